@@ -1,0 +1,279 @@
+"""The training loop of every model.
+
+Every step reseeds torch from the seed and its own number. So a checkpoint needs no generator
+state, and all processes of a torchrun launch draw the same global batch, then take their share.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from mismatch_audit.runtime.devices import Compute
+from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.progress import say, track
+from mismatch_audit.training import ranks
+from mismatch_audit.training.checkpoints import Checkpoint, model_digest
+from mismatch_audit.training.memory import images_per_pass
+from mismatch_audit.training.recipe import Recipe
+
+SECONDS_BETWEEN_SAVES = 30
+STEPS_BETWEEN_GPU_CHECKS = 50  # reading the loss makes the host wait for the device
+INITIAL, ORDER, STEP, DROPOUT, SCORING = range(5)  # independent random streams
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where a training runs, and where its checkpoint goes (the cache, without a folder)."""
+
+    compute: Compute
+    seed: int = 0
+    folder: Path | None = None
+    compile: bool = False
+    faster: str | None = None  # a quicker command, shown if this one turns out slow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """What is trained. The model maps the tensors of a batch to one loss an image."""
+
+    label: str
+    build: Callable[[], nn.Module]
+    rows: int
+    batch: Callable[[Tensor], Sequence[Tensor]]  # row numbers to tensors, both on the device
+    score: Callable[[nn.Module], dict[str, Any]]  # one point of the curve
+    points: int
+    identity: dict[str, str]  # hashes of whatever else the result depends on, such as the data
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: nn.Module  # in eval mode; the moving average if the recipe keeps one
+    curve: list[dict[str, Any]]  # `step`, `images_seen` and what `Task.score` gave
+    identity: dict[str, str]
+
+
+def stream_seed(*key: int) -> int:
+    return int(np.random.SeedSequence([k % 2**64 for k in key]).generate_state(1)[0])
+
+
+@contextmanager
+def seeded(device: torch.device, *key: int) -> Iterator[None]:
+    """Seed torch for a block, and give the caller's generators back after it."""
+    devices = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(devices, device_type=device.type):
+        _reseed(device, *key)
+        yield
+
+
+def _reseed(device: torch.device, *key: int) -> None:
+    seed = stream_seed(*key)
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+
+
+def prepare(task: Task, recipe: Recipe, run: Run) -> tuple[nn.Module, Checkpoint]:
+    """The untrained model and its checkpoint, whose `load` refuses another training's file."""
+    if min(task.rows, recipe.batch_size) < 2 * ranks.world_size():
+        raise AuditError(
+            f"Training needs 2 images a process in every batch, and {task.label} would have "
+            f"{min(task.rows, recipe.batch_size)} in all. Use more images or a larger --batch-size."
+        )
+    with seeded(run.compute.device, run.seed, INITIAL):
+        model = task.build()
+    identity = {
+        **task.identity,
+        "model": model_digest(model),
+        "training options": f"{recipe}, {task.points} points",
+        "seed": str(run.seed),
+        "device or precision": f"{run.compute.device.type} {run.compute.precision}",
+    }
+    return model, Checkpoint(task.label, identity, run.folder)
+
+
+def train(task: Task, recipe: Recipe, run: Run) -> Trained:
+    """Train to the end, starting from the checkpoint if there is one."""
+    model, checkpoint = prepare(task, recipe, run)
+    total = recipe.total_steps(task.rows)
+    # Only the first process reads and writes, so the others need no shared disk.
+    first = ranks.rank() == 0
+    state = cast("dict[str, Any] | None", ranks.from_first(checkpoint.load() if first else None))
+    model.to(run.compute.device)
+    if state and state["step"] == total:
+        say(f"{task.label}: already trained.")
+        model.load_state_dict(state["model"])
+        if first and not checkpoint.path.exists():
+            checkpoint.save(state)
+        return Trained(model.eval(), state["curve"], checkpoint.identity)
+    with seeded(run.compute.device, run.seed), _repeatable_convolutions():
+        learner = Learner(model, task, recipe, run)
+        if state and state["step"]:
+            say(f"{task.label}: resuming at step {state['step']:,} of {total:,}.")
+            learner.restore(state)
+        _finish(learner, checkpoint)
+    return Trained(learner.result.eval(), learner.curve, checkpoint.identity)
+
+
+@contextmanager
+def _repeatable_convolutions() -> Iterator[None]:
+    before, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.deterministic = before
+
+
+def _finish(learner: Learner, checkpoint: Checkpoint) -> None:
+    task, run, total = learner.task, learner.run, learner.total
+    scored = {math.ceil(total * (k + 1) / task.points) for k in range(task.points)}
+    check_every = 1 if run.compute.device.type == "cpu" else STEPS_BETWEEN_GPU_CHECKS
+    first = ranks.rank() == 0
+    if first:  # a folder that cannot be written should fail now, not after the work
+        checkpoint.save(learner.state())
+    saved_at = time.monotonic()
+    with track(task.label, total - learner.step, faster=run.faster) as advance:
+        while learner.step < total:
+            learner.update()
+            advance(1)
+            scoring = learner.step in scored or learner.step == total
+            if learner.step % check_every and not scoring:
+                continue
+            if learner.step in scored:
+                learner.score()
+            if not learner.healthy():
+                raise AuditError(
+                    f"{task.label} diverged by step {learner.step:,}; the last good checkpoint is "
+                    f"kept in {checkpoint.path}.\nTry --precision fp32, or another --seed."
+                )
+            if first and (scoring or time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES):
+                checkpoint.save(learner.state(), finished=learner.step == total)
+                saved_at = time.monotonic()
+
+
+@lru_cache(maxsize=1)
+def _epoch_order(rows: int, seed: int, epoch: int, device: torch.device) -> Tensor:
+    generator = torch.Generator().manual_seed(stream_seed(seed, ORDER, epoch))
+    return torch.randperm(rows, generator=generator).to(device)
+
+
+class Learner:
+    """Everything that changes during a training."""
+
+    def __init__(self, model: nn.Module, task: Task, recipe: Recipe, run: Run) -> None:
+        self.model, self.task, self.recipe, self.run = model.train(), task, recipe, run
+        self.device = run.compute.device
+        self.total = recipe.total_steps(task.rows)
+        self.step = 0
+        self.curve: list[dict[str, Any]] = []
+        self.losses = torch.zeros((), device=self.device)
+        self.result = copy.deepcopy(model) if recipe.ema else model
+        self.optimizer = recipe.build_optimizer(model.parameters())
+        self.scaler = torch.GradScaler(self.device.type, enabled=run.compute.precision == "fp16")
+        self.per_pass = images_per_pass(model, task.batch, run.compute)
+        if self.per_pass * ranks.world_size() < min(recipe.batch_size, task.rows):
+            say(f"{task.label}: accumulating gradients, {self.per_pass} images at a time.")
+        self.parallel = DistributedDataParallel(model) if ranks.world_size() > 1 else None
+        self.forward: Callable[..., Tensor] = self.parallel or model
+        if run.compile:
+            self.forward = torch.compile(self.forward)
+
+    def update(self) -> None:
+        recipe, seed = self.recipe, self.run.seed
+        epoch, position = divmod(self.step, recipe.steps_per_epoch(self.task.rows))
+        order = _epoch_order(self.task.rows, seed, epoch, self.device)
+        _reseed(self.device, seed, STEP, self.step)
+        batch = self.task.batch(order[position * recipe.batch_size :][: recipe.batch_size])
+        _reseed(self.device, seed, DROPOUT, self.step, ranks.rank())
+        while not self._backpropagate(batch):
+            self.per_pass = max(3, min(self.per_pass, len(batch[0])) // 2)
+            say(f"{self.task.label}: out of memory; now {self.per_pass} images at a time.")
+        if recipe.clip:
+            self.scaler.unscale_(self.optimizer)
+            nn.utils.clip_grad_norm_(self.model.parameters(), recipe.clip)
+        self.optimizer.param_groups[0]["lr"] = recipe.learning_rate(self.step, self.total)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.step += 1
+        if recipe.ema:
+            # The ramp keeps the initial weights from dominating a short run.
+            self._average(min(recipe.ema, self.step / (self.step + 9)))
+
+    def _backpropagate(self, batch: Sequence[Tensor]) -> bool:
+        """Leave the gradient of the batch's mean loss in the model; False if smaller passes might."""
+        share = [ranks.own_share(tensor) for tensor in batch]
+        passes = math.ceil(len(share[0]) / self.per_pass)
+        weight = ranks.world_size() / len(batch[0])  # DistributedDataParallel averages over ranks
+        self.optimizer.zero_grad()
+        try:
+            for k, part in enumerate(zip(*(t.tensor_split(passes) for t in share), strict=True)):
+                with self.parallel.no_sync() if self.parallel and k < passes - 1 else nullcontext():
+                    with self.run.compute.autocast():
+                        loss = self.forward(*part).sum() * weight
+                    self.scaler.scale(loss).backward()
+                self.losses += loss.detach()
+        except torch.OutOfMemoryError as error:
+            if self.parallel or self.per_pass <= 3:
+                raise AuditError(
+                    f"{self.task.label} does not fit in the memory of {self.device}. "
+                    "Free some, or use a smaller --resolution or --preset."
+                ) from error
+            return False
+        return True
+
+    @torch.no_grad()
+    def _average(self, decay: float) -> None:
+        torch._foreach_lerp_(_floats(self.result), _floats(self.model), 1 - decay)
+
+    def healthy(self) -> bool:
+        """Whether losses, weights and scores are all finite; every process gives the same answer."""
+        size = nn.utils.get_total_norm(_floats(self.model))
+        scores = self.curve[-1].values() if self.curve else []
+        return bool(ranks.summed(self.losses + size).isfinite()) and all(
+            torch.as_tensor(score).isfinite().all() for score in scores
+        )
+
+    @torch.no_grad()
+    def score(self) -> None:
+        ranks.share_buffers(self.result)
+        seen = self.recipe.images_seen(self.step, self.task.rows)
+        scores = self.task.score(self.result.eval())
+        self.curve.append({"step": self.step, "images_seen": seen, **scores})
+        self.model.train()
+
+    def state(self) -> dict[str, Any]:
+        state = {"step": self.step, "curve": self.curve, "model": self.result.state_dict()}
+        if self.step == self.total:
+            return state
+        return state | {
+            "live_model": self.model.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "scaler": self.scaler.state_dict(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.step, self.curve = state["step"], state["curve"]
+        self.result.load_state_dict(state["model"])
+        self.model.load_state_dict(state["live_model"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.scaler.load_state_dict(state["scaler"])
+
+
+def _floats(model: nn.Module) -> list[Tensor]:
+    tensors = (*model.parameters(), *model.buffers())
+    return [tensor.detach() for tensor in tensors if tensor.is_floating_point()]
