@@ -6,17 +6,19 @@ import hashlib
 import pickle
 import re
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.files import atomic, cache_dir
 from mismatch_audit.runtime.progress import say
+from mismatch_audit.training import ranks
 
 FORMAT = 1
 
@@ -73,6 +75,17 @@ def write(path: Path, content: dict[str, Any]) -> None:
 
 def cached_path(*key: object) -> Path:
     return cache_dir() / "trainings" / f"{digest(FORMAT, *key)}.pt"
+
+
+def remembered(compute: Callable[[], Tensor], *key: object) -> np.ndarray:
+    """What a finished model gave for some input, computed once."""
+    path = cached_path(*key)
+    stored = ranks.on_first(lambda: read(path))
+    if stored is None:
+        stored = {"values": compute().cpu()}
+        if ranks.rank() == 0:
+            write(path, stored)
+    return stored["values"].numpy()
 
 
 @dataclass(frozen=True)

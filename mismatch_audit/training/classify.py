@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from torch import Tensor, nn
 
 from mismatch_audit.runtime.devices import Compute
 from mismatch_audit.runtime.errors import AuditError
-from mismatch_audit.training import checkpoints
 from mismatch_audit.training.augment import augment, normalise
-from mismatch_audit.training.loop import Run, Task, Trained, train
+from mismatch_audit.training.checkpoints import digest, remembered
+from mismatch_audit.training.loop import Run, Task, train
 from mismatch_audit.training.recipe import Recipe
 
 Factory = Callable[[int, int, int], nn.Module]  # (classes, channels, resolution)
@@ -141,7 +142,7 @@ def classifier_task(job: ClassifierJob) -> tuple[Task, Callable[[Any, np.ndarray
         batch=lambda rows: (augment(images[rows], augmentation, mean, std), labels[rows]),
         score=score,
         points=job.points,
-        identity={"data": checkpoints.digest(job.train.images, job.train.labels, *monitored)},
+        identity={"data": digest(job.train.images, job.train.labels, *monitored)},
     )
     return task, predict
 
@@ -150,18 +151,10 @@ def train_classifier(job: ClassifierJob) -> Classified:
     """Train, or find the finished training in the cache, and predict."""
     task, predict = classifier_task(job)
     trained = train(task, job.recipe, job.run)
-    logits = {name: _cached_logits(trained, x, predict) for name, x in job.predict.items()}
+    logits = {
+        name: remembered(partial(predict, trained.model, images), trained.identity, images)
+        for name, images in job.predict.items()
+    }
     if not all(np.isfinite(values).all() for values in logits.values()):
         raise AuditError(f"{job.label} diverged. Try --precision fp32, or another --seed.")
     return Classified(logits, trained.curve)
-
-
-def _cached_logits(
-    trained: Trained, images: np.ndarray, predict: Callable[[Any, np.ndarray], Tensor]
-) -> np.ndarray:
-    path = checkpoints.cached_path(trained.identity, images)
-    stored = checkpoints.read(path)
-    if stored is None:
-        stored = {"logits": predict(trained.model, images)}
-        checkpoints.write(path, stored)
-    return stored["logits"].numpy()

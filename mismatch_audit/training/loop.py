@@ -14,7 +14,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -112,13 +112,12 @@ def train(task: Task, recipe: Recipe, run: Run) -> Trained:
     model, checkpoint = prepare(task, recipe, run)
     total = recipe.total_steps(task.rows)
     # Only the first process reads and writes, so the others need no shared disk.
-    first = ranks.rank() == 0
-    state = cast("dict[str, Any] | None", ranks.from_first(checkpoint.load() if first else None))
+    state = ranks.on_first(checkpoint.load)
     model.to(run.compute.device)
     if state and state["step"] == total:
         say(f"{task.label}: already trained.")
         model.load_state_dict(state["model"])
-        if first and not checkpoint.path.exists():
+        if ranks.rank() == 0 and not checkpoint.path.exists():
             checkpoint.save(state)
         return Trained(model.eval(), state["curve"], checkpoint.identity)
     with seeded(run.compute.device, run.seed), _repeatable_convolutions():

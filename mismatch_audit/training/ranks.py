@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
 from mismatch_audit.runtime.errors import AuditError
+
+T = TypeVar("T")
 
 
 def rank() -> int:
@@ -48,11 +51,19 @@ def summed(values: Tensor) -> Tensor:
     return values
 
 
-def from_first(value: object) -> object:
-    """The first process's value, in every process."""
-    box = [value]
-    if world_size() > 1:
-        dist.broadcast_object_list(box)
+def on_first(function: Callable[[], T]) -> T:
+    """Call a function in the first process only; all of them get its value, or its refusal."""
+    if world_size() == 1:
+        return function()
+    box: list[Any] = [None]
+    if rank() == 0:
+        try:
+            box = [function()]
+        except AuditError as error:
+            box = [error]
+    dist.broadcast_object_list(box)
+    if isinstance(box[0], AuditError):
+        raise box[0]
     return box[0]
 
 
