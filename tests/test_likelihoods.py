@@ -26,9 +26,7 @@ def seed():
 
 def mixture(outputs, channels, height=1, width=1):
     """One pixel's distribution, repeated over a picture."""
-    return LogisticMixture.from_outputs(
-        outputs.view(1, -1, 1, 1).expand(1, -1, height, width), channels
-    )
+    return LogisticMixture.from_outputs(outputs.view(1, -1, 1, 1).expand(1, -1, height, width), channels)
 
 
 @pytest.mark.parametrize("spread", [0.3, 1, 3, 10])
@@ -61,7 +59,7 @@ def test_mixture_equals_differences_of_scipy_cdfs_with_coupled_channels():
     for pixel in itertools.product([0, 1, 130, 255], repeat=3):
         v = np.array(pixel)[:, None]
         x = v / 127.5 - 1
-        cdf = stats.logistic(means + [0 * c1, c1 * x[0], c2 * x[0] + c3 * x[1]], scales).cdf
+        cdf = stats.logistic(means + np.stack([0 * c1, c1 * x[0], c2 * x[0] + c3 * x[1]]), scales).cdf
         mass = np.where(v == 255, 1, cdf(x + 1 / 255)) - np.where(v == 0, 0, cdf(x - 1 / 255))
         found = mixture(outputs, 3).log_prob(torch.tensor(pixel).view(1, 1, 1, 3))
         assert found.item() == pytest.approx(math.log(weights @ mass.prod(0)), abs=1e-4)

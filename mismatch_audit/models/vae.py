@@ -97,9 +97,7 @@ class VAE(nn.Module):
             inner = (2 * config.width, rows // 4, columns // 4)
         else:
             inner = (4 * config.width, rows // 8 - 1, columns // 8 - 1)
-        self.encoder = nn.Sequential(
-            encoder, nn.Flatten(), nn.Linear(math.prod(inner), 2 * self.latents)
-        )
+        self.encoder = nn.Sequential(encoder, nn.Flatten(), nn.Linear(math.prod(inner), 2 * self.latents))
         self.decoder = nn.Sequential(
             nn.Linear(self.latents, math.prod(inner)), nn.Unflatten(1, inner), decoder
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import pickle
 import re
 import zipfile
@@ -41,8 +42,7 @@ def model_digest(model: nn.Module) -> str:
     forwards = [
         (code.co_code, code.co_names, [c for c in code.co_consts if isinstance(c, int | float)])
         for kind in dict.fromkeys(type(module) for module in model.modules())
-        if not kind.__module__.startswith("torch.")
-        and (code := getattr(kind.forward, "__code__", None))
+        if not kind.__module__.startswith("torch.") and (code := getattr(kind.forward, "__code__", None))
     ]
     return digest(model, *weights, forwards)
 
@@ -68,9 +68,19 @@ def read(path: Path) -> dict[str, Any] | None:
 
 
 def write(path: Path, content: dict[str, Any]) -> None:
-    # Given a path, torch.save reports a full disk as a RuntimeError that does not name the cause.
-    with atomic(path) as temporary, temporary.open("wb") as file:
-        torch.save({"format": FORMAT, **content}, file)
+    # torch.save reports a full disk as a RuntimeError that does not name the cause.
+    buffer = io.BytesIO()
+    torch.save({"format": FORMAT, **content}, buffer)
+    with atomic(path) as temporary:
+        temporary.write_bytes(buffer.getbuffer())
+
+
+def _write_if_possible(path: Path, content: dict[str, Any]) -> None:
+    """For what only saves time later: a full cache must not cost the user a finished result."""
+    try:
+        write(path, content)
+    except OSError as error:
+        say(f"Cannot write to the cache, {path.parent}: {error.strerror}. Going on without it.")
 
 
 def cached_path(*key: object) -> Path:
@@ -84,7 +94,7 @@ def remembered(compute: Callable[[], Tensor], *key: object) -> np.ndarray:
     if stored is None:
         stored = {"values": compute().cpu()}
         if ranks.rank() == 0:
-            write(path, stored)
+            _write_if_possible(path, stored)
     return stored["values"].numpy()
 
 
@@ -111,12 +121,22 @@ class Checkpoint:
         found = [state for path in {self.path, self.cached} if (state := read(path))]
         for state in found:
             if changed := [k for k, v in self.identity.items() if state["identity"].get(k) != v]:
+                # A seed also changes the initial weights and the scored images.
+                cause = "seed" if "seed" in changed else ", ".join(changed)
                 raise AuditError(
-                    f"{self.path} belongs to a training with other {', '.join(changed)}. "
+                    f"{self.path} belongs to a training with different {cause}.\n"
                     "Repeat that command, choose another -o folder, or delete the file."
                 )
         return max(found, key=lambda state: state["step"], default=None)
 
     def save(self, state: dict[str, Any], *, finished: bool = False) -> None:
-        for path in dict.fromkeys([self.path, self.cached] if finished else [self.path]):
-            write(path, {"identity": self.identity, **state})
+        content = {"identity": self.identity, **state}
+        try:
+            write(self.path, content)
+        except OSError as error:
+            raise AuditError(
+                f"Cannot write the checkpoint {self.path}: {error.strerror}.\n"
+                "Free some space, or choose another place with -o or MISMATCH_AUDIT_CACHE."
+            ) from error
+        if finished and self.folder is not None:
+            _write_if_possible(self.cached, content)

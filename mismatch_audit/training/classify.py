@@ -11,8 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mismatch_audit.models.classifiers import build_classifier
 from mismatch_audit.runtime.devices import Compute
-from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.errors import AuditError, first_line
 from mismatch_audit.training.augment import augment, normalise
 from mismatch_audit.training.checkpoints import digest, remembered
 from mismatch_audit.training.loop import Run, Task, train
@@ -65,7 +66,7 @@ class Classifier(nn.Module):
                 found = tuple(network(blank).shape)
             except (RuntimeError, AssertionError) as error:
                 raise AuditError(
-                    f"The model cannot take {width}x{height} images ({str(error).splitlines()[0]}). "
+                    f"The model cannot take {width}x{height} images ({first_line(error)}). "
                     "Change --resolution or --model."
                 ) from error
             if found != (2, classes):
@@ -135,9 +136,7 @@ def classifier_task(job: ClassifierJob) -> tuple[Task, Callable[[Any, np.ndarray
     monitored = [part for n, data in job.monitor.items() for part in (n, data.images, data.labels)]
     task = Task(
         label=job.label,
-        build=lambda: Classifier(
-            job.build(job.classes, channels, height), images.shape[1:], job.classes
-        ),
+        build=lambda: Classifier(job.build(job.classes, channels, height), images.shape[1:], job.classes),
         rows=len(images),
         batch=lambda rows: (augment(images[rows], augmentation, mean, std), labels[rows]),
         score=score,
@@ -158,3 +157,19 @@ def train_classifier(job: ClassifierJob) -> Classified:
     if not all(np.isfinite(values).all() for values in logits.values()):
         raise AuditError(f"{job.label} diverged. Try --precision fp32, or another --seed.")
     return Classified(logits, trained.curve)
+
+
+def svhn_paper_logits(
+    model: str, train: Labelled, classes: int, predict: Mapping[str, np.ndarray], run: Run
+) -> dict[str, np.ndarray]:
+    """Logits for each array of `predict`, from the classifier behind that paper's Inception Score."""
+    job = ClassifierJob(
+        label=model,
+        build=partial(build_classifier, model),
+        recipe=SVHN_PAPER_RECIPE,
+        train=train,
+        classes=classes,
+        run=run,
+        predict=predict,
+    )
+    return train_classifier(job).logits

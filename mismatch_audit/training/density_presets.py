@@ -32,12 +32,8 @@ _PAPER = Recipe(
     ema=0.9999,
     drop_last=True,
 )
-_STANDARD = replace(
-    _PAPER, lr=5e-4, batch_size=128, steps=40_000, schedule="cosine", warmup=0.01, ema=0.999
-)
-_QUICK = replace(
-    _PAPER, lr=4e-3, batch_size=16, steps=1_500, schedule="linear", warmup=0.03, ema=0.98
-)
+_STANDARD = replace(_PAPER, lr=5e-4, batch_size=128, steps=40_000, schedule="cosine", warmup=0.01, ema=0.999)
+_QUICK = replace(_PAPER, lr=4e-3, batch_size=16, steps=1_500, schedule="linear", warmup=0.03, ema=0.98)
 
 
 def _vae(*, resnet: bool) -> dict[str, DensityPreset]:

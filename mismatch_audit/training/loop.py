@@ -21,12 +21,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from mismatch_audit.runtime.devices import Compute
+from mismatch_audit.runtime.devices import Compute, without_tf32
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import say, track
 from mismatch_audit.training import ranks
 from mismatch_audit.training.checkpoints import Checkpoint, model_digest
-from mismatch_audit.training.memory import images_per_pass
+from mismatch_audit.training.memory import SMALLEST_PASS, images_per_pass
 from mismatch_audit.training.recipe import Recipe
 
 SECONDS_BETWEEN_SAVES = 30
@@ -42,7 +42,7 @@ class Run:
     seed: int = 0
     folder: Path | None = None
     compile: bool = False
-    faster: str | None = None  # a quicker command, shown if this one turns out slow
+    faster: str | None = None  # options to suggest if this turns out slow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,8 +88,7 @@ def _reseed(device: torch.device, *key: int) -> None:
         torch.mps.manual_seed(seed)
 
 
-def prepare(task: Task, recipe: Recipe, run: Run) -> tuple[nn.Module, Checkpoint]:
-    """The untrained model and its checkpoint, whose `load` refuses another training's file."""
+def _prepare(task: Task, recipe: Recipe, run: Run) -> tuple[nn.Module, Checkpoint]:
     if min(task.rows, recipe.batch_size) < 2 * ranks.world_size():
         raise AuditError(
             f"Training needs 2 images a process in every batch, and {task.label} would have "
@@ -107,9 +106,14 @@ def prepare(task: Task, recipe: Recipe, run: Run) -> tuple[nn.Module, Checkpoint
     return model, Checkpoint(task.label, identity, run.folder)
 
 
+def check_folder(task: Task, recipe: Recipe, run: Run) -> None:
+    """Refuse a folder that holds another training, so that a command can do so before its first job."""
+    ranks.on_first(_prepare(task, recipe, run)[1].load)
+
+
 def train(task: Task, recipe: Recipe, run: Run) -> Trained:
     """Train to the end, starting from the checkpoint if there is one."""
-    model, checkpoint = prepare(task, recipe, run)
+    model, checkpoint = _prepare(task, recipe, run)
     total = recipe.total_steps(task.rows)
     # Only the first process reads and writes, so the others need no shared disk.
     state = ranks.on_first(checkpoint.load)
@@ -120,7 +124,7 @@ def train(task: Task, recipe: Recipe, run: Run) -> Trained:
         if ranks.rank() == 0 and not checkpoint.path.exists():
             checkpoint.save(state)
         return Trained(model.eval(), state["curve"], checkpoint.identity)
-    with seeded(run.compute.device, run.seed), _repeatable_convolutions():
+    with seeded(run.compute.device, run.seed), _repeatable_convolutions(), without_tf32():
         learner = Learner(model, task, recipe, run)
         if state and state["step"]:
             say(f"{task.label}: resuming at step {state['step']:,} of {total:,}.")
@@ -200,7 +204,7 @@ class Learner:
         batch = self.task.batch(order[position * recipe.batch_size :][: recipe.batch_size])
         _reseed(self.device, seed, DROPOUT, self.step, ranks.rank())
         while not self._backpropagate(batch):
-            self.per_pass = max(3, min(self.per_pass, len(batch[0])) // 2)
+            self.per_pass = max(SMALLEST_PASS, min(self.per_pass, len(batch[0])) // 2)
             say(f"{self.task.label}: out of memory; now {self.per_pass} images at a time.")
         if recipe.clip:
             self.scaler.unscale_(self.optimizer)
@@ -227,7 +231,7 @@ class Learner:
                     self.scaler.scale(loss).backward()
                 self.losses += loss.detach()
         except torch.OutOfMemoryError as error:
-            if self.parallel or self.per_pass <= 3:
+            if self.parallel or self.per_pass <= SMALLEST_PASS:
                 raise AuditError(
                     f"{self.task.label} does not fit in the memory of {self.device}. "
                     "Free some, or use a smaller --resolution or --preset."

@@ -13,6 +13,7 @@ from mismatch_audit.runtime.devices import Compute
 # A process that outgrows RAM is killed, not told, so the limit is set beforehand. It is the same
 # on every CPU because the size of a pass changes what BatchNorm sees.
 CPU_ACTIVATION_BYTES = 2 * 2**30
+SMALLEST_PASS = 3  # even passes of at most 3 never leave BatchNorm a single image
 
 
 def activation_budget(device: torch.device) -> int:
@@ -23,9 +24,7 @@ def activation_budget(device: torch.device) -> int:
     return CPU_ACTIVATION_BYTES
 
 
-def images_per_pass(
-    model: nn.Module, batch: Callable[[Tensor], Sequence[Tensor]], compute: Compute
-) -> int:
+def images_per_pass(model: nn.Module, batch: Callable[[Tensor], Sequence[Tensor]], compute: Compute) -> int:
     probe = copy.deepcopy(model).train()
 
     def kept_for_backward(images: int) -> int:
@@ -40,5 +39,8 @@ def images_per_pass(
             probe(*inputs)
         return sum(sizes.values())
 
-    per_image = kept_for_backward(3) - kept_for_backward(2)  # the weights cancel
-    return max(3, activation_budget(compute.device) // max(1, per_image))
+    try:
+        per_image = kept_for_backward(3) - kept_for_backward(2)  # the weights cancel
+    except torch.OutOfMemoryError:
+        return SMALLEST_PASS
+    return max(SMALLEST_PASS, activation_budget(compute.device) // max(1, per_image))

@@ -1,0 +1,127 @@
+"""The page of `audit bpd`."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mismatch_audit.audits.result import Result
+from mismatch_audit.report import curves
+from mismatch_audit.report.blocks import Block, Cell, Figure, Gallery, Table, Text, Tile, counted, number
+from mismatch_audit.report.curves import Entry
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+
+def blocks(result: Result) -> list[Block]:
+    level = f"{100 * (1 - result.provenance['options']['alpha']):g}%"
+    trained = curves.by_model([entry for entry in result.results if entry["curve"][-1]["images_seen"]])
+    page: list[Block] = [
+        Text(f"Bits per dimension on {result.summary['dataset']}", "heading"),
+        _table(result.results, level),
+        *map(_verdict, result.results),
+        *_notes(result, level),
+        *curves.study_notes(result, trained=bool(trained)),
+        _curve_table(result.results),
+    ]
+    if trained:
+        caption = (
+            f"Above, BPD on train (dashed) and test (solid). Below, their gap with its {level} interval."
+        )
+        page.append(
+            Figure("bpd_curves", caption, partial(_draw, trained), (max(4.8, 3.2 * len(trained)), 4.8))
+        )
+    for model, entries in trained.items():
+        tiles = [Tile([image]) for image in entries[0]["samples"]]
+        page.append(Gallery(f"samples_{model}", f"Samples of {model}, trained on the original split.", tiles))
+    return page
+
+
+def _interval(figures: dict[str, Any]) -> str | None:
+    return figures["gap_ci"] and "[{:+.3f}, {:+.3f}]".format(*figures["gap_ci"])
+
+
+def _table(entries: Sequence[Entry], level: str) -> Table:
+    def cells(figures: dict[str, Any]) -> list[Cell]:
+        train, test = (number(figures[key], ".3f") for key in ("train_bpd", "test_bpd"))
+        return [train, test, number(figures["gap"], "+.3f"), _interval(figures)]
+
+    rows: list[list[Cell]] = []
+    for entry in entries:
+        rows.append([entry["model"], entry["variant"], *cells(entry), entry["flipped"]])
+        if weighted := entry["importance_weighted"]:
+            rows.append([f"{entry['model']}, importance-weighted", entry["variant"], *cells(weighted), None])
+    header = ["model", "variant", "train", "test", "test − train", f"{level} interval", "flipped"]
+    return Table("bpd", "BPD at the end of training (lower is more likely)", header, rows)
+
+
+def _curve_table(entries: Sequence[Entry]) -> Table:
+    keys = ["images_seen", "train_bpd", "test_bpd", "gap"]
+    rows = [
+        [entry["model"], entry["variant"], *(point[key] for key in keys), *(point["gap_ci"] or [None, None])]
+        for entry in entries
+        for point in entry["curve"]
+    ]
+    return Table("bpd_curves", "Curves", ["model", "variant", *keys, "gap_low", "gap_high"], rows, shown=0)
+
+
+def _verdict(entry: Entry) -> Text:
+    name = f"{entry['model']}, {entry['variant']}"
+    if entry["flipped"] is None:
+        return Text(
+            f"{name}: too little data. Too few images or groups were scored for an interval.", "warning"
+        )
+    if entry["flipped"]:
+        return Text(f"{name}: flipped. Test BPD is {-entry['gap']:.3f} below train BPD.", "finding")
+    if below := [point for point in entry["curve"] if point["gap_ci"][1] < 0]:
+        last = below[-1]
+        return Text(
+            f"{name}: flipped early, but not at the end. After {last['images_seen']:,} images, the gap "
+            f"was {last['gap']:+.3f} {_interval(last)}; it ends at {entry['gap']:+.3f}. "
+            "Overfitting can hide a mismatch in this way.",
+            "warning",
+        )
+    if entry["gap_ci"][0] > 0:
+        cause = (
+            "overfitting, or harder test images"
+            if entry["curve"][-1]["images_seen"]
+            else "harder test images"
+        )
+        return Text(f"{name}: not flipped. Test BPD is {entry['gap']:.3f} above train BPD: {cause}.")
+    return Text(f"{name}: not flipped. No gap between test and train BPD was found.", "clear")
+
+
+def _notes(result: Result, level: str) -> list[Text]:
+    height, width, channels = result.summary["shape"]
+    units = "resample whole groups" if result.summary["grouped"] else "assume independent images"
+    notes = [
+        Text(
+            f"Scored on {counted(result.results[0]['size'], 'random image')} of each split, with "
+            f"{width} × {height} × {channels} dimensions. The {level} intervals {units}, "
+            "and hold for these trained models, not across seeds.",
+            "note",
+        )
+    ]
+    if result.provenance["options"]["resolution"]:
+        text = f"BPD refers to the images resized to {width} × {height}, not to the originals."
+        notes.append(Text(text, "warning"))
+    return notes
+
+
+def _draw(models: dict[str, list[Entry]], canvas: "matplotlib.figure.Figure") -> None:
+    grid = canvas.subplots(2, len(models), squeeze=False, sharex="col", height_ratios=[3, 2])
+    for (model, entries), top, bottom in zip(models.items(), *grid, strict=True):
+        curves.draw_splits(top, entries, "bpd")
+        top.set(title=model, xlabel="")
+        bottom.axhline(0, color="grey", linewidth=0.8)
+        for entry in entries:
+            seen, colour = curves.series(entry, "images_seen"), curves.VARIANT_COLOURS[entry["variant"]]
+            low, high = np.array([point["gap_ci"] or [np.nan] * 2 for point in entry["curve"]]).T
+            bottom.plot(seen, curves.series(entry, "gap"), color=colour, marker=".")
+            bottom.fill_between(seen, low, high, color=colour, alpha=0.15, linewidth=0)
+        curves.label_images_seen(bottom)
+    grid[0, 0].set_ylabel("bits per dimension")
+    grid[1, 0].set_ylabel("test − train")
+    grid[0, 0].legend()
