@@ -1,0 +1,1 @@
+"""Image sets, named datasets, readers, writers and the remix's index procedure."""

@@ -1,0 +1,145 @@
+"""One rule for each kind of stored image, all ending in uint8 RGB of shape (H, W, 3)."""
+
+import io
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from mismatch_audit.runtime.errors import AuditError, reading
+
+MAX_PIXELS = 150_000_000
+
+# Naming the formats keeps Pillow from handing a disguised EPS file to Ghostscript.
+FORMATS = {
+    ".png": "PNG",
+    ".jpg": "JPEG",
+    ".jpeg": "JPEG",
+    ".jpe": "JPEG",
+    ".jfif": "JPEG",
+    ".webp": "WEBP",
+    ".bmp": "BMP",
+    ".tif": "TIFF",
+    ".tiff": "TIFF",
+    ".gif": "GIF",
+    ".ppm": "PPM",
+    ".pgm": "PPM",
+    ".pbm": "PPM",
+    ".avif": "AVIF",
+}
+_REMEDY = "Repair or remove it, or pass --skip-unreadable"
+
+# MAX_PIXELS is checked instead, and Pillow's own refusal begins above it.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """An image file, on disk or as bytes from a table, that has not been decoded yet."""
+
+    name: str
+    content: Path | bytes
+
+    def read(self) -> bytes:
+        return self.content.read_bytes() if isinstance(self.content, Path) else self.content
+
+    def format(self) -> str:
+        with reading(self.name, _REMEDY), self._open() as image:
+            return "JPEG" if image.format == "MPO" else str(image.format)
+
+    def decode(self) -> np.ndarray:
+        with reading(self.name, _REMEDY), self._open() as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(f"{image.width} x {image.height} is over the limit of {MAX_PIXELS:,} pixels")
+            ImageOps.exif_transpose(image, in_place=True)
+            return from_pillow(image)
+
+    def _open(self) -> Image.Image:
+        source = self.content if isinstance(self.content, Path) else io.BytesIO(self.content)
+        try:
+            return Image.open(source, formats=list(dict.fromkeys(FORMATS.values())))
+        except Image.UnidentifiedImageError:
+            raise ValueError("it is empty or not an image") from None
+
+
+def from_pillow(image: Image.Image) -> np.ndarray:
+    if image.mode.startswith("I") or image.mode == "F":
+        # Pillow's own conversion would clip these to white.
+        values = np.asarray(image)
+        top = 1 if image.mode == "F" else 65535
+        if not (values.min() >= 0 and values.max() <= top):
+            raise ValueError(f"its values are outside 0..{top}")
+        return to_rgb(values[..., None], 255 / top)
+    if image.has_transparency_data:
+        return to_rgb(np.asarray(image.convert("RGBA")))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def to_rgb(values: np.ndarray, scale: float = 1.0) -> np.ndarray:
+    """(H, W, 1, 3 or 4) values, of which `scale` makes 0..255. Transparency is laid over white."""
+    if values.dtype != np.uint8:
+        values = np.rint(values.astype(np.float32) * np.float32(scale)).clip(0, 255).astype(np.uint8)
+    if values.shape[2] == 4:
+        alpha = values[..., 3:].astype(np.uint16)
+        return (255 - ((255 - values[..., :3]) * alpha + 127) // 255).astype(np.uint8)
+    return np.repeat(values, 3, axis=2) if values.shape[2] == 1 else np.ascontiguousarray(values)
+
+
+def value_scale(values: np.ndarray, name: str) -> float:
+    """The factor that takes these pixel values to 0..255. A range that could mean two things is refused."""
+    if values.dtype == np.uint8 or values.size == 0:
+        return 1.0
+    if values.dtype.kind not in "biuf":
+        raise AuditError(f"{name} holds {values.dtype} values, not pixels. Save the images as uint8.")
+    low, high = float(values.min()), float(values.max())
+    if not np.isfinite([low, high]).all():
+        raise AuditError(f"{name} holds NaN or infinite pixels. Repair or remove those images.")
+    if low >= -1e-3:
+        if values.dtype.kind in "bf" and high <= 1 + 1e-3:
+            return 255.0
+        if high <= 255.001 and (values.dtype.kind != "f" or high >= 32):
+            return 1.0
+        if values.dtype == np.uint16:
+            return 255 / 65535
+    raise AuditError(
+        f"The range of {name} is ambiguous: its {values.dtype} values run from {low:g} to {high:g}.\n"
+        "Undo any normalisation, and give uint8, or floats in 0..1 or 0..255."
+    )
+
+
+def channels_last(images: np.ndarray, name: str) -> np.ndarray:
+    """An NHWC view of NHWC, NCHW or NHW images. A layout that could be two of them is refused."""
+    shape = images.shape
+    if images.ndim == 3 and shape[2] not in (1, 3) and all(shape[1:]):
+        return images[..., None]
+    if images.ndim == 4 and all(shape[1:]):
+        for channels in ((1, 3), (4,)):
+            first, last = shape[1] in channels, shape[3] in channels
+            if first != last:
+                return images.transpose(0, 2, 3, 1) if first else images
+            if first:
+                break
+    raise AuditError(
+        f"The layout of {name} is ambiguous or unknown: its shape is {shape}.\n"
+        "Give (N, H, W, C), (N, C, H, W) or (N, H, W), with 1, 3 or 4 channels."
+    )
+
+
+def encode_png(image: np.ndarray) -> bytes:
+    """Lossless, and in one channel if the image is grey."""
+    buffer = io.BytesIO()
+    Image.fromarray(image[..., 0] if is_grey(image) else image).save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def is_grey(images: np.ndarray) -> bool:
+    return all(np.array_equal(images[..., 0], images[..., c]) for c in range(1, images.shape[-1]))
+
+
+def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """The whole image, antialiased bicubic, without keeping its aspect."""
+    if image.shape[:2] == (height, width):
+        return image
+    return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BICUBIC))

@@ -1,0 +1,1 @@
+"""One file a stored format. Each turns files into a `RawSplit`."""

@@ -1,0 +1,107 @@
+"""The remix's index procedure: which rows of the pool (train, then test) go to which split."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mismatch_audit.data.dataset import Dataset
+from mismatch_audit.runtime.errors import AuditError, check_choice, check_range
+
+COUNTS = ("original", "pooled")
+_SWAP_CANDIDATES = 256
+_SWAP_ROUNDS = 200
+
+
+def remixed(dataset: Dataset, seed: int = 0, counts: str = "original") -> Dataset:
+    return replace(dataset.resplit(*remix_rows(dataset, seed, counts)), name=f"{dataset.name} (remix)")
+
+
+def remix_rows(
+    dataset: Dataset, seed: int = 0, counts: str = "original", groups: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The new train and test rows. `groups` replaces the dataset's own."""
+    check_choice("--counts", counts, COUNTS)
+    check_range("--seed", seed, 0, 2**32 - 1)
+    dataset.require_train()
+    pool = dataset.pool
+    labels = np.zeros(len(pool), np.int64) if pool.labels is None else pool.labels
+    groups = pool.groups if groups is None else groups
+    wanted = wanted_test_counts(labels, len(dataset.train), counts)
+    random = np.random.RandomState(seed)  # the legacy generator, as in SVHN-Remix
+    if groups is None or len(np.unique(groups)) == len(groups):
+        train, test = _draw_images(labels, wanted, random)
+    else:
+        train, test = _draw_groups(labels, np.unique(groups, return_inverse=True)[1], wanted, random)
+    return train[random.permutation(len(train))], test[random.permutation(len(test))]
+
+
+def wanted_test_counts(labels: np.ndarray, n_train: int, counts: str) -> np.ndarray:
+    pooled = np.bincount(labels)
+    if counts == "original":
+        return np.bincount(labels[n_train:], minlength=len(pooled))
+    n_test = len(labels) - n_train
+    wanted, remainders = np.divmod(pooled * n_test, len(labels))
+    wanted[np.argsort(-remainders, kind="stable")[: n_test - wanted.sum()]] += 1
+    return wanted
+
+
+def _draw_images(
+    labels: np.ndarray, wanted: np.ndarray, random: np.random.RandomState
+) -> tuple[np.ndarray, np.ndarray]:
+    """Xiao, Zenn and Bamler's procedure, draw for draw."""
+    train, test = [], []
+    by_class = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+    for rows, count in zip(by_class, wanted, strict=True):
+        drawn = random.choice(len(rows), count, replace=False) if len(rows) else rows
+        test.append(rows[drawn])
+        train.append(np.delete(rows, drawn))
+    return np.concatenate(train), np.concatenate(test)
+
+
+def _draw_groups(
+    labels: np.ndarray, groups: np.ndarray, wanted: np.ndarray, random: np.random.RandomState
+) -> tuple[np.ndarray, np.ndarray]:
+    """A random draw of whole groups, then the few moves and swaps that bring its class counts nearest.
+
+    Filling the test split greedily would favour small groups, and so plant a shift of its own.
+    """
+    from scipy.sparse import coo_array
+
+    if groups.max() == 0:
+        raise AuditError("All images are in one group, so they cannot be split. Check --groups.")
+    content = coo_array((np.ones(len(labels)), (groups, labels))).tocsr()  # (groups, classes)
+    sizes = np.bincount(groups)
+    in_test = np.zeros(len(sizes), bool)
+    share = wanted / np.maximum(np.bincount(labels), 1)
+    # Groups are drawn apart by their main class, at that class's rate.
+    main = np.asarray(content.argmax(axis=1)).ravel()
+    for label in np.unique(main):
+        members = random.permutation(np.flatnonzero(main == label))
+        reached = np.cumsum(sizes[members]) - sizes[members] / 2
+        in_test[members[reached < share[label] * sizes[members].sum()]] = True
+
+    def candidates(side: np.ndarray) -> np.ndarray:
+        return random.permutation(np.flatnonzero(side))[:_SWAP_CANDIDATES]
+
+    nothing = np.zeros((1, len(wanted)))
+    failures = 0
+    while failures < (_SWAP_ROUNDS if len(sizes) > _SWAP_CANDIDATES else 1):
+        excess = content.T @ in_test - wanted
+        if not excess.any():
+            break
+        leaving, entering = candidates(in_test), candidates(~in_test)
+        after = excess - np.vstack([content[leaving].toarray(), nothing])
+        added = np.vstack([content[entering].toarray(), nothing])
+        # The squared error in class counts and in size, after each pair of groups changes sides.
+        error = (after**2).sum(1)[:, None] + 2 * after @ added.T + (added**2).sum(1)
+        error += (after.sum(1)[:, None] + added.sum(1)) ** 2
+        unchanged = error[-1, -1]
+        size = wanted.sum() + after.sum(1)[:, None] + added.sum(1)
+        error[(size == 0) | (size == len(labels))] = np.inf
+        out, into = np.unravel_index(error.argmin(), error.shape)
+        if error[out, into] < unchanged or np.isinf(error[-1, -1]):
+            in_test[leaving[out : out + 1]] = False
+            in_test[entering[into : into + 1]] = True
+        else:
+            failures += 1
+    return np.flatnonzero(~in_test[groups]), np.flatnonzero(in_test[groups])

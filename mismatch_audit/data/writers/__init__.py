@@ -1,0 +1,1 @@
+"""One file a stored format. Each writes chosen rows of a pooled dataset."""

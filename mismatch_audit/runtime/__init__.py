@@ -1,0 +1,1 @@
+"""Errors, devices, files, executors and progress."""

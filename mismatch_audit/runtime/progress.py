@@ -1,0 +1,37 @@
+"""Progress, reported to whoever listens. The library is silent until cli/ installs a listener."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+Advance = Callable[[int], None]
+
+
+class Listener:
+    def say(self, text: str) -> None:
+        pass
+
+    def track(self, label: str, total: int, faster: str | None) -> AbstractContextManager[Advance]:
+        return nullcontext(lambda steps: None)
+
+
+_SILENT = Listener()
+_listener: ContextVar[Listener] = ContextVar("listener", default=_SILENT)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def say(text: str) -> None:
+    _listener.get().say(text)
+
+
+def track(label: str, total: int, *, faster: str | None = None) -> AbstractContextManager[Advance]:
+    """Follow `total` steps of work. `faster` holds options to suggest if that will take over ten minutes."""
+    return _listener.get().track(label, total, faster)

@@ -1,0 +1,57 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from mismatch_audit.cli.app import run
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """An empty cache for every test."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("MISMATCH_AUDIT_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("MISMATCH_AUDIT_TEST_DATA")
+    if not folder:
+        pytest.skip("MISMATCH_AUDIT_TEST_DATA does not name a folder of real images")
+    return Path(folder)
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status in (0, 3), self.err
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+    def refused(self, *phrases):
+        """Exit 2, with a short message that holds each phrase."""
+        message = self.err[self.err.find("Error: ") :]
+        assert self.status == 2, self.out + self.err
+        assert not self.out
+        assert message.startswith("Error: ") and len(message.splitlines()) <= 2, self.err
+        assert all(phrase in message for phrase in phrases), message
+        return True
+
+
+@pytest.fixture
+def audit(capsys):
+    """Run a command line in this process."""
+
+    def invoke(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return invoke
