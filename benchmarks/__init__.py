@@ -1,0 +1,1 @@
+"""Measurements beside peers. Run one from the repository's root with `python -m benchmarks.NAME`."""

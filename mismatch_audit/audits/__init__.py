@@ -1,0 +1,1 @@
+"""One file an audit: a dataset and options in, a frozen result out."""

@@ -1,0 +1,1 @@
+"""The `audit` command: one thin file a subcommand, and the only place that prints or exits."""

@@ -1,0 +1,91 @@
+"""The command's entry point: its subcommands, and how a failure becomes an exit status."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.version import __version__
+
+# Each is a module of this package with a function `command`, which imports what it needs only when it runs.
+COMMANDS = [
+    "fid",
+    "bpd",
+    "classifier",
+    "gaps",
+    "simulate",
+    "datasets",
+    "cache",
+]
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name in COMMANDS:
+    app.command(_name)(import_module(f"mismatch_audit.cli.{_name}").command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"mismatch-audit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Do an image dataset's train and test splits come from one distribution?
+
+    Try it: `audit fid --dataset digits --extractor pixels`
+    """
+    from mismatch_audit.cli.progress import Terminal
+    from mismatch_audit.runtime.progress import listening
+
+    context.with_resource(listening(Terminal()))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """The exit status of one command line."""
+    try:
+        status = app(list(arguments) or ["--help"], prog_name="audit", standalone_mode=False) or 0
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except typer.TyperException as error:
+        return _refuse(f"{error.format_message()}\nSee --help.")
+    except AuditError as error:
+        return _refuse(str(error))
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        return _refuse(
+            f"{error.strerror or error}{place}.\nCheck the disk's space and permissions, and run it again."
+        )
+    except MemoryError:
+        return _refuse("Out of memory. Try a smaller --size, --resolution or --batch-size.")
+    if status == INTERRUPTED:
+        print("Interrupted. Finished work is kept: the same command goes on from it.", file=sys.stderr)
+    return status
+
+
+def _refuse(message: str) -> int:
+    from mismatch_audit.report.blocks import printable
+
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    return BAD_INPUT
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,22 @@
+from typing import Annotated
+
+import typer
+
+from mismatch_audit.cli import options as o
+
+
+def command(
+    clear: Annotated[bool, typer.Option("--clear", help="Delete what the cache holds.")] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(help="With --clear: only this part, such as features. Repeats.")
+    ] = None,
+    json: o.Json = False,
+) -> None:
+    """Show the cache, or clear it. MISMATCH_AUDIT_CACHE moves it.
+
+    Example: `audit cache --clear --only features`
+    """
+    from mismatch_audit.audits.cache import inspect_cache
+    from mismatch_audit.cli.output import run
+
+    run(lambda: inspect_cache(clear, only or []), json=json, output=None)

@@ -1,0 +1,71 @@
+"""Progress on stderr: a bar in a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from mismatch_audit.report.blocks import printable
+from mismatch_audit.runtime.progress import Advance, Listener
+
+LONG_SECONDS = 600
+_SETTLED_SECONDS = 5  # of work, before an estimate is worth printing
+_LOG_SECONDS = 60
+
+
+class Terminal(Listener):
+    def __init__(self) -> None:
+        self.console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+        self.bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+            console=self.console,
+            transient=True,
+            redirect_stdout=False,
+        )
+        self.advised = False
+
+    def say(self, text: str) -> None:
+        self.console.print(printable(text))
+
+    @contextmanager
+    def track(self, label: str, total: int, faster: str | None) -> Iterator[Advance]:
+        task = self.bars.add_task(printable(label), total=total or None)
+        if self.console.is_terminal:
+            self.bars.start()
+        done = first_done = 0
+        started = due = 0.0
+
+        def advance(steps: int) -> None:
+            nonlocal done, first_done, started, due
+            self.bars.advance(task, steps)
+            done += steps
+            now = time.monotonic()
+            if not started:  # the first step holds start-up costs, or the part that a resumed run skips
+                started, first_done, due = now, done, now + _SETTLED_SECONDS
+            elif now >= due and first_done < done < total:
+                due = now + _LOG_SECONDS
+                self._estimate(
+                    label, done / total, (total - done) * (now - started) / (done - first_done), faster
+                )
+
+        try:
+            yield advance
+        finally:
+            self.bars.remove_task(task)
+            if self.console.is_terminal and not self.bars.tasks:
+                self.bars.stop()
+
+    def _estimate(self, label: str, share: float, left: float, faster: str | None) -> None:
+        if not self.console.is_terminal:
+            self.say(f"{label}: {share:.0%}, {timedelta(seconds=round(left))} left")
+        if left > LONG_SECONDS and faster and not self.advised:
+            self.advised = True
+            self.say(
+                f"This will take about {left / 60:.0f} more minutes. Ctrl-C keeps finished work. Faster: {faster}"
+            )

@@ -1,0 +1,1 @@
+"""Extractors, image properties and the feature cache."""

@@ -1,0 +1,103 @@
+"""What a report is made of. Each command's `blocks(result)` returns these, and every output is drawn from them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from statistics import fmean, stdev
+from typing import TYPE_CHECKING, Literal
+
+from mismatch_audit.audits.result import Result
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+# Okabe and Ito's palette, which the colour-blind can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+
+
+@dataclass(frozen=True)
+class Text:
+    """Plain text, never markup. `finding` and `clear` are verdicts; `command` is a line to run."""
+
+    text: str
+    style: Literal["plain", "heading", "note", "warning", "finding", "clear", "command"] = "plain"
+
+
+@dataclass(frozen=True)
+class Number:
+    """A cell that shows as `text`, and goes to CSV as its value."""
+
+    value: float
+    text: str
+
+
+Cell = str | int | float | Number | None
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of its files
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    shown: int | None = None  # rows in the terminal and on the page; 0 makes it a CSV file only
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str  # of its files
+    caption: str
+    draw: "Callable[[matplotlib.figure.Figure], None]"  # onto an empty figure, already styled
+    size: tuple[float, float] = (6.4, 3.6)  # inches
+
+
+@dataclass(frozen=True)
+class Tile:
+    images: Sequence[str]  # from `thumbnail`, shown side by side
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Also written as a contact sheet."""
+
+    name: str  # of its file
+    caption: str
+    tiles: Sequence[Tile]
+
+
+Block = Text | Table | Figure | Gallery
+
+
+def blocks_of(result: Result) -> list[Block]:
+    return import_module(f"mismatch_audit.report.{result.command}").blocks(result)
+
+
+def cell_text(cell: Cell) -> str:
+    if isinstance(cell, Number):
+        return cell.text
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, int):
+        return f"{cell:,}"
+    return "–" if cell is None else f"{cell:.4g}" if isinstance(cell, float) else cell
+
+
+def number(value: float | None, spec: str) -> Number | None:
+    return None if value is None else Number(value, format(value, spec))
+
+
+def mean_sd(values: Sequence[float] | None, digits: int = 3) -> str | None:
+    if not values:
+        return None
+    spread = f" ± {stdev(values):.{digits}f}" if len(values) > 1 else ""
+    return f"{fmean(values):.{digits}f}{spread}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

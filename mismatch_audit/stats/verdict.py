@@ -1,0 +1,118 @@
+"""The verdict: one permutation test on the images within classes, and one test on the class proportions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from mismatch_audit.runtime.devices import without_tf32
+from mismatch_audit.stats.label_shift import LabelShift, label_shift
+from mismatch_audit.stats.linear import standardised
+from mismatch_audit.stats.permutation import Pool, combined_p_value, make_pool, rank_p_values
+from mismatch_audit.stats.two_sample import image_statistics
+
+LABEL_SHARE = 0.1  # of alpha; the images get the rest
+_MANY_COPIES = 0.01
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A dataset's pool, and what was measured on the rows that the test uses."""
+
+    in_test: np.ndarray  # of the whole pool, as are labels and groups
+    labels: np.ndarray | None
+    groups: np.ndarray | None
+    rows: np.ndarray
+    hashes: Sequence[bytes]  # of `rows`, as are features and properties
+    features: np.ndarray
+    properties: np.ndarray
+
+
+@dataclass(frozen=True)
+class Plan:
+    alpha: float = 0.01
+    permutations: int = 1999
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What is left of a sample once copies count once and leaked groups are out."""
+
+    pool: Pool
+    positions: np.ndarray  # in the sample's `rows`, of each row of `pool`
+    label_rows: np.ndarray  # of the whole pool
+    copies: int
+    copies_across: int  # distinct images that are in both splits
+    shared_groups: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    mismatch: bool | None  # None: too little data
+    reasons: tuple[str, ...]
+    p_value: float | None
+    image_alpha: float
+    smallest_p: float
+    statistics: dict[str, float]  # each one's own p-value, not corrected for the others
+    label_shift: LabelShift | None
+    selection: Selection
+
+
+def select(sample: Sample, seed: int) -> Selection:
+    in_test, labels, groups, rows = sample.in_test, sample.labels, sample.groups, sample.rows
+    shared = np.array([]) if groups is None else np.intersect1d(groups[in_test], groups[~in_test])
+    usable = np.ones(len(in_test), bool) if groups is None else ~np.isin(groups, shared)
+    # The copy that stays is a random one: always keeping train's would sort much-copied images into train.
+    order = np.random.default_rng([seed, 1, 0]).permutation(np.flatnonzero(usable[rows]))
+    kept = np.sort(np.fromiter({sample.hashes[position]: position for position in order}.values(), np.int64))
+    copies = len(order) - len(kept)
+    sides = [{sample.hashes[p] for p in np.flatnonzero(in_test[rows] == side)} for side in (False, True)]
+
+    # Labels cost nothing, so all are used, unless the rows that were not read must hold many copies too.
+    label_rows = rows[kept]
+    if copies <= _MANY_COPIES * len(order):
+        usable[rows] = False
+        label_rows = np.concatenate([label_rows, np.flatnonzero(usable)])
+    pool, pooled = make_pool(
+        in_test[rows[kept]],
+        None if labels is None else labels[rows[kept]],
+        None if groups is None else groups[rows[kept]],
+    )
+    return Selection(pool, kept[pooled], label_rows, copies, len(sides[0] & sides[1]), len(shared))
+
+
+def judge(sample: Sample, plan: Plan, device: torch.device) -> Verdict:
+    selection = select(sample, plan.seed)
+    pool, positions = selection.pool, selection.positions
+    shift = _label_shift(sample, selection.label_rows, plan)
+    image_alpha = plan.alpha * (1 if shift is None else 1 - LABEL_SHARE)
+
+    p_value, smallest, each = None, 1.0, {}
+    if len(positions):
+        smallest = pool.smallest_p(plan.permutations)
+        contrasts = pool.contrasts(plan.permutations, np.random.default_rng([plan.seed, 1, 1]), device)
+        features = torch.as_tensor(sample.features[positions], dtype=torch.float32, device=device)
+        with without_tf32():
+            statistics = image_statistics(features, sample.properties[positions], pool, contrasts)
+        table = torch.stack(list(statistics.values()), dim=1)
+        p_value = combined_p_value(table)
+        each = dict(zip(statistics, rank_p_values(standardised(table.double()))[0].tolist(), strict=True))
+
+    level = image_alpha * (1 + 1e-9)  # so that rounding cannot lose a p-value equal to it
+    found = {
+        "images": p_value is not None and max(p_value, smallest) <= level,
+        "labels": shift is not None and shift.material,
+    }
+    reasons = tuple(reason for reason, holds in found.items() if holds)
+    mismatch = True if reasons else False if smallest <= level else None
+    return Verdict(mismatch, reasons, p_value, image_alpha, smallest, each, shift, selection)
+
+
+def _label_shift(sample: Sample, rows: np.ndarray, plan: Plan) -> LabelShift | None:
+    if sample.labels is None or len(np.unique(sample.in_test[rows])) < 2:
+        return None
+    groups = None if sample.groups is None else sample.groups[rows]
+    rng = np.random.default_rng([plan.seed, 1, 2])
+    return label_shift(sample.labels[rows], sample.in_test[rows], groups, LABEL_SHARE * plan.alpha, rng)
