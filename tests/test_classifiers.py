@@ -76,9 +76,7 @@ def test_shake_draws_one_weight_forward_and_another_backward():
     assert abs(torch.corrcoef(weights)[0, 1]) < 0.1
 
 
-@pytest.mark.parametrize(
-    ("name", "hint"), [("resnet32", "resnet_basic_32|resnet18"), ("timm:x", "timm")]
-)
+@pytest.mark.parametrize(("name", "hint"), [("resnet32", "resnet_basic_32|resnet18"), ("timm:x", "timm")])
 def test_unknown_names_are_refused_with_a_hint(name, hint):
     with pytest.raises(AuditError, match=hint):
         build_classifier(name, 10, 3, 32)

@@ -1,6 +1,6 @@
 """Image classifiers by name. To add one, write its builder and give it a line in CLASSIFIERS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
@@ -74,12 +74,12 @@ class Resize(nn.Module):
         return F.interpolate(x, self.side, mode="bilinear", antialias=self.shrinking)
 
 
-def check_classifier(name: str) -> None:
-    """Refuse an unknown name, without building anything."""
+def check_classifier(name: str, others: Iterable[str] = ()) -> None:
+    """Refuse an unknown name, without building anything. `others` may be suggested too."""
     if name.startswith(TIMM):
         library.check_timm(name.removeprefix(TIMM))
     elif name not in CLASSIFIERS:
-        nearest = ", ".join(get_close_matches(name, CLASSIFIERS, n=3, cutoff=0))
+        nearest = ", ".join(get_close_matches(name, [*CLASSIFIERS, *others], n=3, cutoff=0))
         raise AuditError(f"Unknown model {name!r}. The nearest are {nearest}; or give timm:NAME.")
 
 
