@@ -14,14 +14,14 @@ from mismatch_audit.audits.measure import (
     load_from,
     measure,
     settings_from,
+    verdict_keys,
 )
 from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.scores import choose_model, scores
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.features.extract import FeatureSource
-from mismatch_audit.runtime.progress import say, track
+from mismatch_audit.runtime.progress import track
 from mismatch_audit.stats.frechet import fit_gaussian, frechet_terms
-from mismatch_audit.stats.verdict import Verdict, judge
 
 
 def audit_fid(
@@ -92,8 +92,6 @@ def fid_result(
             across.append(sum(frechet_terms(reference, fit_gaussian(measured.of(subsets.test), device))))
             advance(1)
     found = scores(is_model, measured, source, protocol.plan.seed)
-    say(f"Testing {len(measured.sample.rows):,} images with {protocol.plan.permutations:,} permutations.")
-    verdict = judge(measured.sample, protocol.plan, device)
     name = source.options.extractor
     return {
         "dataset": dataset.name,
@@ -105,42 +103,6 @@ def fid_result(
         "fid_across": across,
         "ratio": np.mean(across) / np.mean(within) if np.mean(within) > 1e-9 else None,
         **found,
-        **verdict_keys(verdict, dataset),
+        **verdict_keys(measured),
         "extracted": measured.extracted,
-    }
-
-
-def verdict_keys(verdict: Verdict, dataset: Dataset) -> dict[str, Any]:
-    selection = verdict.selection
-    return {
-        "mismatch": verdict.mismatch,
-        "reasons": verdict.reasons,
-        "p_value": verdict.p_value,
-        "image_alpha": verdict.image_alpha,
-        "smallest_p": verdict.smallest_p,
-        "statistics": verdict.statistics,
-        "n_tested": len(selection.positions),
-        "label_shift": _label_keys(verdict, dataset),
-        "grouped": dataset.train.groups is not None,
-        "shared_groups": selection.shared_groups,
-        "copies": selection.copies,
-        "copies_across": selection.copies_across,
-        "notes": dataset.notes,
-    }
-
-
-def _label_keys(verdict: Verdict, dataset: Dataset) -> dict[str, Any] | None:
-    if dataset.train.labels is None or dataset.test.labels is None:
-        return None
-    names, shift = np.array(dataset.class_names, dtype=object), verdict.label_shift
-    train, test = (np.bincount(y, minlength=len(names)) for y in (dataset.train.labels, dataset.test.labels))
-    return {
-        "p_value": shift and shift.p_value,
-        "total_variation": shift and shift.total_variation,
-        "lower_bound": shift and shift.lower_bound,
-        "classes": names,
-        "train_counts": train,
-        "test_counts": test,
-        "only_in_train": names[test == 0],
-        "only_in_test": names[train == 0],
     }

@@ -1,4 +1,4 @@
-"""The step that `fid`, `explain` and `report` share: draw subsets, and measure the images that they hold."""
+"""The step that `fid`, `explain` and `report` share: draw subsets, measure their images, and judge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -16,7 +16,7 @@ from mismatch_audit.runtime.errors import AuditError, check_range
 from mismatch_audit.runtime.executors import Cluster
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.stats.subsets import Subsets, draw_subsets, subset_size
-from mismatch_audit.stats.verdict import Plan, Sample
+from mismatch_audit.stats.verdict import Plan, Sample, Verdict, judge
 
 USED_WHOLE_UNDER = 2_000  # images
 _LOADING = ("train", "test", "data_dir", "groups", "skip_unreadable")
@@ -42,6 +42,7 @@ class Measured:
     dataset: Dataset
     subsets: list[Subsets]
     sample: Sample  # the verdict's rows
+    verdict: Verdict
     features: np.ndarray
     position: np.ndarray  # in `features`, of each row of the pool that was drawn
     extracted: int
@@ -82,7 +83,8 @@ def measure(dataset: Dataset, protocol: Protocol, source: FeatureSource) -> Meas
         f"{dataset.name}: {len(dataset.train):,} train and {len(dataset.test):,} test images; {len(rows):,} are drawn."
     )
 
-    source.extractor  # noqa: B018 - missing weights, and then an unreadable image, are found before the network runs
+    source.load()
+    # Every image is decoded once before the network runs, so that an unreadable one costs no extraction.
     tested_hashes, properties = inspect_images(pool.images.take(tested))
     hashes = tested_hashes + pool.images.take(others).apply(pixel_hash)
     before = source.extracted
@@ -95,7 +97,9 @@ def measure(dataset: Dataset, protocol: Protocol, source: FeatureSource) -> Meas
         in_test, pool.labels, pool.groups, tested, tested_hashes, features[: len(tested)], properties
     )
     digest = data_hash([*hashes, pool.labels, pool.groups])
-    return Measured(dataset, subsets, sample, features, position, source.extracted - before, digest)
+    say(f"Testing {len(tested):,} images with {protocol.plan.permutations:,} permutations.")
+    verdict = judge(sample, protocol.plan, source.compute.statistics_device)
+    return Measured(dataset, subsets, sample, verdict, features, position, source.extracted - before, digest)
 
 
 def feature_provenance(
@@ -110,3 +114,39 @@ def feature_provenance(
         resolution=source.extractor.side,
         half_precision_error=source.probe_error,
     )
+
+
+def verdict_keys(measured: Measured) -> dict[str, Any]:
+    dataset, verdict, selection = measured.dataset, measured.verdict, measured.verdict.selection
+    return {
+        "mismatch": verdict.mismatch,
+        "reasons": verdict.reasons,
+        "p_value": verdict.p_value,
+        "image_alpha": verdict.image_alpha,
+        "smallest_p": verdict.smallest_p,
+        "statistics": verdict.statistics,
+        "n_tested": len(selection.positions),
+        "label_shift": _label_keys(verdict, dataset),
+        "grouped": dataset.train.groups is not None,
+        "shared_groups": selection.shared_groups,
+        "copies": selection.copies,
+        "copies_across": selection.copies_across,
+        "notes": dataset.notes,
+    }
+
+
+def _label_keys(verdict: Verdict, dataset: Dataset) -> dict[str, Any] | None:
+    if dataset.train.labels is None or dataset.test.labels is None:
+        return None
+    names, shift = np.array(dataset.class_names, dtype=object), verdict.label_shift
+    train, test = (np.bincount(y, minlength=len(names)) for y in (dataset.train.labels, dataset.test.labels))
+    return {
+        "p_value": shift and shift.p_value,
+        "total_variation": shift and shift.total_variation,
+        "lower_bound": shift and shift.lower_bound,
+        "classes": names,
+        "train_counts": train,
+        "test_counts": test,
+        "only_in_train": names[test == 0],
+        "only_in_test": names[train == 0],
+    }

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from mismatch_audit.runtime.devices import Compute
 
 FORMAT = 1
+RESULT_FILE = "result.json"
 THUMBNAIL_SIDE = 64
 
 

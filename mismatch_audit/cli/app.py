@@ -14,6 +14,10 @@ from mismatch_audit.runtime.version import __version__
 # Each is a module of this package with a function `command`, which imports what it needs only when it runs.
 COMMANDS = [
     "fid",
+    "explain",
+    "leaks",
+    "report",
+    "remix",
     "bpd",
     "classifier",
     "gaps",

@@ -83,6 +83,19 @@ Splits = Annotated[int, Option(help="Random splits in the table.")]
 IsModel = Annotated[
     str, Option(help="The classifier behind IS: probe, inception, resnet18, densenet121 or none.")
 ]
+Ssim = Annotated[
+    float,
+    Option(
+        help="Images with SSIM over this are copies. The CIFAR-10.2 paper used 0.6; 1 is exact copies only."
+    ),
+]
+Format = Annotated[
+    str | None,
+    Option(help="folders, npz, parquet or mat.", show_default="the source's", rich_help_panel=_OUTPUT),
+]
+Force = Annotated[
+    bool, Option("--force", help="Replace a folder that is not empty.", rich_help_panel=_OUTPUT)
+]
 
 
 def audit_options(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -8,8 +8,9 @@ import rich.console
 import rich.table
 import rich.text
 
-from mismatch_audit.audits.result import Result
+from mismatch_audit.audits.result import RESULT_FILE, Result, read_result
 from mismatch_audit.report.blocks import Block, Table, Text, blocks_of, cell_text, printable
+from mismatch_audit.runtime.errors import reading
 from mismatch_audit.runtime.progress import say
 
 FINDING = 3  # the exit status
@@ -42,6 +43,15 @@ def run(audit: Callable[[], Result], *, json: bool, output: Path | None) -> Resu
     return result
 
 
+def redraw(saved: Path, *, json: bool, output: Path | None) -> None:
+    """`saved` is a result.json or its folder, which is also where the page goes by default."""
+    file = saved / RESULT_FILE if saved.is_dir() else saved
+    result = read_result(file)
+    with reading(file, "It is not a whole result of this tool"):
+        blocks_of(result)
+    run(lambda: result, json=json, output=output or file.parent)
+
+
 def show(blocks: Iterable[Block]) -> None:
     console = rich.console.Console(highlight=False)
     for block in blocks:
@@ -55,9 +65,9 @@ def show(blocks: Iterable[Block]) -> None:
 
 def _show_table(console: rich.console.Console, block: Table) -> None:
     table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for index, heading in enumerate(block.header):
+    for heading, numeric in zip(block.header, block.numeric, strict=True):
         table.add_column(
-            rich.text.Text(printable(heading)), justify="right" if index else "left", overflow="fold"
+            rich.text.Text(printable(heading)), justify="right" if numeric else "left", overflow="fold"
         )
     for row in block.rows[: block.shown]:
         table.add_row(*(rich.text.Text(printable(cell_text(cell))) for cell in row))

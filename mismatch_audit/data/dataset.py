@@ -51,6 +51,7 @@ class Origin:
     splits: tuple[RawSplit, ...]
     rows: np.ndarray
     paths: tuple[Path, ...] = ()  # the files and folders that were named
+    unused_validation: bool = False  # there is a validation split beside test
 
     @property
     def format(self) -> str:

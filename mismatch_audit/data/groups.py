@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.dataset import RawSplit
+from mismatch_audit.data.dataset import Dataset, RawSplit
 from mismatch_audit.data.labels import as_text
 from mismatch_audit.data.spreadsheet import column_key, read_spreadsheet
 from mismatch_audit.runtime.errors import AuditError, listing
@@ -28,6 +28,10 @@ def find_groups(splits: dict[str, RawSplit], option: str | Path | None) -> list[
     starts = np.where(pooled == "", np.arange(len(pooled)), first[codes])
     numbers = np.unique(starts, return_inverse=True)[1]
     return np.split(numbers, np.cumsum([len(part) for part in values])[:-1])
+
+
+def is_column(dataset: Dataset, option: str | Path | None) -> bool:
+    return bool(option and dataset.origin and _column_name(dataset.origin.splits[0], str(option)))
 
 
 def _group_values(splits: dict[str, RawSplit], option: str) -> list[np.ndarray]:

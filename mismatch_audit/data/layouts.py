@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mismatch_audit.data.dataset import RawSplit
 from mismatch_audit.data.groups import groups_from_csv
+from mismatch_audit.data.images import JoinedImages
 from mismatch_audit.data.readers import archives, arrays, batches, folders
 from mismatch_audit.data.readers.names import role_of, split_of, visible, without_split, words
 from mismatch_audit.data.readers.parquet import read_parquet
@@ -173,8 +174,9 @@ def _read_named(root: Path, splits: dict[str, list[Path]]) -> dict[str, RawSplit
     ]
     found = {
         split: _read(paths + shared if paths[0].suffix.lower() == ".npy" else paths)
-        for split, paths in splits.items()
         if split != "val" or "test" not in splits
+        else RawSplit(JoinedImages([]), "unread")
+        for split, paths in sorted(splits.items(), key=lambda item: item[0] != "train")
     }
     if (root / GROUPS_FILE).is_file():
         for split, raw in found.items():

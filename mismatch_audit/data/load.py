@@ -126,7 +126,7 @@ def _one_split(part: Any, side: str, data_dir: Path | None) -> RawSplit:
 def _assemble(
     name: str, found: dict[str, RawSplit], groups: str | Path | None, paths: tuple[Path, ...]
 ) -> Dataset:
-    notes = []
+    notes, unused_validation = [], {"test", "val"} <= found.keys()
     if "test" not in found and "val" in found:
         found = found | {"test": found["val"]}
         notes.append("There is no test split, so the validation split stands in for it.")
@@ -156,7 +156,7 @@ def _assemble(
             f"The splits are stored differently: train as {formats[0]}, test as {formats[1]}. "
             "Only pixels are compared, but lossy compression changes pixels."
         )
-    origin = Origin(tuple(splits.values()), np.arange(sum(map(len, parts))), paths)
+    origin = Origin(tuple(splits.values()), np.arange(sum(map(len, parts))), paths, unused_validation)
     return Dataset(name, parts[0], parts[1], class_names, tuple(notes), origin)
 
 

@@ -16,16 +16,14 @@ def remixed(dataset: Dataset, seed: int = 0, counts: str = "original") -> Datase
     return replace(dataset.resplit(*remix_rows(dataset, seed, counts)), name=f"{dataset.name} (remix)")
 
 
-def remix_rows(
-    dataset: Dataset, seed: int = 0, counts: str = "original", groups: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The new train and test rows. `groups` replaces the dataset's own."""
+def remix_rows(dataset: Dataset, seed: int = 0, counts: str = "original") -> tuple[np.ndarray, np.ndarray]:
+    """The new train and test rows."""
     check_choice("--counts", counts, COUNTS)
     check_range("--seed", seed, 0, 2**32 - 1)
     dataset.require_train()
     pool = dataset.pool
     labels = np.zeros(len(pool), np.int64) if pool.labels is None else pool.labels
-    groups = pool.groups if groups is None else groups
+    groups = pool.groups
     wanted = wanted_test_counts(labels, len(dataset.train), counts)
     random = np.random.RandomState(seed)  # the legacy generator, as in SVHN-Remix
     if groups is None or len(np.unique(groups)) == len(groups):

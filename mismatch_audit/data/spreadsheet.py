@@ -12,6 +12,7 @@ from mismatch_audit.runtime.errors import AuditError, listing, reading
 MAX_BYTES = 2**30
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
+_NUMERIC = re.compile(r"[-+]?\d[\d.,]*(%| ± [\d.]+| \[[-+\d., ]+\])?")
 
 
 @dataclass(frozen=True)
@@ -73,3 +74,13 @@ def _table(path: Path, keys: list[str], header: list[str], rows: list[tuple[int,
         [line for line, _ in rows],
         {key: heading for key, heading in zip(keys, header, strict=True) if key},
     )
+
+
+def inert(cell: object) -> object:
+    """A cell for a CSV that we write: text that a spreadsheet would run as a formula gets an apostrophe."""
+    formula = (
+        isinstance(cell, str)
+        and cell.lstrip().startswith(("=", "+", "-", "@"))
+        and not _NUMERIC.fullmatch(cell)
+    )
+    return f"'{cell}" if formula else cell

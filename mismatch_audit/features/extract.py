@@ -64,6 +64,10 @@ class FeatureSource:
     def extractor(self) -> Extractor:
         return build_extractor(self.options.extractor, self.options.weights_path, self.options.resolution)
 
+    def load(self) -> Extractor:
+        """Build the extractor now, so that missing weights are found before any long work."""
+        return self.extractor
+
     def features(self, images: ImageSet, hashes: Sequence[bytes]) -> np.ndarray:
         """(N, d) float32. `hashes` are the images' pixel hashes."""
         rows = {key: row for row, key in enumerate(hashes)}

@@ -33,6 +33,16 @@ PROPERTIES = {
     "width": ("are narrower", "are wider"),
     "height": ("are shorter", "are taller"),
 }
+# What processing leaves behind. These often move more than their cause does, so `explain` lists them apart.
+TRACES = {
+    "noise floor": ("have smoother flat areas", "have noisier flat areas"),
+    "darkest level": ("have deeper blacks", "have lifted blacks"),
+    "lightest level": ("have dimmer whites", "have brighter whites"),
+    "pure black": ("have less pure black", "have more pure black"),
+    "pure white": ("have less pure white", "have more pure white"),
+    "histogram comb": ("have smoother histograms", "have combed histograms, as a tone curve leaves"),
+}
+MEASURES = PROPERTIES | TRACES
 _OVERVIEW = 64  # pixels a side, at most, of the shrunk image that tone and colour are read from
 _PATCH = 128  # and of the unshrunk centre that detail is read from
 _BAND_EDGES = {
@@ -55,9 +65,9 @@ class _Views:
 
 
 def inspect_images(images: ImageSet) -> tuple[list[bytes], np.ndarray]:
-    """Each image's pixel hash, and an (N, len(PROPERTIES)) array, from one decoding."""
+    """Each image's pixel hash, and an (N, len(MEASURES)) array, from one decoding."""
     hashes = [b""] * len(images)
-    values = np.empty((len(images), len(PROPERTIES)), np.float32)
+    values = np.empty((len(images), len(MEASURES)), np.float32)
     with track("Measuring images", len(images)) as advance:
         for chunk in images.scan(_views):
             alike = defaultdict(list)
@@ -66,11 +76,10 @@ def inspect_images(images: ImageSet) -> tuple[list[bytes], np.ndarray]:
                 alike[views.overview.shape, views.patch.shape].append((row, views))
             for members in alike.values():
                 rows, batch = zip(*members, strict=True)
-                measured = _tone(_opponent([v.overview for v in batch])) | _detail(
-                    _opponent([v.patch for v in batch])
-                )
+                overviews, patches = np.stack([v.overview for v in batch]), np.stack([v.patch for v in batch])
+                measured = _tone(_opponent(overviews)) | _detail(_opponent(patches)) | _traces(patches)
                 measured |= {name: np.array([v.direct[name] for v in batch]) for name in batch[0].direct}
-                values[list(rows)] = np.stack([measured[name] for name in PROPERTIES], axis=1)
+                values[list(rows)] = np.stack([measured[name] for name in MEASURES], axis=1)
             advance(len(chunk))
     # Ranks would turn rounding error in a constant property into a signal.
     return hashes, values.round(4)
@@ -87,9 +96,9 @@ def _views(item: Stored) -> _Views:
     )
 
 
-def _opponent(images: list[np.ndarray]) -> np.ndarray:
+def _opponent(images: np.ndarray) -> np.ndarray:
     """(3, N, H, W): luma, red minus green, and blue minus yellow."""
-    return np.tensordot(_TO_OPPONENT, np.stack(images).astype(np.float32), axes=(1, 3))
+    return np.tensordot(_TO_OPPONENT, images.astype(np.float32), axes=(1, 3))
 
 
 def _mean(values: np.ndarray) -> np.ndarray:
@@ -143,3 +152,22 @@ def _blockiness(luma: np.ndarray) -> np.ndarray:
     steps = np.log1p(np.abs(np.diff(luma, axis=1)))
     seams = np.arange(7, steps.shape[1] - 1, 8)
     return _mean(2 * steps[:, seams] - steps[:, seams - 1] - steps[:, seams + 1])
+
+
+def _traces(patches: np.ndarray) -> dict[str, np.ndarray]:
+    flat = patches.reshape(len(patches), -1)
+    counts = np.stack([np.bincount(values, minlength=256) for values in flat])
+    inner = counts[:, 1:-1]
+    around = inner[:, :-2] + inner[:, 2:]
+    # Under Poisson counts each term has mean 3/2, whatever the histogram's shape.
+    comb = ((inner[:, 1:-1] - around / 2) ** 2 / ((around + inner[:, 1:-1]) / 3 + 1)).sum(axis=1)
+    curvature = np.diff(np.diff(patches.astype(np.float32), 2, axis=1), 2, axis=2)
+    return {
+        # A geometric mean, in which edges count for little.
+        "noise floor": _mean(np.log1p(np.abs(curvature)).mean(axis=3)),
+        "darkest level": flat.min(axis=1),
+        "lightest level": flat.max(axis=1),
+        "pure black": counts[:, 0] / flat.shape[1],
+        "pure white": counts[:, -1] / flat.shape[1],
+        "histogram comb": comb / (1 + np.count_nonzero(around, axis=1)),
+    }

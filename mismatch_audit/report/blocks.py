@@ -1,5 +1,6 @@
 """What a report is made of. Each command's `blocks(result)` returns these, and every output is drawn from them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's palette, which the colour-blind can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_FIGURES = re.compile(r"[-+\d.,%±/\[\] ]+")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,16 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     shown: int | None = None  # rows in the terminal and on the page; 0 makes it a CSV file only
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Which columns are set flush right: all but the first, unless they hold only words."""
+
+        def is_figure(cell: Cell) -> bool:
+            return cell is not None and (not isinstance(cell, str) or bool(_FIGURES.fullmatch(cell)))
+
+        rows = self.rows[: self.shown]
+        return [k > 0 and any(is_figure(row[k]) for row in rows) for k in range(len(self.header))]
 
 
 @dataclass(frozen=True)

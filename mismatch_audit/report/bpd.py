@@ -99,8 +99,8 @@ def _notes(result: Result, level: str) -> list[Text]:
     notes = [
         Text(
             f"Scored on {counted(result.results[0]['size'], 'random image')} of each split, with "
-            f"{width} × {height} × {channels} dimensions. The {level} intervals {units}, "
-            "and hold for these trained models, not across seeds.",
+            f"{width} × {height} × {channels} dimensions. The {level} intervals {units}; "
+            "they cover the choice of images, not of seed.",
             "note",
         )
     ]

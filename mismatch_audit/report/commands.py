@@ -7,10 +7,11 @@ from pathlib import PurePath
 from typing import Any
 
 from mismatch_audit.report.blocks import Text
+from mismatch_audit.runtime import defaults
 
 DATA_OPTIONS = ("data_dir", "groups", "skip_unreadable")
 FEATURE_OPTIONS = ("extractor", "weights", "resolution", "size", "seed", "alpha")
-_DEFAULTS = {"extractor": "inception", "seed": 0, "alpha": 0.01}
+_DEFAULTS = {"extractor": "inception", "seed": 0, "alpha": 0.01, "ssim": defaults.SSIM}
 
 
 def suggest(command: str, name: str, options: Mapping[str, Any], carried: Sequence[str], *more: str) -> Text:

@@ -12,7 +12,6 @@ from mismatch_audit.report.blocks import (
     Block,
     Cell,
     Figure,
-    Number,
     Table,
     Text,
     counted,
@@ -91,9 +90,9 @@ def _rows(entries: Sequence[Entry], metric: str) -> list[list[Cell]]:
             "IS(test′)": mean_sd(entry["is_test"]),
             "IS accuracy, train′ / test′": accuracies[0]
             and " / ".join(f"{fmean(a):.1%}" for a in accuracies),
-            "images: p": _p(entry["p_value"]),
+            "images: p": verdict.p_cell(entry["p_value"]),
             "labels: total variation": number(shift.get("total_variation"), ".1%"),
-            "labels: p": _p(shift.get("p_value")),
+            "labels: p": verdict.p_cell(shift.get("p_value")),
             "verdict": verdict.VERDICTS[entry["mismatch"]],
         }
 
@@ -103,10 +102,6 @@ def _rows(entries: Sequence[Entry], metric: str) -> list[list[Cell]]:
         for name in columns[0]
         if any(c[name] is not None for c in columns)
     ]
-
-
-def _p(value: float | None) -> Number | None:
-    return None if value is None else Number(value, verdict.p_text(value))
 
 
 def _draw(entries: Sequence[Entry], figure: "matplotlib.figure.Figure") -> None:

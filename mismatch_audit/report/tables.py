@@ -4,6 +4,7 @@ import csv
 import io
 import re
 
+from mismatch_audit.data.spreadsheet import inert
 from mismatch_audit.report.blocks import Cell, Number, Table, cell_text, printable
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -23,14 +24,12 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "−": "$-$",
     "–": "--",
 }
-_NUMERIC = re.compile(r"[-+]?\d[\d.,]*(%| ± [\d.]+| \[[-+\d., ]+\])?")
 
 
 def to_csv(table: Table) -> str:
     def value(cell: Cell) -> object:
         if isinstance(cell, str):
-            formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMERIC.fullmatch(cell)
-            return "'" * formula + printable(cell)
+            return inert(printable(cell))
         return cell.value if isinstance(cell, Number) else cell
 
     buffer = io.StringIO()
@@ -45,7 +44,7 @@ def _texts(table: Table) -> list[list[str]]:
 
 def to_markdown(table: Table) -> str:
     rows = [[re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text) for text in row] for row in _texts(table)]
-    rows.insert(1, ["---"] + ["--:"] * (len(table.header) - 1))
+    rows.insert(1, ["--:" if numeric else "---" for numeric in table.numeric])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
@@ -54,7 +53,7 @@ def to_latex(table: Table) -> str:
     rows = [
         " & ".join(text.translate(str.maketrans(_LATEX)) for text in row) + r" \\" for row in _texts(table)
     ]
-    begin = r"\begin{tabular}{l" + "r" * (len(table.header) - 1) + "}"
+    begin = r"\begin{tabular}{" + "".join("r" if numeric else "l" for numeric in table.numeric) + "}"
     return "\n".join(
         [begin, r"\toprule", rows[0], r"\midrule", *rows[1:], r"\bottomrule", r"\end{tabular}", ""]
     )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mismatch_audit.report.blocks import Text, counted
+from mismatch_audit.report.blocks import Number, Text, counted
 from mismatch_audit.report.commands import DATA_OPTIONS, FEATURE_OPTIONS, suggest, suggest_remix
 from mismatch_audit.runtime.errors import listing
 
@@ -13,6 +13,10 @@ VERDICTS = {True: "mismatch", False: "no mismatch found", None: "too little data
 
 def p_text(p: float) -> str:
     return f"{p:.2g}" if p >= 1e-300 else "under 1e-300"
+
+
+def p_cell(p: float | None) -> Number | None:
+    return None if p is None else Number(p, p_text(p))
 
 
 def cautions(entry: Entry) -> list[Text]:
@@ -41,6 +45,8 @@ def sentence(entry: Entry, options: Mapping[str, Any]) -> Text:
     effect = ""
     if entry.get("ratio") is not None:
         effect = f" {entry['metric']} across the splits is {entry['ratio']:.2f} times that within train."
+    elif entry.get("auc") is not None:
+        effect = f" A classifier tells them apart with AUC {entry['auc']:.2f}."
     if entry["mismatch"] is None:
         few = options["permutations"] + 1 < 1 / entry["image_alpha"]
         remedy = (

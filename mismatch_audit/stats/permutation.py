@@ -44,17 +44,21 @@ class Pool:
         ).sum()
         return max(1 / (permutations + 1), min(1.0, (2 if (2 * k == n).all() else 1) * math.exp(-log_count)))
 
+    def relabellings(self, permutations: int, rng: np.random.Generator) -> np.ndarray:
+        """(1 + permutations, rows): whether each row is in test, the observed split first."""
+        sides, strata = self._units
+        drawn = np.tile(sides, (permutations + 1, 1))
+        for members in strata:
+            drawn[1:, members] = rng.permuted(drawn[1:, members], axis=1)
+        return np.take(drawn, self.groups, axis=1)
+
     def contrasts(self, permutations: int, rng: np.random.Generator, device: torch.device) -> torch.Tensor:
         """(1 + permutations, rows), the observed split first.
 
         A row is the indicator of test, centred within each class and scaled to length 1, so its product with any
         column compares test with train within classes.
         """
-        sides, strata = self._units
-        drawn = np.tile(sides, (permutations + 1, 1))
-        for members in strata:
-            drawn[1:, members] = rng.permuted(drawn[1:, members], axis=1)
-        weights = torch.as_tensor(np.take(drawn, self.groups, axis=1), device=device).float()
+        weights = torch.as_tensor(self.relabellings(permutations, rng), device=device).float()
         for rows in self.classes:
             weights[:, rows] -= weights[:, rows].mean(dim=1, keepdim=True)
         return weights.div_(weights.norm(dim=1, keepdim=True).clamp(min=1e-6))

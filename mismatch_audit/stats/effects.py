@@ -1,0 +1,83 @@
+"""Which properties and which classes differ between the splits, by how much, and whether chance explains it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.stats
+import torch
+
+from mismatch_audit.stats.linear import standardised
+from mismatch_audit.stats.permutation import Pool, adjusted_p_values
+from mismatch_audit.stats.spectrum import principal_axes
+from mismatch_audit.stats.two_sample import normal_scores
+
+_COMPONENTS = 32  # of the features, in a class's distance
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Each p-value is corrected for all the others in its array."""
+
+    size: np.ndarray
+    z: np.ndarray
+    p_value: np.ndarray
+
+
+def _tested(size: torch.Tensor, statistics: torch.Tensor, *, signed: bool) -> Effects:
+    z = standardised(statistics.flatten(1))
+    z = z.abs() if signed else z
+    return Effects(
+        size.cpu().numpy(), z[0].view(size.shape).cpu().numpy(), adjusted_p_values(z).reshape(size.shape)
+    )
+
+
+def centred_ranks(values: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Ranks within each stratum, less their mean. Their sum over the test rows is U less its expectation."""
+    ranks = np.empty(values.shape)
+    for rows in np.split(np.argsort(strata, kind="stable"), np.cumsum(np.bincount(strata))[:-1]):
+        ranks[rows] = scipy.stats.rankdata(values[rows], axis=0) - (len(rows) + 1) / 2
+    return ranks
+
+
+def _sizes(pool: Pool) -> tuple[np.ndarray, np.ndarray]:
+    """Of each class, in train and in test."""
+    return np.bincount(pool.labels, ~pool.in_test), np.bincount(pool.labels, pool.in_test)
+
+
+def property_effects(properties: np.ndarray, pool: Pool, contrasts: torch.Tensor) -> tuple[Effects, Effects]:
+    """Over all classes, and as (classes, properties).
+
+    The size is Cliff's delta: the chance that a test image has more than a train image of its class, less the chance
+    that it has less. Classes are pooled with van Elteren's weights, which make its test the most powerful.
+    """
+    train, test = _sizes(pool)
+    ranks = centred_ranks(properties, pool.labels) / (train + test + 1)[pool.labels, None]
+    sums = torch.tensor(np.stack([ranks[rows][pool.in_test[rows]].sum(axis=0) for rows in pool.classes]))
+    weights = torch.tensor(train * test / (train + test + 1))
+    scores = torch.as_tensor(ranks, dtype=torch.float32, device=contrasts.device)
+    by_class = torch.stack([contrasts[:, rows] @ scores[rows] for rows in pool.classes], dim=1)
+    return (
+        _tested(2 * sums.sum(dim=0) / weights.sum(), by_class.sum(dim=1), signed=True),
+        _tested(2 * sums / weights[:, None], by_class, signed=True),
+    )
+
+
+def class_effects(
+    features: torch.Tensor, properties: np.ndarray, pool: Pool, contrasts: torch.Tensor
+) -> Effects:
+    """The size is the Mahalanobis distance between a class's train and test means, less what chance gives.
+
+    It is taken over the properties and the features' leading components together.
+    """
+    leading = principal_axes(pool.centred(features)).scores[:, :_COMPONENTS]
+    both = torch.cat([normal_scores(properties, pool, features.device), standardised(leading)], dim=1)
+    axes = principal_axes(both)
+    x = axes.scores / (axes.variances + 0.01).sqrt()
+    sizes, statistics = [], []
+    for rows in pool.classes:
+        weights, own = contrasts[:, rows], x[rows]
+        # Each row's product with itself is the same under any relabelling but for its weight, and only adds noise.
+        statistics.append((weights @ own).square().sum(dim=1) - weights.square() @ own.square().sum(dim=1))
+        excess = statistics[-1][0] - statistics[-1].mean()
+        sizes.append(excess.clamp(min=0).sqrt() / weights[0].clamp(min=0).sum())
+    return _tested(torch.stack(sizes), torch.stack(statistics, dim=1), signed=False)
