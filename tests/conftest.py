@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.shifts import random_pool
+from benchmarks.weights import save_random_inception
 from mismatch_audit.cli.app import run
 
 
@@ -55,3 +57,14 @@ def audit(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def inception_weights(tmp_path_factory):
+    return save_random_inception(tmp_path_factory.mktemp("weights") / "random.pth")
+
+
+@pytest.fixture(scope="session")
+def cifar(real_data):
+    """3,000 random CIFAR-10 images, and their labels."""
+    return random_pool(real_data / "cifar10", seed=0, size=3000)
