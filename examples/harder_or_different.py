@@ -10,10 +10,9 @@ gaps/gaps.png and simulate/simulation.png.
 
 import argparse
 import json
+import subprocess
 import sys
 from pathlib import Path
-
-from mismatch_audit.cli.app import run
 
 CELLS = ("full_to_src", "full_to_tgt", "src_to_src", "src_to_tgt", "tgt_to_src", "tgt_to_tgt")
 TABLE_1 = {
@@ -52,7 +51,9 @@ def main(arguments: list[str]) -> None:
     known, for_gaps = parser.parse_known_args(arguments)
     data = ["--from-table", known.from_table] if known.from_table else STUDY
     for command in (["simulate"], ["gaps", *data, *for_gaps]):
-        if status := run([*command, "-o", str(known.output / command[0])]):
+        if status := subprocess.call(
+            [sys.executable, "-m", "mismatch_audit", *command, "-o", known.output / command[0]]
+        ):
             sys.exit(status)
     result = json.loads((known.output / "gaps" / "result.json").read_text(encoding="utf-8"))
     print(f"\n{'':40}{'published':>10}{'here':>10}")

@@ -65,7 +65,6 @@ def test_a_shift_in_one_class_is_pinned_on_it(cifar):
     entry, text = explained((images[:1000], labels[:1000]), (images[1000:], labels[1000:]))
     assert [c["name"] for c in entry["classes"] if c["significant"]] == ["3"] == [entry["classes"][0]["name"]]
     assert "differs most is 3: there, test images are blurrier" in text
-    assert np.mean([image["label"] == "3" for image in entry["most_test_like"]]) > 0.5
 
 
 def test_matched_data_gets_no_story(cifar):

@@ -77,7 +77,7 @@ def test_two_runs_share_a_cache_and_a_closed_pipe_costs_no_files(tmp_path):
     command = [*AUDIT, "fid", "--dataset", folder, *FAST, "--json", "-o", tmp_path / "out"]
     whole, cut = (subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) for _ in range(2))
     cut.stdout.close()
-    assert b"Traceback" not in cut.stderr.read() and cut.wait() == 141
+    assert b"Traceback" not in cut.stderr.read() and cut.wait() == 1
     for text in (whole.communicate()[0], (tmp_path / "out" / "result.json").read_text()):
         assert {key: json.loads(text)["results"][0][key] for key in FIGURES} == figures(folder)
 

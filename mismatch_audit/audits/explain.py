@@ -16,7 +16,7 @@ from mismatch_audit.audits.measure import (
     verdict_keys,
 )
 from mismatch_audit.audits.result import Result, thumbnail
-from mismatch_audit.features.properties import PROPERTIES
+from mismatch_audit.features.properties import MEASURES, PROPERTIES
 from mismatch_audit.runtime.devices import without_tf32
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.stats.coverage import coverage, matched_subsets
@@ -69,7 +69,7 @@ def explain_result(measured: Measured, plan: Plan, device: torch.device) -> dict
         "n_test": len(dataset.test),
         **verdict_keys(measured),
         **dict.fromkeys(["auc", "distance", "coverage"]),
-        **{key: [] for key in ("properties", "classes", "most_test_like", "most_train_like")},
+        **{key: [] for key in ("properties", "traces", "classes", "most_test_like", "most_train_like")},
     }
     if not len(selection.positions):
         return entry
@@ -85,7 +85,8 @@ def explain_result(measured: Measured, plan: Plan, device: torch.device) -> dict
     with without_tf32():
         contrasts = pool.contrasts(plan.permutations, rng, device)
         overall, by_class = property_effects(properties, pool, contrasts)
-        entry["properties"] = _properties(overall, by_class, properties, pool, level)
+        for measure_entry in _properties(overall, by_class, properties, pool, level):
+            entry["properties" if measure_entry["name"] in PROPERTIES else "traces"].append(measure_entry)
         if (labels := dataset.pool.labels) is not None:
             names = [dataset.class_names[label] for label in np.unique(labels[rows])]
             distances = class_effects(features, properties, pool, contrasts)
@@ -103,7 +104,7 @@ def explain_result(measured: Measured, plan: Plan, device: torch.device) -> dict
 
 
 def _property(column: int, effects: Effects, at: tuple[int, ...], level: float) -> dict[str, Any]:
-    name, effect = list(PROPERTIES)[column], effects.size[at]
+    name, effect = list(MEASURES)[column], effects.size[at]
     significant = effects.p_value[at] <= level
     return {
         "name": name,
@@ -111,7 +112,7 @@ def _property(column: int, effects: Effects, at: tuple[int, ...], level: float) 
         "p_value": effects.p_value[at],
         "z": effects.z[at],
         "significant": significant,
-        "wording": PROPERTIES[name][int(effect > 0)] if significant else None,
+        "wording": MEASURES[name][int(effect > 0)] if significant else None,
     }
 
 
@@ -130,7 +131,7 @@ def _properties(
             _property(k, overall, (k,), level)
             | {"classes_agreeing": (by_class.size[:, k] * overall.size[k] > 0).sum()}
             | {"train_quantiles": train[:, k], "test_quantiles": test[:, k]}
-            for k in range(len(PROPERTIES))
+            for k in range(len(MEASURES))
         ]
     )
 

@@ -132,7 +132,7 @@ def _pairs(
     matches: Matches, queries: _Side, corpus: _Side, prefixes: tuple[str, str] = ("test_", "train_")
 ) -> tuple[Pairs, Pairs]:
     """Every pair, and a sample with thumbnails that runs from the most alike to the least."""
-    pairs = []
+    pairs: Pairs = []
     for i, j, value in zip(
         matches.query.tolist(), matches.corpus.tolist(), matches.ssim.tolist(), strict=True
     ):

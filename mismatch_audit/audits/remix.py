@@ -141,7 +141,7 @@ def _outcome(source: Dataset, hashes: list[bytes], rows: Rows, counts: str) -> d
         "n_groups": None if pool.groups is None else len(np.unique(pool.groups)),
         "shared_groups": None
         if pool.groups is None
-        else len(np.intersect1d(*(pool.groups[side] for side in rows))),
+        else len(np.intersect1d(pool.groups[rows[0]], pool.groups[rows[1]])),
         "exact_leaks": leaked(*rows),
         "exact_leaks_before": leaked(np.arange(n_train), np.arange(n_train, len(pool))),
     }

@@ -25,7 +25,7 @@ COMMANDS = [
     "datasets",
     "cache",
 ]
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 1  # 1 is what typer and rich give for a closed pipe
 
 app = typer.Typer(
     add_completion=False,

@@ -134,7 +134,7 @@ def _assemble(
         raise AuditError(
             f"{name} has no test or validation split. Add one, or pass --train PATH --test PATH."
         )
-    splits = {side: found[side] for side in ("train", "test") if side in found}
+    splits: dict[str, RawSplit] = {side: found[side] for side in ("train", "test") if side in found}
     for side, raw in splits.items():
         if not len(raw.images):
             raise AuditError(f"The {side} split of {name} is empty.")
@@ -146,7 +146,7 @@ def _assemble(
         labels, class_names = align_classes(splits)
     elif len(unlabelled) < len(splits):
         notes.append(f"The {unlabelled[0]} split has no labels, so both splits are treated as unlabelled.")
-    numbers: list[Any] = find_groups(splits, groups) or [None] * len(splits)
+    numbers: Any = find_groups(splits, groups) or [None] * len(splits)
 
     parts = [Split(raw.images, y, g) for raw, y, g in zip(splits.values(), labels, numbers, strict=True)]
     if len(parts) == 1:

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import nn
@@ -17,7 +18,8 @@ class _Unit(nn.Module):
 
     def __init__(self, layer: nn.Module, relu: bool = True) -> None:
         super().__init__()
-        self.conv, self.relu = fuse_conv_bn_eval(*layer.children()), relu
+        parts: list[Any] = list(layer.children())
+        self.conv, self.relu = fuse_conv_bn_eval(*parts), relu
         self.packed: torch.Tensor | None = None
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:

@@ -58,8 +58,8 @@ def story(entry: Entry) -> list[Text]:
 
 
 def _images_story(entry: Entry) -> list[str]:
-    found, classes = [p for p in entry["properties"] if p["significant"]], entry["classes"]
-    told = []
+    properties, traces = ([p for p in entry[key] if p["significant"]] for key in ("properties", "traces"))
+    found, classes, told = properties or traces, entry["classes"], []
     if found:
         first, *rest = dict.fromkeys(p["wording"] for p in found)
         agreeing = found[0]["classes_agreeing"]
@@ -111,18 +111,19 @@ def _class_shares(shift: Mapping[str, Any]) -> list[tuple[str, float, float]]:
 
 def _properties(entry: Entry) -> list[Block]:
     properties = entry["properties"]
-    rows: list[list[Cell]] = [
-        [p["name"], number(p["effect"], "+.2f"), p_cell(p["p_value"]), p["wording"]] for p in properties
-    ]
+    traces, header = entry["traces"], ["property", "effect", "p", "test images…"]
+
+    def rows(entries: Sequence[Entry]) -> list[list[Cell]]:
+        return [[p["name"], number(p["effect"], "+.2f"), p_cell(p["p_value"]), p["wording"]] for p in entries]
+
     within = " of its class" * bool(entry["classes"])
     return [
-        Table(
-            "properties", "Image properties", ["property", "effect", "p", "test images…"], rows, _ROWS_SHOWN
-        ),
+        Table("properties", "Image properties", header, rows(properties), _ROWS_SHOWN),
+        Table("traces", "Traces of processing", header, rows(traces), _ROWS_SHOWN * traces[0]["significant"]),
         Text(
             f"An effect is the chance that a test image has more of a property than a train image{within}, minus "
-            f"the chance that it has less. p is corrected for all {len(properties)}. Properties move together, so "
-            "one cause can show in several.",
+            f"the chance that it has less. p is corrected for all {len(properties) + len(traces)}. Properties move "
+            "together, so one cause can show in several.",
             "note",
         ),
         Figure(

@@ -9,6 +9,7 @@ from mismatch_audit.report.commands import suggest
 from mismatch_audit.report.verdict import Entry
 
 _PAIRS_SHOWN = 10
+_SUSPICIOUS_SHARE = 0.1  # of test images that are near copies
 
 
 def blocks(result: Result) -> list[Block]:
@@ -79,10 +80,16 @@ def sentences(entry: Entry) -> list[Text]:
             Text(
                 f"{name}: {leaked:,} of {entry['n_test']:,} test images ({leaked / entry['n_test']:.2%}) "
                 f"{'is a copy' if leaked == 1 else 'are copies'} of a train image: "
-                f"{entry['n_exact']:,} exact, {entry['n_near']:,} near.",
+                f"{entry['n_exact']:,} exact, {entry['n_near']:,} near (SSIM over {entry['ssim']:g}).",
                 "finding",
             )
         )
+        if entry["n_near"] > _SUSPICIOUS_SHARE * entry["n_test"]:
+            advice = (
+                "So many near matches can mean plain images, such as digits, that SSIM cannot tell apart. "
+                "Check the pairs, and try a higher --ssim; --ssim 1 counts exact copies only."
+            )
+            found.append(Text(advice, "warning"))
     elif entry["n_train"]:
         found.append(Text(f"{name}: no test image was found to be a copy of a train image.", "clear"))
     for other, pairs in entry["against"].items():

@@ -9,7 +9,7 @@ import torch
 from mismatch_audit.stats.linear import standardised
 from mismatch_audit.stats.permutation import Pool, adjusted_p_values
 from mismatch_audit.stats.spectrum import principal_axes
-from mismatch_audit.stats.two_sample import normal_scores
+from mismatch_audit.stats.two_sample import mean_statistic, normal_scores, whitened
 
 _COMPONENTS = 32  # of the features, in a class's distance
 
@@ -71,13 +71,11 @@ def class_effects(
     """
     leading = principal_axes(pool.centred(features)).scores[:, :_COMPONENTS]
     both = torch.cat([normal_scores(properties, pool, features.device), standardised(leading)], dim=1)
-    axes = principal_axes(both)
-    x = axes.scores / (axes.variances + 0.01).sqrt()
+    x = whitened(both, 0.01)
     sizes, statistics = [], []
     for rows in pool.classes:
-        weights, own = contrasts[:, rows], x[rows]
-        # Each row's product with itself is the same under any relabelling but for its weight, and only adds noise.
-        statistics.append((weights @ own).square().sum(dim=1) - weights.square() @ own.square().sum(dim=1))
+        weights = contrasts[:, rows]
+        statistics.append(mean_statistic(x[rows], weights))
         excess = statistics[-1][0] - statistics[-1].mean()
         sizes.append(excess.clamp(min=0).sqrt() / weights[0].clamp(min=0).sum())
     return _tested(torch.stack(sizes), torch.stack(statistics, dim=1), signed=False)

@@ -91,14 +91,18 @@ def rank_p_values(z: torch.Tensor) -> torch.Tensor:
 
 
 def combined_p_value(statistics: torch.Tensor) -> float:
-    """Westfall and Young's minimum p over the columns, for row 0 among the rows.
+    """For row 0 among the rows, by the length of the positive part of a row's standardised statistics.
 
-    With K columns, about K rows share the smallest minimum. The largest standardised statistic breaks that tie.
+    One large statistic is enough, as under the minimum p, and several moderate ones add up, which they do not there.
     """
     z = standardised(statistics.double())
-    least, largest = rank_p_values(z).amin(dim=1), z.amax(dim=1)
-    as_extreme = (least < least[0]) | ((least == least[0]) & (largest >= largest[0] - _TIE))
-    return int(as_extreme.sum()) / len(z)
+    z = z[:, z.any(dim=0)]
+    if not z.numel():
+        return 1.0
+    length = z.clamp(min=0).norm(dim=1) + z.amax(dim=1).clamp(
+        max=0
+    )  # rows with no positive part keep an order
+    return int((length >= length[0] - _TIE).sum()) / len(z)
 
 
 def adjusted_p_values(z: torch.Tensor) -> np.ndarray:

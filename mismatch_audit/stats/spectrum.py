@@ -1,4 +1,4 @@
-"""Principal axes of rows, and of rows mapped through a Gaussian kernel."""
+"""Principal axes of rows."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ class Axes:
     variances: torch.Tensor
 
 
-def eigenpairs(matrix: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _eigenpairs(matrix: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Of a positive semi-definite matrix: descending, and without those that are rounding error."""
     # Float32 does not always converge on the repeated eigenvalues that constant images give.
     values, vectors = (part.flip(-1).to(matrix.dtype) for part in torch.linalg.eigh(matrix.double()))
@@ -26,5 +26,5 @@ def eigenpairs(matrix: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 def principal_axes(x: torch.Tensor) -> Axes:
     """Of centred rows, through the smaller of the two Gram matrices."""
     dual = len(x) < x.shape[1]
-    values, vectors = eigenpairs(gram(x if dual else x.T))
+    values, vectors = _eigenpairs(gram(x if dual else x.T))
     return Axes(vectors * values.sqrt() if dual else x @ vectors, values / len(x))

@@ -1,4 +1,8 @@
-"""The statistics of the verdict, each computed for every relabelling at once."""
+"""The statistics of the verdict, each computed for every relabelling at once.
+
+Each sees a kind of shift that the others are blind to. All that is fitted here is fitted on the pool, blind to the
+split, so the permutation test stays exact.
+"""
 
 import numpy as np
 import scipy.special
@@ -7,9 +11,35 @@ import torch
 
 from mismatch_audit.stats.linear import standardised
 from mismatch_audit.stats.permutation import Pool
+from mismatch_audit.stats.spectrum import principal_axes
 
 _TILE = 2048
 _BANDWIDTH_ROWS = 1000
+# Whitening's ridge, in mean variances. That of features falls once the pool has more rows than they have columns.
+_FEATURE_RIDGE, _PROPERTY_RIDGE = 3.0, 0.1
+_TAIL = 1.0  # the normal score at which a tail begins
+
+
+def image_statistics(
+    features: torch.Tensor, properties: np.ndarray, pool: Pool, contrasts: torch.Tensor
+) -> dict[str, torch.Tensor]:
+    """By name, a value for each row of `contrasts`. Larger is further from one distribution."""
+    features, scores = pool.centred(features), normal_scores(properties, pool, features.device)
+    white_features = whitened(features, _FEATURE_RIDGE * min(1, features.shape[1] / len(features)))
+    tails = torch.cat([scores - _TAIL, -scores - _TAIL], dim=1).clamp(min=0)
+    statistics = {
+        "features: kernel": kernel_statistic(features, contrasts),
+        "features: whitened mean": mean_statistic(white_features, contrasts),
+        "features: spread": _largest(contrasts @ white_features.norm(dim=1, keepdim=True)),
+        "properties: kernel": kernel_statistic(scores, contrasts),
+        "properties: whitened mean": mean_statistic(whitened(scores, _PROPERTY_RIDGE), contrasts),
+        "properties: largest": _largest(contrasts @ scores),
+        "properties: tails": _largest(contrasts @ tails),
+    }
+    if len(pool.classes) > 1:
+        statistics["features: one class"] = _worst_class(white_features, pool, contrasts)
+        statistics["properties: one class"] = _worst_class(scores, pool, contrasts)
+    return statistics
 
 
 def normal_scores(values: np.ndarray, pool: Pool, device: torch.device) -> torch.Tensor:
@@ -17,6 +47,17 @@ def normal_scores(values: np.ndarray, pool: Pool, device: torch.device) -> torch
     ranks = [scipy.stats.rankdata(values[rows], axis=0) for rows in pool.classes]
     scores = scipy.special.ndtri(np.concatenate([(r - 0.5) / len(r) for r in ranks]))
     return standardised(pool.centred(torch.as_tensor(scores, dtype=torch.float32, device=device)))
+
+
+def whitened(centred: torch.Tensor, ridge: float) -> torch.Tensor:
+    """Rows whose inner products are xᵀ (Σ + λI)⁻¹ y, where λ is `ridge` times the columns' mean variance."""
+    axes = principal_axes(centred)
+    return axes.scores / (axes.variances + ridge * centred.square().mean() + 1e-12).sqrt()
+
+
+def mean_statistic(x: torch.Tensor, contrasts: torch.Tensor) -> torch.Tensor:
+    """The squared distance between the means, without each row's product with itself, which only adds noise."""
+    return (contrasts @ x).square().sum(dim=1) - contrasts.square() @ x.square().sum(dim=1)
 
 
 def kernel_statistic(x: torch.Tensor, contrasts: torch.Tensor) -> torch.Tensor:
@@ -32,11 +73,10 @@ def kernel_statistic(x: torch.Tensor, contrasts: torch.Tensor) -> torch.Tensor:
     return total
 
 
-def image_statistics(
-    features: torch.Tensor, properties: np.ndarray, pool: Pool, contrasts: torch.Tensor
-) -> dict[str, torch.Tensor]:
-    scores = normal_scores(properties, pool, features.device)
-    return {
-        "features: kernel": kernel_statistic(pool.centred(features), contrasts),
-        "properties: largest": standardised(contrasts @ scores).abs().amax(dim=1),
-    }
+def _largest(columns: torch.Tensor) -> torch.Tensor:
+    return standardised(columns).abs().amax(dim=1)
+
+
+def _worst_class(x: torch.Tensor, pool: Pool, contrasts: torch.Tensor) -> torch.Tensor:
+    each = [mean_statistic(x[rows], contrasts[:, rows]) for rows in pool.classes]
+    return standardised(torch.stack(each, dim=1)).amax(dim=1)

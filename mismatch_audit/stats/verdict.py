@@ -68,7 +68,9 @@ def select(sample: Sample, seed: int) -> Selection:
     order = np.random.default_rng([seed, 1, 0]).permutation(np.flatnonzero(usable[rows]))
     kept = np.sort(np.fromiter({sample.hashes[position]: position for position in order}.values(), np.int64))
     copies = len(order) - len(kept)
-    sides = [{sample.hashes[p] for p in np.flatnonzero(in_test[rows] == side)} for side in (False, True)]
+    sides = [
+        {sample.hashes[p] for p in np.flatnonzero(in_test[rows] == side).tolist()} for side in (False, True)
+    ]
 
     # Labels cost nothing, so all are used, unless the rows that were not read must hold many copies too.
     label_rows = rows[kept]

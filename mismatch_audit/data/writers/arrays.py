@@ -105,7 +105,7 @@ def _alike(origin: Origin) -> bool:
 def _own_labels(origin: Origin, classes: np.ndarray) -> np.ndarray | None:
     """The labels as stored, if a stored value means the same class in both splits."""
     stored = [
-        (raw.label_names, np.shape(raw.labels)[1:], np.asarray(raw.labels).dtype.kind)
+        (raw.label_names, np.asarray(raw.labels).shape[1:], np.asarray(raw.labels).dtype.kind)
         for raw in origin.splits
     ]
     if stored[0] != stored[-1]:
