@@ -25,7 +25,7 @@ def image_statistics(
 ) -> dict[str, torch.Tensor]:
     """By name, a value for each row of `contrasts`. Larger is further from one distribution."""
     features, scores = pool.centred(features), normal_scores(properties, pool, features.device)
-    white_features = whitened(features, _FEATURE_RIDGE * min(1, features.shape[1] / len(features)))
+    white_features = whitened(features, _FEATURE_RIDGE * min(1, features.shape[1] / len(features)) ** 2)
     tails = torch.cat([scores - _TAIL, -scores - _TAIL], dim=1).clamp(min=0)
     statistics = {
         "features: kernel": kernel_statistic(features, contrasts),
