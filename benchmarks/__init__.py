@@ -1,1 +1,1 @@
-"""Measurements beside peers. Run one from the repository's root with `python -m benchmarks.NAME`."""
+"""Measurements beside peers. From the repository's root, run `python -m benchmarks` or `python -m benchmarks.NAME`."""

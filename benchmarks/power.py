@@ -7,6 +7,7 @@ they are shown only if this run's draws have that digest.
 import argparse
 import hashlib
 import json
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -64,6 +65,7 @@ def main() -> None:
         stored = kept["cases"].get(name, {})
         same = stored.get("draws") == digest.hexdigest()[:16]
         rates[name] = {"size": case.size, "ours": own, **{d: stored[d] if same else None for d in DETECTORS}}
+        print(name, rates[name], file=sys.stderr)
     if arguments.peer:
         about = {"dataeval": version("dataeval"), "alpha": ALPHA, "permutations": PEER_PERMUTATIONS}
         KEPT.write_text(json.dumps(about | {"seed": arguments.seed} | kept, indent=1) + "\n")

@@ -5,8 +5,6 @@ python -m benchmarks.training --dataset cifar10
 
 import argparse
 import json
-import os
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +12,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
@@ -23,6 +20,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 from torchvision import transforms
 
+from benchmarks.timing import empty_cache
 from mismatch_audit import load_dataset
 from mismatch_audit.data.images import to_array
 from mismatch_audit.models.classifiers import build_classifier
@@ -76,11 +74,7 @@ class Transformed(Dataset):
 
 def our_rate(task: Task, recipe: Recipe, run: Run) -> float:
     watch = Stopwatch(run.compute.device, recipe)
-    with (
-        tempfile.TemporaryDirectory() as empty,
-        mock.patch.dict(os.environ, MISMATCH_AUDIT_CACHE=empty),
-        listening(watch),
-    ):
+    with empty_cache(), listening(watch):
         train(task, recipe, run)
     return watch.rate
 
