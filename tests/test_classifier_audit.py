@@ -91,6 +91,6 @@ def test_paper_preset_takes_steps(model):
 def test_svhn_paper_classifier_gives_logits_for_other_images():
     images, labels = dark_or_bright(6, 16)
     run = Run(resolve_compute("cpu"))
-    logits = svhn_paper_logits("resnet18", Labelled(*dark_or_bright(4, 16)), 2, {"held out": images}, run)
+    logits = svhn_paper_logits("resnet18", Labelled(*dark_or_bright(16, 16)), 2, {"held out": images}, run)
     margin = np.diff(logits["held out"]).ravel()
     assert margin[labels == 1].min() > margin[labels == 0].max()

@@ -74,11 +74,12 @@ def test_blank_images_are_harder_one_way_and_easier_the_other():
 
 def test_planted_gaps_in_real_images_are_told_apart(real_data):
     whole, rng = load_dataset(real_data / "cifar10"), np.random.default_rng(0)
-    sample = whole.resplit(rng.permutation(20_000)[:2400], 20_000 + rng.permutation(10_000)[:3000])
+    sample = whole.resplit(rng.permutation(20_000)[:2400], np.arange(20_000, 30_000))
     same, inverted, blanked = planted_gaps(sample, model="linear", epochs=8, size=1000, resolution=8)
     assert same["hardness_gap_ci"][0] < 0 < same["hardness_gap_ci"][1]
     assert inverted["difference_gap_ci"][0] > 10 and abs(inverted["hardness_gap"]) < 4
-    assert blanked["hardness_gap_ci"][0] > 0 and abs(blanked["difference_gap"]) < 4
+    low, high = blanked["hardness_gap_ci"]  # a quarter of the images fall to chance
+    assert 0 < low < (blanked["src_to_src"] - 10) / 4 < high and abs(blanked["difference_gap"]) < 4
 
 
 def test_the_whole_study_and_its_files(audit, saved, tmp_path):

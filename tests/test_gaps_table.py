@@ -1,6 +1,5 @@
 import pytest
 
-from examples import harder_or_different
 from mismatch_audit import audit_gaps
 
 HEADER = "model,src_to_src,src_to_tgt,tgt_to_tgt\n"
@@ -81,13 +80,3 @@ def test_the_closing_sentence_follows_the_signs(audit, table, row, phrases):
 def test_a_table_and_datasets_exclude_each_other(audit, table):
     assert audit("gaps", "--from-table", table(HEADER), "--source", "digits").refused("--from-table")
     assert audit("gaps", "--source", "digits").refused("--target")
-
-
-def test_the_example_sets_the_published_figures_beside_the_result(real_data, tmp_path, capsys):
-    harder_or_different.main(["--from-table", str(real_data / "lu2020.csv"), "-o", str(tmp_path)])
-    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert "mean hardness_gap 9.35 9.35" in lines
-    assert "Figure 1 slope, target 1.34 1.325" in lines
-    assert "alexnet tgt_to_tgt 58 58" in lines
-    for figure in ("gaps/accuracies.png", "gaps/gaps.png", "simulate/simulation.png"):
-        assert (tmp_path / figure).is_file()

@@ -1,0 +1,70 @@
+import json
+from statistics import fmean
+
+import numpy as np
+
+from examples import ci_gate, harder_or_different, own_folder, svhn_mismatch, torch_dataset
+from mismatch_audit import audit_fid
+from tests.samples import save_folders, save_npz, splits
+
+
+def darker_test():
+    data = splits(120, 60)
+    return data | {"test": (data["test"][0] - np.minimum(data["test"][0], 30), data["test"][1])}
+
+
+def printed(capsys):
+    return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+
+def test_own_folder_finds_the_shift_and_its_remix_passes(tmp_path, capsys):
+    own_folder.main(save_folders(tmp_path / "photos", darker_test()), tmp_path / "remix", "pixels")
+    assert printed(capsys)[2].startswith("largest difference: brightness, effect -")
+    assert audit_fid(tmp_path / "remix", extractor="pixels").results[0]["mismatch"] is False
+
+
+def test_torch_dataset_flags_the_blurred_split_only(capsys):
+    torch_dataset.main()
+    assert [line.split(",")[0] for line in printed(capsys)] == [
+        "as split: mismatch False",
+        "blurred: mismatch True",
+    ]
+
+
+def test_ci_gate_names_each_fault(tmp_path):
+    assert ci_gate.faults(save_npz(tmp_path / "good", splits(120, 60)), "pixels") == []
+    bad = darker_test()
+    bad["test"][0][0] = bad["train"][0][0]
+    assert ci_gate.faults(save_npz(tmp_path / "bad", bad), "pixels") == [
+        "train and test differ in their images",
+        "test images that are copies of train images: 1",
+    ]
+
+
+def test_svhn_example_sets_the_published_figures_beside_the_result(tmp_path, capsys, monkeypatch):
+    """On a stand-in, with the commands' real output, and only the name that looks up the figures faked."""
+    data, out = save_npz(tmp_path / "data", splits(24, 12, side=8)), tmp_path / "out"
+    real = svhn_mismatch.audit
+    monkeypatch.setattr(
+        svhn_mismatch, "audit", lambda folder, *a: real(folder, *(str(data) if x == "svhn" else x for x in a))
+    )
+    svhn_mismatch.main(
+        ["-o", str(out), "--dataset=svhn", "--fid=--extractor pixels", "--training=--epochs 1"]
+    )
+    lines = printed(capsys)
+    fid, bpd = (
+        json.loads((out / part / "result.json").read_text())["results"][0] for part in ("fid/svhn", "bpd")
+    )
+    assert f"svhn fid_across (FD-pixels) 16.687 {fmean(fid['fid_across']):.3f}" in lines
+    assert f"svhn original vdm test_bpd 1.43 {bpd['test_bpd']:.3f}" in lines
+    assert (out / "classifier" / "report.html").is_file()
+
+
+def test_gaps_example_sets_the_published_figures_beside_the_result(real_data, tmp_path, capsys):
+    harder_or_different.main(["--from-table", str(real_data / "lu2020.csv"), "-o", str(tmp_path)])
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "mean hardness_gap 9.35 9.35" in lines
+    assert "Figure 1 slope, target 1.34 1.325" in lines
+    assert "alexnet tgt_to_tgt 58 58" in lines
+    for figure in ("gaps/accuracies.png", "gaps/gaps.png", "simulate/simulation.png"):
+        assert (tmp_path / figure).is_file()
