@@ -24,11 +24,13 @@ PEER_BATCH = 64  # torch-fidelity's default
 
 
 def product_rate(compute: Compute) -> float:
-    """GFLOP a second."""
+    """GFLOP a second. A 1 x 1 convolution is the same product by another library, and on some CPUs a faster one."""
     n = 2048 if compute.device.type == "cpu" else 8192
     matrix = torch.randn(n, n, device=compute.device, dtype=compute.dtype)
+    pixels, kernel = matrix.view(8, -1, 16, n).permute(0, 3, 1, 2), matrix.view(n, n, 1, 1)
     with compute.autocast():
-        return 2 * n**3 / 1e9 / seconds(lambda: matrix @ matrix, 7)
+        times = [seconds(lambda: matrix @ matrix, 7), seconds(lambda: torch.conv2d(pixels, kernel), 7)]
+    return 2 * n**3 / 1e9 / min(times)
 
 
 def peer_run(images: np.ndarray, weights: Path, device: torch.device) -> tuple[float, np.ndarray]:
