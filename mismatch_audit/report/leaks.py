@@ -47,9 +47,10 @@ def evidence(entry: Entry) -> list[Block]:
         if pairs:
             found.append(Table(name, title, list(pairs[0]), [list(pair.values()) for pair in pairs], shown=0))
             tiles = [Tile(example["images"], _caption(example)) for example in entry["examples"][name]]
-            found.append(
-                Gallery(name, f"Copies {title}: {len(tiles)} of {len(pairs):,}, most alike first.", tiles)
+            caption = (
+                f"Copies ({title}): {len(tiles)} of {len(pairs):,}, spread from the most alike to the least."
             )
+            found.append(Gallery(name, caption, tiles))
     return found
 
 
