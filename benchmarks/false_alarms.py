@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -70,10 +71,12 @@ def rates(dataset: str, crops: str, draws: int, permutations: int, pool_size: in
         f"brightness {step:+d}": partial(label_shifted, pool, measures(added(images, np.array(step)), labels))
         for step in (-20, 20)
     }
-    return {
-        "false_alarms": {name: rate(draw, draws, permutations) for name, draw in matched.items()},
-        "caught_under_label_shift": {name: rate(d, draws // 10, permutations) for name, d in planted.items()},
-    }
+    found: dict[str, dict] = {"false_alarms": {}, "caught_under_label_shift": {}}
+    for part, cases, count in zip(found.values(), (matched, planted), (draws, draws // 10), strict=True):
+        for name, draw in cases.items():
+            part[name] = rate(draw, count, permutations)
+            print(name, part[name], file=sys.stderr)
+    return found
 
 
 def main() -> None:

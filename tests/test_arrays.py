@@ -57,6 +57,11 @@ def test_every_kind_of_label_gives_the_same_classes(tmp_path, change):
     assert np.array_equal(load_dataset(saved(tmp_path, labels=change)).train.labels, LABELS)
 
 
+def test_16_bit_arrays_with_8_bit_values_are_refused(tmp_path):
+    with pytest.raises(AuditError, match="ambiguous: its uint16 values"):
+        load_dataset(saved(tmp_path, lambda x: x.astype(np.uint16)))
+
+
 def test_label_names_align_splits_that_number_their_classes_differently(tmp_path):
     np.savez(tmp_path / "train.npz", images=IMAGES, labels=LABELS, label_names=CLASSES)
     np.savez(

@@ -6,6 +6,7 @@ import socket
 import distributed
 import pytest
 
+from mismatch_audit import AuditError
 from mismatch_audit.features import extract
 from mismatch_audit.runtime import executors
 from tests.samples import FAST, figures, save_folders, splits
@@ -46,3 +47,8 @@ def test_a_scheduler_that_does_not_answer_is_named(audit, monkeypatch):
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         assert audit("fid", "--dataset", "digits", *FAST, "--scheduler", address).refused(address)
+
+
+def test_one_named_gpu_is_refused_with_workers():
+    with pytest.raises(AuditError, match="CUDA_VISIBLE_DEVICES"):
+        executors.Cluster(workers=2, device="cuda:1")

@@ -95,6 +95,15 @@ def test_timm_weights_load_from_a_safetensors_file(tmp_path):
     assert relative_error(found, network(x.permute(0, 3, 1, 2)).detach().numpy()) < 1e-4
 
 
+def test_weights_may_have_a_classifier_but_not_the_layers_of_a_deeper_network(tmp_path):
+    for name in ("resnet18", "resnet34"):
+        torch.save(timm.create_model(name).state_dict(), tmp_path / f"{name}.pth")
+    options = {"extractor": "resnet18", "resolution": 32, "precision": "fp32"}
+    assert extract_features(pictures(1), weights=tmp_path / "resnet18.pth", **options).shape == (1, 512)
+    with pytest.raises(AuditError, match=r"also has layer1\.2"):
+        extract_features(pictures(1), weights=tmp_path / "resnet34.pth", **options)
+
+
 def test_auto_precision_moves_the_distance_by_under_one_percent(cifar):
     features = [
         extract_features(cifar[0][:1000], extractor="resnet18", resolution=64, precision=p)
@@ -149,13 +158,14 @@ def test_a_damaged_cache_file_is_extracted_again(cache, damage):
     assert count == 20 and np.array_equal(found, expected)
 
 
-def test_batches_shrink_after_running_out_of_memory(monkeypatch):
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory")])
+def test_batches_shrink_after_running_out_of_memory(monkeypatch, error):
     expected = extract_features(pictures(20), extractor="pixels", resolution=16)
     forward = Runner._forward
 
     def tight(self, images):
         if self.batch_size > 4:
-            raise torch.OutOfMemoryError
+            raise error
         return forward(self, images)
 
     monkeypatch.setattr(Runner, "_forward", tight)

@@ -236,6 +236,18 @@ def test_passes_shrink_after_running_out_of_memory(monkeypatch, fits):
         np.testing.assert_allclose(logits_from_scratch(job), whole, atol=1e-3)
 
 
+def test_sgd_has_no_momentum_from_a_first_step_that_overflowed(monkeypatch):
+    monkeypatch.setattr(torch, "empty_like", lambda x: torch.full_like(x, math.nan))
+    weight, scaler = nn.Parameter(torch.zeros(1)), torch.GradScaler("cpu")
+    optimizer = replace(make_job().recipe, optimizer="sgd", lr=0.1, nesterov=False).build_optimizer([weight])
+    for slope in (math.inf, 1):
+        optimizer.zero_grad()
+        scaler.scale(slope * weight.sum()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+    assert weight.item() == pytest.approx(-0.1)
+
+
 def test_curve_ends_at_the_loss_and_accuracy_of_the_returned_logits():
     job = make_job()
     result = train_classifier(job)

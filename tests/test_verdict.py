@@ -95,6 +95,25 @@ def test_copies_count_once_and_leaked_groups_are_left_out():
     assert (found.copies, found.copies_across, found.shared_groups, len(found.positions)) == (3, 1, 1, 54)
 
 
+def leaky_split(rng, shift=0.0):
+    """Images are split without regard to their groups, and the large groups have their own mean and class."""
+    sizes = rng.choice([1, 4], 400)
+    groups = np.repeat(np.arange(400), sizes)
+    large, in_test = sizes[groups] > 1, rng.random(len(groups)) < 0.25
+    features = rng.normal(size=(len(groups), 6)) + large[:, None] + shift * in_test[:, None]
+    return {"features": features, "in_test": in_test, "groups": groups}, large.astype(np.int64)
+
+
+def test_leaving_out_leaked_groups_raises_no_false_alarm_and_hides_no_shift():
+    assert rejections(lambda rng: leaky_split(rng)[0], 100) < 0.17
+    assert rejections(lambda rng: leaky_split(rng, 0.6)[0], 10) >= 0.8
+    split, labels = leaky_split(np.random.default_rng(0))
+    found = verdict(**split, labels=labels).label_shift
+    in_test = split["in_test"]
+    assert found.total_variation == pytest.approx(abs(labels[in_test].mean() - labels[~in_test].mean()))
+    assert not found.material
+
+
 def test_a_test_that_could_never_reject_gives_no_verdict():
     features = np.arange(100.0)[:, None] * np.ones(3)
     assert verdict(features[:6], np.arange(6) >= 4).mismatch is None

@@ -71,7 +71,7 @@ def audit_bpd(
     check_range("--size", size, 1)
     check_range("--alpha", alpha, 1e-6, 0.5)
     check_range("--seed", seed, 0, 2**32 - 1)
-    cluster, compute = Cluster(scheduler, workers), resolve_compute(device, precision)
+    cluster, compute = Cluster(scheduler, workers, device), resolve_compute(device, precision)
     faster = "--no-remix, or a smaller --resolution" if preset == "quick" else "--preset quick"
     run = Run(compute, seed, checkpoint_folder(output), compile, faster)
 

@@ -84,7 +84,7 @@ def audit_classifier(
     check_range("--size", size, 1)
     check_range("--seed", seed, 0, 2**32 - 1)
     recipe = PRESETS[preset].recipe.overridden(epochs=epochs, batch_size=batch_size)
-    cluster, compute = Cluster(scheduler, workers), resolve_compute(device, precision)
+    cluster, compute = Cluster(scheduler, workers, device), resolve_compute(device, precision)
     faster = "--seeds 1, or a smaller --resolution" if preset == "quick" else "--preset quick"
     loaded = load_dataset(
         dataset, train=train, test=test, data_dir=data_dir, groups=groups, skip_unreadable=skip_unreadable

@@ -75,7 +75,7 @@ def audit_gaps(
         precision=precision,
         compile=compile,
     )
-    cluster = Cluster(scheduler, workers)
+    cluster = Cluster(scheduler, workers, device)
     others = also_test if isinstance(also_test, list | tuple) else [also_test] * (also_test is not None)
     datasets = [
         load_any(given, data_dir=data_dir, groups=groups, skip_unreadable=skip_unreadable)

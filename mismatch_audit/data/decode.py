@@ -99,10 +99,11 @@ def value_scale(values: np.ndarray, name: str) -> float:
     if low >= -1e-3:
         if values.dtype.kind in "bf" and high <= 1 + 1e-3:
             return 255.0
-        if high <= 255.001 and (values.dtype.kind != "f" or high >= 32):
-            return 1.0
         if values.dtype == np.uint16:
-            return 255 / 65535
+            if high > 255:  # a lower peak could be 8-bit values or dark 16-bit ones
+                return 255 / 65535
+        elif high <= 255.001 and (values.dtype.kind != "f" or high >= 32):
+            return 1.0
     raise AuditError(
         f"The range of {name} is ambiguous: its {values.dtype} values run from {low:g} to {high:g}.\n"
         "Undo any normalisation, and give uint8, or floats in 0..1 or 0..255."

@@ -196,4 +196,5 @@ def _without_unreadable(dataset: Dataset) -> Dataset:
             f"No image in the {'train' if len(test) else 'test'} split of {dataset.name} can be read."
         )
     note = f"Skipped {len(skipped):,} unreadable image{'s' * (len(skipped) > 1)}: {listing(skipped.values(), 5)}."
+    note += " Row numbers and indices count the readable images only."
     return replace(dataset.resplit(train, test), notes=(*dataset.notes, note))

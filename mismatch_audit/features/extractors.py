@@ -73,9 +73,12 @@ def _timm(name: str, weights: Path | None, resolution: int | None) -> Extractor:
             options["img_size"] = resolution
         network = timm.create_model(name, **options).eval()
         if weights is not None:
-            missing = network.load_state_dict(_read_weights(weights), strict=False).missing_keys
-            if missing:
-                raise AuditError(f"{weights} does not hold the weights of {name}: it lacks {missing[0]}.")
+            missing, extra = network.load_state_dict(_read_weights(weights), strict=False)
+            heads = network.pretrained_cfg.get("classifier") or ()  # one name, or several
+            extra = [key for key in extra if not key.startswith(heads)]
+            if missing or extra:
+                cause = f"it lacks {missing[0]}" if missing else f"it also has {extra[0]}"
+                raise AuditError(f"{weights} does not hold the weights of {name}: {cause}.")
     config = network.pretrained_cfg
     side = resolution or config["input_size"][-1]
     digest = _state_hash(network.state_dict())

@@ -12,7 +12,7 @@ from mismatch_audit.data.decode import resize
 from mismatch_audit.data.images import ImageSet, Stored, pixels
 from mismatch_audit.features.extractors import Extractor
 from mismatch_audit.features.resize import bicubic, resize_batch, shrink_like_tensorflow
-from mismatch_audit.runtime.devices import Compute, without_tf32
+from mismatch_audit.runtime.devices import Compute, out_of_memory, without_tf32
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import say
 
@@ -64,7 +64,9 @@ class Runner:
             try:
                 batches = [self._forward(images[start : start + self.batch_size]) for start in starts]
                 return torch.cat(batches).cpu().numpy()
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not out_of_memory(error):
+                    raise
                 if self.batch_size == 1:
                     raise AuditError(
                         f"{self.compute.device} has no memory for one image. Try --device cpu."

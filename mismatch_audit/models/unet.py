@@ -87,7 +87,7 @@ class UNet(nn.Module):
 
     def forward(self, z: Tensor, level: Tensor) -> Tensor:
         """The noise in z (float32 NCHW), given each image's noise level scaled to 0..1."""
-        phases = 1000 * level[:, None] * torch.logspace(0, -4, self.width // 2, device=z.device)
+        phases = 1000 * level[:, None] * 10 ** torch.linspace(0, -4, self.width // 2, device=z.device)
         condition = self.embed(torch.cat([phases.sin(), phases.cos()], dim=1))
         skips = [self.stem(fourier_features(z).contiguous(memory_format=torch.channels_last))]
         for block in self.down:

@@ -35,7 +35,7 @@ def cautions(entry: Entry) -> list[Text]:
     if entry["shared_groups"]:
         notes.append(
             f"Leakage: {counted(entry['shared_groups'], 'group has', 'groups have')} images in both splits. "
-            "The test leaves them out, and a remix keeps each group on one side."
+            "The test on images leaves them out, and a remix keeps each group on one side."
         )
     return [Text(f"{entry['dataset']}: {note}", "warning") for note in notes]
 

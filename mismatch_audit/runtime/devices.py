@@ -48,6 +48,11 @@ def without_tf32() -> Iterator[None]:
             backend.fp32_precision = precision
 
 
+def out_of_memory(error: RuntimeError) -> bool:
+    """MPS raises a plain RuntimeError."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
 def available_devices() -> list[str]:
     """Best first."""
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count() * torch.cuda.is_available())]

@@ -26,11 +26,17 @@ class Cluster:
 
     scheduler: str | None = None
     workers: int | None = None
+    device: str = "auto"
 
     def __post_init__(self) -> None:
         check_range("--workers", self.workers, 1, 256)
         if self.scheduler and self.workers:
             raise AuditError("Give --scheduler to join a cluster or --workers to start one, not both.")
+        if self.remote and ":" in str(self.device):
+            raise AuditError(
+                f"Each worker has its own GPU, so --device {self.device} cannot be kept to.\n"
+                "Pass --device cuda, and choose the GPUs with CUDA_VISIBLE_DEVICES."
+            )
         if self.remote:
             import_extra("distributed", "cluster")
 

@@ -21,6 +21,7 @@ class Pool:
     in_test: np.ndarray
     labels: np.ndarray  # 0, 1, ..., ascending
     groups: np.ndarray  # 0, 1, ...; each lies on one side
+    tiers: np.ndarray | None = None  # if given, a group changes places only with groups of its tier
 
     @cached_property
     def classes(self) -> list[slice]:
@@ -32,6 +33,8 @@ class Pool:
         first = np.unique(self.groups, return_index=True)[1]
         pure = (self.labels == self.labels[first][self.groups]).all()
         strata = self.labels[first] if pure else np.zeros(len(first), np.int64)
+        if self.tiers is not None:
+            strata = codes(strata * (self.tiers.max() + 1) + self.tiers[first])
         members = np.split(np.argsort(strata, kind="stable"), np.cumsum(np.bincount(strata))[:-1])
         return self.in_test[first], members
 
@@ -72,15 +75,14 @@ class Pool:
 
 
 def make_pool(
-    in_test: np.ndarray, labels: np.ndarray | None, groups: np.ndarray | None
+    in_test: np.ndarray, labels: np.ndarray | None, groups: np.ndarray | None, tiers: np.ndarray | None = None
 ) -> tuple[Pool, np.ndarray]:
     """The pool, and the row behind each of its rows. A class on one side only has nothing to be compared with."""
     labels = np.zeros(len(in_test), np.int64) if labels is None else labels
     shared = np.flatnonzero(np.isin(labels, np.intersect1d(labels[in_test], labels[~in_test])))
     rows = shared[np.argsort(labels[shared], kind="stable")]
-    return Pool(
-        in_test[rows], codes(labels[rows]), np.arange(len(rows)) if groups is None else codes(groups[rows])
-    ), rows
+    units = np.arange(len(rows)) if groups is None else codes(groups[rows])
+    return Pool(in_test[rows], codes(labels[rows]), units, None if tiers is None else tiers[rows]), rows
 
 
 def rank_p_values(z: torch.Tensor) -> torch.Tensor:

@@ -8,12 +8,13 @@ import torch
 
 from mismatch_audit.runtime.devices import without_tf32
 from mismatch_audit.stats.label_shift import LabelShift, label_shift
-from mismatch_audit.stats.linear import standardised
+from mismatch_audit.stats.linear import codes, standardised
 from mismatch_audit.stats.permutation import Pool, combined_p_value, make_pool, rank_p_values
 from mismatch_audit.stats.two_sample import image_statistics
 
 LABEL_SHARE = 0.1  # of alpha; the images get the rest
 _MANY_COPIES = 0.01
+_LARGE_GROUP = 9  # images; groups this large are hardly ever left whole by a split of images
 
 
 @dataclass(frozen=True)
@@ -62,25 +63,27 @@ class Verdict:
 
 def select(sample: Sample, seed: int) -> Selection:
     in_test, labels, groups, rows = sample.in_test, sample.labels, sample.groups, sample.rows
-    shared = np.array([]) if groups is None else np.intersect1d(groups[in_test], groups[~in_test])
-    usable = np.ones(len(in_test), bool) if groups is None else ~np.isin(groups, shared)
     # The copy that stays is a random one: always keeping train's would sort much-copied images into train.
-    order = np.random.default_rng([seed, 1, 0]).permutation(np.flatnonzero(usable[rows]))
+    order = np.random.default_rng([seed, 1, 0]).permutation(len(rows))
     kept = np.sort(np.fromiter({sample.hashes[position]: position for position in order}.values(), np.int64))
-    copies = len(order) - len(kept)
+    copies = len(rows) - len(kept)
     sides = [
         {sample.hashes[p] for p in np.flatnonzero(in_test[rows] == side).tolist()} for side in (False, True)
     ]
 
     # Labels cost nothing, so all are used, unless the rows that were not read must hold many copies too.
     label_rows = rows[kept]
-    if copies <= _MANY_COPIES * len(order):
-        usable[rows] = False
-        label_rows = np.concatenate([label_rows, np.flatnonzero(usable)])
+    if copies <= _MANY_COPIES * len(rows):
+        label_rows = np.concatenate([label_rows, np.setdiff1d(np.arange(len(in_test)), rows)])
+
+    shared, tiers = np.array([]), None
+    if groups is not None and len(shared := np.intersect1d(groups[in_test], groups[~in_test])):
+        # A large group escapes a leak more often in the larger split, so only groups of one size are exchangeable.
+        kept = kept[~np.isin(groups[rows[kept]], shared)]
+        numbers = codes(groups)
+        tiers = np.bincount(numbers).clip(max=_LARGE_GROUP)[numbers]
     pool, pooled = make_pool(
-        in_test[rows[kept]],
-        None if labels is None else labels[rows[kept]],
-        None if groups is None else groups[rows[kept]],
+        in_test[rows[kept]], *(None if x is None else x[rows[kept]] for x in (labels, groups, tiers))
     )
     return Selection(pool, kept[pooled], label_rows, copies, len(sides[0] & sides[1]), len(shared))
 
@@ -115,6 +118,7 @@ def judge(sample: Sample, plan: Plan, device: torch.device) -> Verdict:
 def _label_shift(sample: Sample, rows: np.ndarray, plan: Plan) -> LabelShift | None:
     if sample.labels is None or len(np.unique(sample.in_test[rows])) < 2:
         return None
-    groups = None if sample.groups is None else sample.groups[rows]
+    # A leaked group counts as one group a side, which can only make the test more cautious.
+    groups = None if sample.groups is None else 2 * sample.groups[rows] + sample.in_test[rows]
     rng = np.random.default_rng([plan.seed, 1, 2])
     return label_shift(sample.labels[rows], sample.in_test[rows], groups, LABEL_SHARE * plan.alpha, rng)

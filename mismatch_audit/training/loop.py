@@ -21,7 +21,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from mismatch_audit.runtime.devices import Compute, without_tf32
+from mismatch_audit.runtime.devices import Compute, out_of_memory, without_tf32
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import say, track
 from mismatch_audit.training import ranks
@@ -230,7 +230,9 @@ class Learner:
                         loss = self.forward(*part).sum() * weight
                     self.scaler.scale(loss).backward()
                 self.losses += loss.detach()
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not out_of_memory(error):
+                raise
             if self.parallel or self.per_pass <= SMALLEST_PASS:
                 raise AuditError(
                     f"{self.task.label} does not fit in the memory of {self.device}. "

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from mismatch_audit.runtime.devices import Compute
+from mismatch_audit.runtime.devices import Compute, out_of_memory
 
 # A process that outgrows RAM is killed, not told, so the limit is set beforehand. It is the same
 # on every CPU because the size of a pass changes what BatchNorm sees.
@@ -41,6 +41,8 @@ def images_per_pass(model: nn.Module, batch: Callable[[Tensor], Sequence[Tensor]
 
     try:
         per_image = kept_for_backward(3) - kept_for_backward(2)  # the weights cancel
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:
+        if not out_of_memory(error):
+            raise
         return SMALLEST_PASS
     return max(SMALLEST_PASS, activation_budget(compute.device) // max(1, per_image))

@@ -77,7 +77,7 @@ class Recipe:
 
     def build_optimizer(self, parameters: Iterable[torch.nn.Parameter]) -> torch.optim.Optimizer:
         if self.optimizer == "sgd":
-            return torch.optim.SGD(
+            sgd = torch.optim.SGD(
                 parameters,
                 self.lr,
                 momentum=self.momentum,
@@ -85,6 +85,10 @@ class Recipe:
                 weight_decay=self.weight_decay,
                 fused=True,
             )
+            # Fused SGD leaves the momentum uninitialised if fp16's scaler skips the first step.
+            for parameter in sgd.param_groups[0]["params"]:
+                sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+            return sgd
         adam = torch.optim.AdamW if self.optimizer == "adamw" else torch.optim.Adam
         betas = (self.momentum, self.beta2)
         return adam(parameters, self.lr, betas, weight_decay=self.weight_decay, fused=True)
