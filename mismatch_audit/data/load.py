@@ -146,7 +146,8 @@ def _assemble(
         labels, class_names = align_classes(splits)
     elif len(unlabelled) < len(splits):
         notes.append(f"The {unlabelled[0]} split has no labels, so both splits are treated as unlabelled.")
-    numbers: Any = find_groups(splits, groups) or [None] * len(splits)
+    grouped = find_groups(splits, groups)
+    numbers = [grouped[k] if grouped else None for k in range(len(splits))]
 
     parts = [Split(raw.images, y, g) for raw, y, g in zip(splits.values(), labels, numbers, strict=True)]
     if len(parts) == 1:
