@@ -10,6 +10,12 @@ from benchmarks.weights import save_random_inception
 from mismatch_audit.cli.app import run
 
 
+def pytest_configure(config):
+    """On inputs this small, two processes of one thread each are faster than one of two threads."""
+    if config.getoption("numprocesses"):
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path_factory, monkeypatch):
     """An empty cache for every test."""
