@@ -3,7 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -56,6 +56,14 @@ def rate(draw: Draw, draws: int, permutations: int) -> float:
     return float(np.mean([bool(verdict.mismatch) for verdict in verdicts]))
 
 
+def rate_of_each(cases: Mapping[str, Draw], draws: int, permutations: int) -> dict[str, float]:
+    found = {}
+    for name, draw in cases.items():
+        found[name] = rate(draw, draws, permutations)
+        print(name, found[name], file=sys.stderr)
+    return found
+
+
 def rates(dataset: str, crops: str, draws: int, permutations: int, pool_size: int = 5000) -> dict[str, dict]:
     images, labels = random_pool(dataset, SEED, pool_size)
     pool, grouped = measures(images, labels), np.load(crops)
@@ -71,12 +79,10 @@ def rates(dataset: str, crops: str, draws: int, permutations: int, pool_size: in
         f"brightness {step:+d}": partial(label_shifted, pool, measures(added(images, np.array(step)), labels))
         for step in (-20, 20)
     }
-    found: dict[str, dict] = {"false_alarms": {}, "caught_under_label_shift": {}}
-    for part, cases, count in zip(found.values(), (matched, planted), (draws, draws // 10), strict=True):
-        for name, draw in cases.items():
-            part[name] = rate(draw, count, permutations)
-            print(name, part[name], file=sys.stderr)
-    return found
+    return {
+        "false_alarms": rate_of_each(matched, draws, permutations),
+        "caught_under_label_shift": rate_of_each(planted, draws // 10, permutations),
+    }
 
 
 def main() -> None:
