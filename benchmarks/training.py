@@ -104,7 +104,7 @@ def resnet_rates(data: Labelled, run: Run, steps: int) -> Sequence[float]:
     classes, channels = int(data.labels.max()) + 1, data.images.shape[3]
     recipe = replace(PAPER_RECIPES[RESNET], epochs=None, steps=steps)
     build = partial(build_classifier, RESNET)
-    job = ClassifierJob(label=RESNET, build=build, recipe=recipe, train=data, classes=classes, run=run)
+    job = ClassifierJob(label=RESNET, model=build, recipe=recipe, train=data, classes=classes, run=run)
     model = build(classes, channels, 32)
     transform = transforms.Compose(
         [

@@ -1,11 +1,10 @@
 import csv
-from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
-from mismatch_audit.models.classifiers import CLASSIFIERS, build_classifier
+from mismatch_audit.models.classifiers import CLASSIFIERS
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.training.classify import ClassifierJob, Labelled, classifier_task
 from mismatch_audit.training.loop import Learner, Run
@@ -19,9 +18,7 @@ NOISE = Labelled(np.random.default_rng(0).integers(256, size=(2, 16, 16, 3), dty
 @pytest.mark.parametrize("name", PAPER_RECIPES)
 def test_each_network_takes_a_step_of_its_paper_recipe(name):
     recipe = recipe_for(name, "paper", resolution=16, flips=True)
-    job = ClassifierJob(
-        label=name, build=partial(build_classifier, name), recipe=recipe, train=NOISE, classes=3, run=RUN
-    )
+    job = ClassifierJob(label=name, model=name, recipe=recipe, train=NOISE, classes=3, run=RUN)
     task, _ = classifier_task(job)
     torch.manual_seed(0)
     model = task.build()

@@ -12,7 +12,7 @@ from torch import nn
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.files import cache_dir
-from mismatch_audit.training import checkpoints, loop, memory
+from mismatch_audit.training import checkpoints, identity, loop, memory
 from mismatch_audit.training.augment import Augmentation
 from mismatch_audit.training.classify import (
     Classifier,
@@ -48,12 +48,12 @@ def stateful(classes, channels, side):
     return nn.Sequential(*stem, linear(classes, 4, side))
 
 
-def make_job(build=stateful, recipe=BUSY, rows=60, **changes):
+def make_job(model=stateful, recipe=BUSY, rows=60, **changes):
     rng = np.random.default_rng(0)
     labels = np.arange(rows) * 2 // rows
     images = (rng.integers(150, size=(rows, 8, 8, 3)) + 100 * labels.reshape(-1, 1, 1, 1)).astype(np.uint8)
     data = Labelled(images, labels)
-    job = ClassifierJob(label="net", build=build, recipe=recipe, train=data, classes=2, run=RUN, points=3)
+    job = ClassifierJob(label="net", model=model, recipe=recipe, train=data, classes=2, run=RUN, points=3)
     return replace(job, **{"predict": {"x": images}, "monitor": {"train": data}, **changes})
 
 
@@ -163,7 +163,7 @@ def test_folder_refuses_other_options_or_data(tmp_path):
     edited[3, 0, 0, 0] ^= 1
     for cause, change in {
         "data": {"train": Labelled(edited, job.train.labels)},
-        "model": {"build": linear},
+        "model": {"model": linear},
         "seed": {"run": replace(job.run, seed=1)},
         "training options": {"recipe": BUSY.overridden(epochs=1)},
     }.items():
@@ -176,7 +176,7 @@ def test_an_edited_forward_is_another_model():
         return type("Net", (nn.Module,), {"forward": forward})()
 
     editions = [lambda _, x: x.relu(), lambda _, x: x.tanh(), lambda _, x: x.tanh()]
-    relu, tanh, same = (checkpoints.model_digest(edition(forward)) for forward in editions)
+    relu, tanh, same = (identity.code_digest(edition(forward)) for forward in editions)
     assert relu != tanh == same
 
 
@@ -191,6 +191,17 @@ def test_damaged_cache_files_are_computed_again(damage):
         assert flipped != content
         path.write_bytes({"cut": content[:-100], "empty": b"", "flipped bits": flipped}[damage])
     np.testing.assert_array_equal(train_classifier(make_job()).logits["x"], expected)
+
+
+def test_a_file_of_the_users_in_a_checkpoints_place_is_kept_and_a_cut_checkpoint_is_not(tmp_path):
+    job, path = make_job(run=replace(RUN, folder=tmp_path)), tmp_path / "checkpoints" / "net.pt"
+    train_classifier(job)
+    path.write_bytes(path.read_bytes()[:300])
+    train_classifier(job)
+    path.write_text("my own notes")
+    with pytest.raises(AuditError, match="not our checkpoint"):
+        train_classifier(job)
+    assert path.read_text() == "my own notes"
 
 
 def test_a_checkpoint_of_another_format_is_refused(tmp_path):

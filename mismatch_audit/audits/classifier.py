@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -13,7 +12,7 @@ from mismatch_audit.audits.result import Result, provenance
 from mismatch_audit.audits.variants import checkpoint_folder, model_names, study_of, train_all
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.load import load_dataset
-from mismatch_audit.models.classifiers import build_classifier, check_classifier
+from mismatch_audit.models.classifiers import check_classifier
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.errors import AuditError, check_choice, check_range, listing
 from mismatch_audit.runtime.executors import Cluster
@@ -102,7 +101,7 @@ def audit_classifier(
             for k in range(seeds):
                 jobs[name, variant.name, k] = ClassifierJob(
                     label=f"{name} {variant.name} seed {seed + k}",
-                    build=partial(build_classifier, name),
+                    model=name,
                     recipe=recipe,
                     train=data,
                     classes=len(loaded.class_names),

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from mismatch_audit.audits.gaps_data import distinct
-from mismatch_audit.models.classifiers import build_classifier, check_classifier
+from mismatch_audit.models.classifiers import check_classifier
 from mismatch_audit.runtime.devices import DTYPES, Compute, resolve_compute
 from mismatch_audit.runtime.errors import AuditError, check_choice, check_range
 from mismatch_audit.training.classify import ClassifierJob, Factory, Labelled, train_classifier
@@ -109,7 +108,7 @@ def run_job(job: Job) -> tuple[dict[str, np.ndarray], Compute]:
         ), compute
     classifier = ClassifierJob(
         label=training.label,
-        build=partial(build_classifier, model) if isinstance(model, str) else model,
+        model=model,
         recipe=recipe,
         train=job.train,
         classes=job.classes,

@@ -1,14 +1,14 @@
-"""Versioned checkpoints, and the identity that says which training one belongs to."""
+"""Versioned checkpoints, in the user's folder or in the cache."""
 
 from __future__ import annotations
 
-import hashlib
 import io
+import os
 import pickle
 import re
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,31 +20,10 @@ from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.files import atomic, cache_dir
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.training import ranks
+from mismatch_audit.training.identity import Identity, digest, from_format_1
 
-FORMAT = 1
-
-
-def digest(*parts: object) -> str:
-    """A hash of arrays, by their shape and content, and of anything else, by its repr."""
-    sha = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            sha.update(f"{part.dtype}{part.shape}".encode())
-            sha.update(np.ascontiguousarray(part).data)
-        else:
-            sha.update(repr(part).encode())
-    return sha.hexdigest()[:24]
-
-
-def model_digest(model: nn.Module) -> str:
-    """Layers, initial weights and forward code: a user's edited factory must not meet its old result."""
-    weights = [value.detach().cpu().double().numpy() for value in model.state_dict().values()]
-    forwards = [
-        (code.co_code, code.co_names, [c for c in code.co_consts if isinstance(c, int | float)])
-        for kind in dict.fromkeys(type(module) for module in model.modules())
-        if not kind.__module__.startswith("torch.") and (code := getattr(kind.forward, "__code__", None))
-    ]
-    return digest(model, *weights, forwards)
+FORMAT = 2
+_READABLE = (1, 2)  # they differ in their identity only
 
 
 def read(path: Path) -> dict[str, Any] | None:
@@ -59,7 +38,7 @@ def read(path: Path) -> dict[str, Any] | None:
     except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError, OSError):
         say(f"{path} is damaged and will be computed again.")
         return None
-    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+    if not isinstance(stored, dict) or stored.get("format") not in _READABLE:
         raise AuditError(
             f"{path} is not a checkpoint of format {FORMAT}. "
             "Use the version that wrote it, or delete it to train again."
@@ -84,7 +63,7 @@ def _write_if_possible(path: Path, content: dict[str, Any]) -> None:
 
 
 def cached_path(*key: object) -> Path:
-    return cache_dir() / "trainings" / f"{digest(FORMAT, *key)}.pt"
+    return cache_dir() / "trainings" / f"{digest(1, *key)}.pt"
 
 
 def remembered(compute: Callable[[], Tensor], *key: object) -> np.ndarray:
@@ -103,12 +82,14 @@ class Checkpoint:
     """One training's file: in the user's folder if there is one, else in the cache."""
 
     label: str
-    identity: dict[str, str]
+    identity: Identity
     folder: Path | None
+    model: nn.Module  # as it was built
+    format_1_key: dict[str, str]
 
     @property
     def cached(self) -> Path:
-        return cached_path(self.identity)
+        return cached_path(str(self.identity))
 
     @property
     def path(self) -> Path:
@@ -118,19 +99,29 @@ class Checkpoint:
 
     def load(self) -> dict[str, Any] | None:
         """The furthest state known, so that adding or dropping -o repeats no work."""
-        found = [state for path in {self.path, self.cached} if (state := read(path))]
+        if self.folder is not None and os.path.lexists(self.path) and not _began_as_ours(self.path):
+            raise AuditError(f"{self.path} is not our checkpoint. Move it, or choose another -o folder.")
+        paths = {self.path, self.cached, cached_path(self.format_1_key)}
+        found = [state for path in paths if (state := read(path))]
         for state in found:
-            if changed := [k for k, v in self.identity.items() if state["identity"].get(k) != v]:
-                # A seed also changes the initial weights and the scored images.
-                cause = "seed" if "seed" in changed else ", ".join(changed)
-                raise AuditError(
-                    f"{self.path} belongs to a training with different {cause}.\n"
-                    "Repeat that command, choose another -o folder, or delete the file."
-                )
+            self._check(state)
         return max(found, key=lambda state: state["step"], default=None)
 
+    def _check(self, state: dict[str, Any]) -> None:
+        stored = state["identity"]
+        if state["format"] == 1:
+            stored = from_format_1(state, self.model, self.identity.model)
+        if changed := self.identity.differences(stored):
+            # A seed also changes the scored images.
+            cause = "seed" if "seed" in changed else ", ".join(changed)
+            raise AuditError(
+                f"{self.path} belongs to a training with different {cause}.\n"
+                "Repeat that command, choose another -o folder, or delete the file."
+            )
+
     def save(self, state: dict[str, Any], *, finished: bool = False) -> None:
-        content = {"identity": self.identity, **state}
+        progress = {key: value for key, value in state.items() if key not in ("format", "identity")}
+        content = {"identity": asdict(self.identity), **progress}
         try:
             write(self.path, content)
         except OSError as error:
@@ -140,3 +131,11 @@ class Checkpoint:
             ) from error
         if finished and self.folder is not None:
             _write_if_possible(self.cached, content)
+
+
+def _began_as_ours(path: Path) -> bool:
+    """Even a checkpoint that was cut short opens with our first two keys."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return re.search(rb"(?s)data\.pkl.*format.{1,16}identity", file.read(256)) is not None

@@ -15,7 +15,8 @@ from mismatch_audit.models.classifiers import build_classifier
 from mismatch_audit.runtime.devices import Compute
 from mismatch_audit.runtime.errors import AuditError, first_line
 from mismatch_audit.training.augment import augment, normalise
-from mismatch_audit.training.checkpoints import digest, remembered
+from mismatch_audit.training.checkpoints import remembered
+from mismatch_audit.training.identity import digest
 from mismatch_audit.training.loop import Run, Task, train
 from mismatch_audit.training.recipe import Recipe
 
@@ -34,10 +35,10 @@ class Labelled:
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierJob:
-    """Picklable if `build` is. `predict` can change without the training being repeated."""
+    """Picklable if `model` is. `predict` can change without the training being repeated."""
 
     label: str  # for progress, and the checkpoint's name in `run.folder`
-    build: Factory
+    model: str | Factory  # one of our networks by name, or the user's own
     recipe: Recipe
     train: Labelled
     classes: int
@@ -134,14 +135,16 @@ def classifier_task(job: ClassifierJob) -> tuple[Task, Callable[[Any, np.ndarray
         return scores
 
     monitored = [part for n, data in job.monitor.items() for part in (n, data.images, data.labels)]
+    build = partial(build_classifier, job.model) if isinstance(job.model, str) else job.model
     task = Task(
         label=job.label,
-        build=lambda: Classifier(job.build(job.classes, channels, height), images.shape[1:], job.classes),
+        build=lambda: Classifier(build(job.classes, channels, height), images.shape[1:], job.classes),
         rows=len(images),
         batch=lambda rows: (augment(images[rows], augmentation, mean, std), labels[rows]),
         score=score,
         points=job.points,
-        identity={"data": digest(job.train.images, job.train.labels, *monitored)},
+        data=digest(job.train.images, job.train.labels, *monitored),
+        model=job.model if isinstance(job.model, str) else None,
     )
     return task, predict
 
@@ -165,7 +168,7 @@ def svhn_paper_logits(
     """Logits for each array of `predict`, from the classifier behind that paper's Inception Score."""
     job = ClassifierJob(
         label=model,
-        build=partial(build_classifier, model),
+        model=model,
         recipe=SVHN_PAPER_RECIPE,
         train=train,
         classes=classes,

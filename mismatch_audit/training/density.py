@@ -14,7 +14,8 @@ from mismatch_audit.models.vae import VAE, VAEConfig
 from mismatch_audit.models.vdm import VDM, VDMConfig, antithetic_times
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.training import ranks
-from mismatch_audit.training.checkpoints import digest, remembered
+from mismatch_audit.training.checkpoints import remembered
+from mismatch_audit.training.identity import digest
 from mismatch_audit.training.loop import SCORING, Run, Task, seeded, stream_seed, train
 from mismatch_audit.training.recipe import Recipe
 
@@ -95,7 +96,9 @@ def density_task(job: DensityJob) -> Task:
         batch=batch,
         score=score,
         points=job.points,
-        identity={"data": digest(job.train, job.pairs), "model options": repr(job.config)},
+        data=digest(job.train, job.pairs),
+        model="vdm" if isinstance(job.config, VDMConfig) else "vae",
+        config=job.config,
     )
 
 

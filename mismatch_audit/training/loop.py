@@ -25,7 +25,8 @@ from mismatch_audit.runtime.devices import Compute, out_of_memory, without_tf32
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import say, track
 from mismatch_audit.training import ranks
-from mismatch_audit.training.checkpoints import Checkpoint, model_digest
+from mismatch_audit.training.checkpoints import Checkpoint
+from mismatch_audit.training.identity import Identity, as_format_1, code_digest, settings_of
 from mismatch_audit.training.memory import SMALLEST_PASS, images_per_pass
 from mismatch_audit.training.recipe import Recipe
 
@@ -55,14 +56,16 @@ class Task:
     batch: Callable[[Tensor], Sequence[Tensor]]  # row numbers to tensors, both on the device
     score: Callable[[nn.Module], dict[str, Any]]  # one point of the curve
     points: int
-    identity: dict[str, str]  # hashes of whatever else the result depends on, such as the data
+    data: str  # a digest of all that is trained on and scored
+    model: str | None  # the name of one of our networks. A user's has none, and is known by its code
+    config: Any = None  # a dataclass of the model's settings
 
 
 @dataclass(frozen=True)
 class Trained:
     model: nn.Module  # in eval mode; the moving average if the recipe keeps one
     curve: list[dict[str, Any]]  # `step`, `images_seen` and what `Task.score` gave
-    identity: dict[str, str]
+    identity: str
 
 
 def stream_seed(*key: int) -> int:
@@ -96,14 +99,16 @@ def _prepare(task: Task, recipe: Recipe, run: Run) -> tuple[nn.Module, Checkpoin
         )
     with seeded(run.compute.device, run.seed, INITIAL):
         model = task.build()
-    identity = {
-        **task.identity,
-        "model": model_digest(model),
-        "training options": f"{recipe}, {task.points} points",
-        "seed": str(run.seed),
-        "device or precision": f"{run.compute.device.type} {run.compute.precision}",
-    }
-    return model, Checkpoint(task.label, identity, run.folder)
+    identity = Identity(
+        data=task.data,
+        model=task.model or code_digest(model.get_submodule("network")),
+        model_options={} if task.config is None else settings_of(task.config),
+        training_options=settings_of(recipe) | {"points": task.points},
+        seed=int(run.seed),
+        device_or_precision=f"{run.compute.device.type} {run.compute.precision}",
+    )
+    format_1_key = as_format_1(identity, model, task.config, recipe)
+    return model, Checkpoint(task.label, identity, run.folder, model, format_1_key)
 
 
 def check_folder(task: Task, recipe: Recipe, run: Run) -> None:
@@ -123,14 +128,14 @@ def train(task: Task, recipe: Recipe, run: Run) -> Trained:
         model.load_state_dict(state["model"])
         if ranks.rank() == 0 and not checkpoint.path.exists():
             checkpoint.save(state)
-        return Trained(model.eval(), state["curve"], checkpoint.identity)
+        return Trained(model.eval(), state["curve"], str(checkpoint.identity))
     with seeded(run.compute.device, run.seed), _repeatable_convolutions(), without_tf32():
         learner = Learner(model, task, recipe, run)
         if state and state["step"]:
             say(f"{task.label}: resuming at step {state['step']:,} of {total:,}.")
             learner.restore(state)
         _finish(learner, checkpoint)
-    return Trained(learner.result.eval(), learner.curve, checkpoint.identity)
+    return Trained(learner.result.eval(), learner.curve, str(checkpoint.identity))
 
 
 @contextmanager

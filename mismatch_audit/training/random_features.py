@@ -12,8 +12,9 @@ from mismatch_audit.models.classifiers import random_features as patches
 from mismatch_audit.runtime.devices import without_tf32
 from mismatch_audit.runtime.progress import say, track
 from mismatch_audit.stats.ridge import fit_ridge
-from mismatch_audit.training.checkpoints import digest, remembered
+from mismatch_audit.training.checkpoints import remembered
 from mismatch_audit.training.classify import Labelled
+from mismatch_audit.training.identity import digest
 from mismatch_audit.training.loop import Run, stream_seed
 
 FILTERS_AT_ONCE = 128

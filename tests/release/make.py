@@ -1,0 +1,118 @@
+"""Write the files that pin a release. Run it with that release's package first on the path:
+
+    git archive 08e607d mismatch_audit | tar -x -C OLD
+    PYTHONPATH=OLD:. python -P tests/release/make.py tests/release/0.1.0.tar.xz
+
+A released archive is never made again, or changed.
+"""
+
+import contextlib
+import io
+import json
+import os
+import shutil
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from mismatch_audit.cli.app import run
+from mismatch_audit.training import loop
+from tests.release import contract
+from tests.samples import SAVERS, save_folders, save_npz, splits
+
+CPU = "--device cpu --precision fp32"
+FEATURES = f"--extractor pixels --resolution 4 --permutations 199 {CPU}"
+RESULTS = {
+    "fid": f"fid --dataset shifted --splits 2 {FEATURES}",
+    "fid-groups": rf"fid --dataset three --groups (\w+/\w+/\d\d\d) --size 10 --seed 3 --splits 2 {FEATURES}",
+    "explain": f"explain --dataset shifted {FEATURES}",
+    "leaks": "leaks --dataset shifted --against sources/npz --ssim 0.8 --device cpu",
+    "report": f"report --dataset shifted --splits 2 --ssim 0.8 {FEATURES}",
+    "bpd": f"bpd --dataset sources/npz --model png {CPU}",
+    "classifier": f"classifier --dataset sources/npz --model linear --seeds 2 --epochs 2 {CPU}",
+    "gaps": f"gaps --source shifted --target sources/npz --model linear --epochs 2 {CPU}",
+    "simulate": "simulate --dim 100 --classes 2",
+}
+PRINTED = {
+    "remix": f"remix shifted -o verified --verify --splits 2 {FEATURES}",
+    "datasets": "datasets",
+    "cache": "cache",
+}
+REMIXES = {
+    **{layout: f"remix sources/{layout} --seed 5" for layout in SAVERS},
+    "groups": r"remix three --groups (\w+/\w+/\d\d\d) --counts pooled",
+}
+TRAININGS = {
+    "classifier": f"classifier --dataset shifted --model linear --seeds 1 --no-remix --epochs 4 {CPU}",
+    "bpd": f"bpd --dataset sources/npz --model vae --no-remix --epochs 2 {CPU}",
+}
+
+
+def audit(line):
+    with contextlib.redirect_stdout(io.StringIO()) as out:
+        assert run([*line.split(), "--json"]) == 0, line
+    return out.getvalue()
+
+
+def write_sources():
+    for layout, save in SAVERS.items():
+        save(Path("sources", layout), splits(12, 6, side=8))
+    data = splits(60, 30, seed=1, side=8)
+    save_folders(Path("three"), data | {"val": splits(3, 9, seed=2, side=8)["test"]})
+    (train, _), (test, labels) = data.values()
+    test = np.concatenate([train[:1], train[1:2] | 1, test[2:] // 2])
+    save_npz(Path("shifted"), data | {"test": (test, labels)})
+
+
+def interrupted(line, step):
+    update = loop.Learner.update
+
+    def until(learner):
+        if learner.step == step:
+            raise KeyboardInterrupt
+        update(learner)
+
+    with (
+        mock.patch.object(loop, "SECONDS_BETWEEN_SAVES", 0),
+        mock.patch.object(loop.Learner, "update", until),
+    ):
+        assert run(line.split()) == 130
+
+
+def write_all():
+    write_sources()
+    for name, line in RESULTS.items():
+        audit(f"{line} -o results/{name}")
+    Path("printed").mkdir()
+    for name, line in PRINTED.items():
+        Path("printed", f"{name}.json").write_text(audit(line).replace(str(Path.cwd()), "."))
+    for name, line in REMIXES.items():
+        audit(f"{line} -o remixes/{name}")
+    audit("leaks --dataset shifted --ssim 0.8 --write-clean remixes/clean")
+    interrupted(f"{TRAININGS['classifier']} -o half/classifier", step=2)
+    for name, line in TRAININGS.items():
+        audit(f"{line} -o finished/{name}")
+    Path("contract.json").write_text(json.dumps({"flags": contract.flags(), "python": contract.signatures()}))
+    commands = {"results": RESULTS, "printed": PRINTED, "remixes": REMIXES, "trainings": TRAININGS}
+    Path("commands.json").write_text(json.dumps(commands))
+
+    # Pages and figures are large, and one folder of them is enough.
+    for file in Path().glob("*/*/*"):
+        drawn = file.suffix in (".png", ".pdf", ".html") and file.parts[0] in ("results", "finished")
+        if drawn and file.parent.name != "fid":
+            file.unlink()
+    shutil.rmtree("verified")
+
+
+if __name__ == "__main__":
+    archive = Path(sys.argv[1]).absolute()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        os.environ["MISMATCH_AUDIT_CACHE"] = "cache"
+        write_all()
+        with tarfile.open(archive, "w:xz") as tar:
+            for path in sorted(Path().iterdir()):
+                tar.add(path)
