@@ -5,14 +5,15 @@ import json
 import platform
 import sys
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import distributions
 
 import torch
 
 from mismatch_audit.runtime.devices import resolve_compute
 
 # Each is a module of this package with a function `measure(dataset, device)`.
-PARTS = ["extraction", "distances", "verdict", "whole_audit", "training", "leaks"]
+PARTS = ["extraction", "distances", "verdict", "whole_audit", "photos", "training", "leaks"]
+PEERS = ("torch", "torch-fidelity", "dataeval", "scikit-image")
 
 
 def main() -> None:
@@ -29,7 +30,9 @@ def main() -> None:
             "threads": torch.get_num_threads(),
             "auto": str(compute),
         },
-        "versions": {name: version(name) for name in ("torch", "torch-fidelity", "dataeval", "scikit-image")},
+        "versions": {
+            each.name: each.version for each in distributions() if each.name.replace("_", "-") in PEERS
+        },
     }
     for part in arguments.only or PARTS:
         figures[part] = import_module(f"benchmarks.{part}").measure(arguments.dataset, arguments.device)

@@ -8,8 +8,8 @@ import torch
 from PIL import Image
 
 from benchmarks.shifts import Change, jpeg, random_pool
-from mismatch_audit.runtime import defaults
-from mismatch_audit.stats.ssim import similar_pairs, ssim
+from mismatch_audit.audits.options import DEFAULT_SSIM
+from mismatch_audit.copies.ssim import similar_pairs, ssim
 
 CPU = torch.device("cpu")
 PAPER_SSIM = 0.6
@@ -48,7 +48,7 @@ def shortlist_recall(queries: np.ndarray, corpus: np.ndarray) -> dict[float, dic
             "brute_force": int((best > t).sum()),
             "found": len(similar_pairs(queries, corpus, t, CPU).best().query),
         }
-        for t in (defaults.SSIM, PAPER_SSIM)
+        for t in (DEFAULT_SSIM, PAPER_SSIM)
     }
 
 
@@ -62,9 +62,9 @@ def main() -> None:
     planted = np.concatenate([plant(images[:25]) for plant in PLANTS.values()])
     found = {
         "planted": {
-            name: planted_recall(images, plant, defaults.SSIM, 2000) for name, plant in PLANTS.items()
+            name: planted_recall(images, plant, DEFAULT_SSIM, 2000) for name, plant in PLANTS.items()
         },
-        "across_groups": {t: across_groups(digits, crops["groups"], t) for t in (defaults.SSIM, PAPER_SSIM)},
+        "across_groups": {t: across_groups(digits, crops["groups"], t) for t in (DEFAULT_SSIM, PAPER_SSIM)},
         "shortlist": {
             "100 planted copies among 4,000": shortlist_recall(planted, images[:4000]),
             "600 other images among 4,000": shortlist_recall(images[-600:], images[:4000]),

@@ -8,7 +8,7 @@ from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics
 
 from benchmarks.timing import seconds
 from mismatch_audit.runtime.devices import resolve_compute
-from mismatch_audit.stats.frechet import fit_gaussian, frechet_terms
+from mismatch_audit.stats.metrics.frechet import fit_gaussian, frechet_terms
 
 DIMENSIONS = 2048
 

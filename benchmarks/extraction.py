@@ -15,9 +15,9 @@ from benchmarks.shifts import random_pool
 from benchmarks.timing import seconds
 from benchmarks.weights import save_random_inception
 from mismatch_audit import frechet_distance
-from mismatch_audit.data.images import ArrayImages
-from mismatch_audit.features.extract import Extraction, FeatureSource
+from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.runtime.devices import Compute, resolve_compute
+from mismatch_audit.runtime.options import ExtractorOptions
 
 GFLOP_AN_IMAGE = 11.4
 PEER_BATCH = 64  # torch-fidelity's default
@@ -47,11 +47,11 @@ def peer_run(images: np.ndarray, weights: Path, device: torch.device) -> tuple[f
 
 
 def our_run(images: np.ndarray, weights: Path, compute: Compute) -> tuple[float, np.ndarray]:
-    options = Extraction(weights=weights, device=str(compute.device), precision=compute.precision)
+    options = ExtractorOptions(weights=weights, device=str(compute.device), precision=compute.precision)
     runner, found = FeatureSource(options).runner(compute), []
 
     def extract(some: np.ndarray) -> None:
-        found.append(np.concatenate([features for _, features in runner.run(ArrayImages(some))]))
+        found.append(np.concatenate([features for _, features in runner.run(enumerate(some))]))
 
     extract(images[:8])
     return len(images) / seconds(partial(extract, images)), found[-1]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from benchmarks.shifts import Measures, added, as_sample, joined, measures, random_pool
-from mismatch_audit.stats.verdict import Plan, Sample, judge
+from mismatch_audit.stats.verdict.judge import Rules, Sample, judge
 
 ALPHA = 0.05
 SEED = 2026
@@ -50,7 +50,7 @@ def by_group(crops: Measures, groups: np.ndarray, rng: np.random.Generator) -> S
 
 def rate(draw: Draw, draws: int, permutations: int) -> float:
     verdicts = (
-        judge(draw(np.random.default_rng([SEED, k])), Plan(ALPHA, permutations, k), torch.device("cpu"))
+        judge(draw(np.random.default_rng([SEED, k])), Rules(ALPHA, permutations, k), torch.device("cpu"))
         for k in range(draws)
     )
     return float(np.mean([bool(verdict.mismatch) for verdict in verdicts]))

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from benchmarks.shifts import CASES, Draws, Measures, as_sample
-from mismatch_audit.stats.verdict import Plan, judge
+from mismatch_audit.stats.verdict.judge import Rules, judge
 
 ALPHA = 0.05
 PEER_PERMUTATIONS = 199
@@ -24,7 +24,7 @@ DETECTORS = ("DriftMMD", "DriftUnivariate")
 
 
 def ours(train: Measures, test: Measures, seed: int) -> bool:
-    return bool(judge(as_sample(train, test), Plan(ALPHA, seed=seed), torch.device("cpu")).mismatch)
+    return bool(judge(as_sample(train, test), Rules(ALPHA, 1999, seed), torch.device("cpu")).mismatch)
 
 
 def peer(train: Measures, test: Measures, seed: int) -> list[bool]:

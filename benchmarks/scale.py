@@ -1,4 +1,4 @@
-"""Does cost grow no faster than the data? Writes its own datasets from a real one: about 6 GB of scratch files."""
+"""Does cost grow no faster than the data? Writes its own datasets from a real one: about 3 GB of scratch files."""
 
 import argparse
 import json
@@ -17,7 +17,6 @@ from benchmarks.timing import Cost, audit_cost
 from benchmarks.whole_audit import SVHN
 
 EXTRACTOR = ("--extractor", "resnet18", "--resolution", 64)
-PHOTO = (4000, 3000)
 
 
 def places(root: Path, labels: np.ndarray, count: int, suffix: str) -> Iterator[tuple[int, Path]]:
@@ -41,16 +40,6 @@ def files(images: np.ndarray, labels: np.ndarray, scratch: Path) -> Iterator[tup
         yield f"remix, {count:,} files", audit_cost("remix", root, "-o", scratch / f"remix{count}")
 
 
-def photos(images: np.ndarray, labels: np.ndarray, scratch: Path) -> Iterator[tuple[str, Cost]]:
-    """A photo is one mosaic of real images, with another image enlarged in its centre."""
-    mosaic = images[np.arange(30 * 40) % len(images)].reshape(30, 40, *images.shape[1:]).swapaxes(1, 2)
-    photo = Image.fromarray(mosaic.reshape(30 * images.shape[1], -1, 3)).resize(PHOTO)
-    for row, path in places(scratch / "photos", labels, 2_000, ".jpg"):
-        photo.paste(Image.fromarray(images[row]).resize((1000, 1000)), (1500, 1000))
-        photo.save(path)
-    yield "fid, 2,000 photos of 12 MP", audit_cost("fid", "--dataset", scratch / "photos", *EXTRACTOR)
-
-
 def mat(images: np.ndarray, labels: np.ndarray, scratch: Path) -> Iterator[tuple[str, Cost]]:
     (scratch / "mat").mkdir()
     for side, count in zip(("train", "test"), SVHN, strict=False):
@@ -60,7 +49,7 @@ def mat(images: np.ndarray, labels: np.ndarray, scratch: Path) -> Iterator[tuple
     yield "remix, 99,289 images in .mat", audit_cost("remix", scratch / "mat", "-o", scratch / "remix")
 
 
-PARTS = {"files": files, "photos": photos, "mat": mat}
+PARTS = {"files": files, "mat": mat}
 
 
 def main() -> None:

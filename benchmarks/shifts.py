@@ -11,8 +11,8 @@ from PIL import Image
 from benchmarks.standin import lower_resolution
 from mismatch_audit import extract_features, load_dataset
 from mismatch_audit.data.images import ArrayImages, to_array
-from mismatch_audit.features.properties import inspect_images
-from mismatch_audit.stats.verdict import Sample
+from mismatch_audit.measure.measurements import Measurements
+from mismatch_audit.stats.verdict.judge import Sample
 
 POOL = 5_000  # images that a seed's draws come from
 Change = Callable[[np.ndarray], np.ndarray]
@@ -30,9 +30,11 @@ class Measures:
 
 
 def measures(images: np.ndarray, labels: np.ndarray) -> Measures:
-    hashes, properties = inspect_images(ArrayImages(images))
+    measured, rows = Measurements(ArrayImages(images)), np.arange(len(images))
     features = extract_features(images, extractor="resnet18", resolution=64)
-    return Measures(labels, features, properties, np.array(hashes, dtype=object))
+    return Measures(
+        labels, features, measured.properties(rows), np.array(measured.hashes(rows), dtype=object)
+    )
 
 
 def joined(*parts: Measures) -> Measures:

@@ -6,25 +6,23 @@ import numpy as np
 
 from benchmarks.distances import synthetic_features
 from benchmarks.timing import python_cost, seconds
-from mismatch_audit.data.images import ArrayImages
-from mismatch_audit.features.properties import inspect_images
+from mismatch_audit.measure.properties import MEASURES
 from mismatch_audit.runtime.devices import resolve_compute
-from mismatch_audit.stats.verdict import Plan, Sample, judge
+from mismatch_audit.stats.verdict.judge import Rules, Sample, judge
 
 PERMUTATIONS = 999
 
 
 def sample(a_side: int) -> Sample:
     rng, rows = np.random.default_rng(0), np.arange(2 * a_side)
-    columns = inspect_images(ArrayImages(np.zeros((1, 8, 8, 3), np.uint8)))[1].shape[1]
-    hashes, properties = [row.tobytes() for row in rows], rng.normal(size=(len(rows), columns))
+    hashes, properties = [row.tobytes() for row in rows], rng.normal(size=(len(rows), len(MEASURES)))
     return Sample(rows >= a_side, rows % 10, None, rows, hashes, synthetic_features(len(rows), 0), properties)
 
 
 def hold_or_judge(judged: bool, device: str) -> None:
     large = sample(10_000)
     if judged:
-        judge(large, Plan(), resolve_compute(device).statistics_device)
+        judge(large, Rules(0.01, 1999), resolve_compute(device).statistics_device)
 
 
 def measure(dataset: str, device: str) -> dict[str, Any]:
@@ -32,7 +30,7 @@ def measure(dataset: str, device: str) -> dict[str, Any]:
 
     small, where = sample(2_000), resolve_compute(device).statistics_device
     train, test = np.split(small.features, 2)
-    ours = seconds(lambda: judge(small, Plan(permutations=PERMUTATIONS), where), 3)
+    ours = seconds(lambda: judge(small, Rules(0.01, PERMUTATIONS), where), 3)
     peer = seconds(lambda: DriftMMD(n_permutations=PERMUTATIONS, device=where).fit(train).predict(test))
     held, judged = (
         python_cost("-c", f"from benchmarks.verdict import *; hold_or_judge({flag}, {device!r})")

@@ -1,18 +1,20 @@
 """`audit fid --splits 5` from start to exit with an empty cache, beside a script that uses torch-fidelity."""
 
 import tempfile
-from dataclasses import asdict
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
 
 from benchmarks.shifts import random_pool
-from benchmarks.timing import audit_cost, python_cost
+from benchmarks.timing import Cost, audit_cost, python_cost
 from benchmarks.weights import save_random_inception
 from mismatch_audit.runtime.devices import resolve_compute
 
 SVHN = (73_257, 26_032, 10_000)  # train, test, and the size of a subset
+ROUNDS = 3
 
 
 def write_sample(dataset: str, folder: Path, n_train: int, n_test: int) -> None:
@@ -27,18 +29,32 @@ def write_sample(dataset: str, folder: Path, n_train: int, n_test: int) -> None:
 
 
 def measure(dataset: str, device: str) -> dict[str, Any]:
-    """On a CPU, at a fiftieth of SVHN's size."""
+    """On a CPU, at a fiftieth of SVHN's size. The contenders take turns, so that a slow spell falls on all."""
     fastest = resolve_compute(device)
     n_train, n_test, size = (count // (50 if fastest.device.type == "cpu" else 1) for count in SVHN)
+    precisions = ["fp32"] if fastest.precision == "fp32" else ["fp32", "auto"]
+    costs: dict[str, list[Cost]] = {name: [] for name in ("torch_fidelity", *precisions)}
     with tempfile.TemporaryDirectory() as scratch:
         folder, weights = Path(scratch) / "data", save_random_inception(Path(scratch) / "weights.pth")
         write_sample(dataset, folder, n_train, n_test)
-        peer = python_cost("-m", "benchmarks.fidelity_script", folder, weights, size, fastest.device)
-        figures = {"n_train": n_train, "n_test": n_test, "size": size, "torch_fidelity": asdict(peer)}
-        for precision in ["fp32"] if fastest.precision == "fp32" else ["fp32", "auto"]:
-            ours = audit_cost(
-                *("fid", "--dataset", folder, "--weights", weights, "--size", size, "--splits", 5),
-                *("--device", device, "--precision", precision),
-            )
-            figures[precision] = {**asdict(ours), "speedup": peer.seconds / ours.seconds}
+        peer = ("-m", "benchmarks.fidelity_script", folder, weights, size, fastest.device)
+        ours = ("fid", "--dataset", folder, "--weights", weights, "--size", size, "--splits", 5)
+        for _ in range(ROUNDS):
+            costs["torch_fidelity"].append(python_cost(*peer))
+            for precision in precisions:
+                costs[precision].append(audit_cost(*ours, "--device", device, "--precision", precision))
+
+    figures: dict[str, Any] = {"n_train": n_train, "n_test": n_test, "size": size}
+    for name, runs in costs.items():
+        figures[name] = {
+            "seconds": spread([run.seconds for run in runs]),
+            "peak_gb": max(run.peak_gb for run in runs),
+        }
+    for precision in precisions:
+        rounds = zip(costs["torch_fidelity"], costs[precision], strict=True)
+        figures[precision]["speedup"] = spread([theirs.seconds / own.seconds for theirs, own in rounds])
     return figures
+
+
+def spread(values: Sequence[float]) -> dict[str, float]:
+    return {"median": median(values), "least": min(values), "most": max(values)}

@@ -111,8 +111,8 @@ def save_listed(root, data, header="file,label,split", separator=","):
     lines = [header]
     for side, (images, labels) in data.items():
         for row, image in enumerate(images):
-            put(root / "images" / f"{side[1]}{row}.png", encoded(image))
-            lines.append(separator.join([f"images/{side[1]}{row}.png", CLASSES[labels[row]], side]))
+            put(root / "images" / f"{side[1]}{side[5:]}{row}.png", encoded(image))
+            lines.append(separator.join([f"images/{side[1]}{side[5:]}{row}.png", CLASSES[labels[row]], side]))
     put(root / "list.csv", "\n".join(lines).encode())
     return root
 

@@ -1,21 +1,22 @@
 """What a mismatch does to a classifier: Figure 2a of the SVHN paper, for any labelled dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any
 
 import numpy as np
 
+from mismatch_audit.audits.options import ClassifierOptions
 from mismatch_audit.audits.result import Result, provenance
-from mismatch_audit.audits.variants import checkpoint_folder, model_names, study_of, train_all
-from mismatch_audit.data.dataset import Dataset
-from mismatch_audit.data.load import load_dataset
+from mismatch_audit.audits.results import training
+from mismatch_audit.audits.results.common import Provenance
+from mismatch_audit.audits.results.training import ClassifierEntry, Scores, VariantSummary
+from mismatch_audit.audits.variants import Variants, model_names, open_pair, run_of, train_all, variants_of
+from mismatch_audit.data.comparison import Comparison
 from mismatch_audit.models.classifiers import check_classifier
-from mismatch_audit.runtime.devices import resolve_compute
-from mismatch_audit.runtime.errors import AuditError, check_choice, check_range, listing
+from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.executors import Cluster
+from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.training.classify import (
     SVHN_PAPER_RECIPE,
@@ -28,7 +29,8 @@ from mismatch_audit.training.loop import Run, check_folder
 from mismatch_audit.training.recipe import Recipe
 
 LARGEST_SIDE = 128  # without --resolution
-MEASURES = ("train_loss", "test_loss", "train_accuracy", "test_accuracy")
+Key = tuple[str, str, int]  # model, variant and seed
+Point = Mapping[str, float]  # of one training's curve
 
 
 @dataclass(frozen=True)
@@ -47,124 +49,107 @@ PRESETS = {
 }
 
 
-def audit_classifier(
-    dataset: Any = None,
-    *,
-    train: Any = None,
-    test: Any = None,
-    data_dir: str | Path | None = None,
-    groups: str | Path | None = None,
-    skip_unreadable: bool = False,
-    model: str | Sequence[str] | None = None,
-    preset: str = "quick",
-    seeds: int = 5,
-    no_remix: bool = False,
-    epochs: float | None = None,
-    size: int = 10_000,
-    resolution: int | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    precision: str = "auto",
-    batch_size: int | None = None,
-    compile: bool = False,
-    scheduler: str | None = None,
-    workers: int | None = None,
-    output: str | Path | None = None,
-) -> Result:
+@takes(ClassifierOptions)
+def audit_classifier(options: ClassifierOptions) -> Result[ClassifierEntry, VariantSummary]:
     """Train classifiers on a dataset and on its remix, and compare their train and test curves.
 
     `output` is where checkpoints go; without it they go to the cache. See docs/likelihood.md.
     """
-    check_choice("--preset", preset, PRESETS)
-    names = model_names(PRESETS[preset].model if model is None else model)
+    names = model_names(PRESETS[options.preset].model if options.model is None else options.model)
     for name in names:
         check_classifier(name)
-    check_range("--seeds", seeds, 1, 1000)
-    check_range("--size", size, 1)
-    check_range("--seed", seed, 0, 2**32 - 1)
-    recipe = PRESETS[preset].recipe.overridden(epochs=epochs, batch_size=batch_size)
-    cluster, compute = Cluster(scheduler, workers, device), resolve_compute(device, precision)
-    faster = "--seeds 1, or a smaller --resolution" if preset == "quick" else "--preset quick"
-    loaded = load_dataset(
-        dataset, train=train, test=test, data_dir=data_dir, groups=groups, skip_unreadable=skip_unreadable
-    )
-    labels, notes = _checked_labels(loaded)
-    study = study_of(loaded, remix=not no_remix, seed=seed, resolution=resolution, largest=LARGEST_SIDE)
+    recipe = PRESETS[options.preset].recipe.overridden(epochs=options.epochs, batch_size=options.batch_size)
+    cluster = Cluster(options.scheduler, options.workers, options.device)
+    run = run_of(options, "--seeds 1, or a smaller --resolution")
+    pair = open_pair(options)
+    notes = _check_labels(pair)
+    variants = variants_of(pair, options, LARGEST_SIDE)
 
-    jobs = {}
-    for variant in study.variants:
-        data, *scored = (
-            Labelled(study.images[rows], labels[rows])
-            for rows in (variant.train, *variant.scored(size, seed))
+    jobs = _jobs(names, variants, recipe, run, options)
+    if options.output is not None:
+        for job in jobs.values():
+            check_folder(classifier_task(job)[0], recipe, job.run)
+    say(f"Preset {options.preset} on {run.compute}: {variants}; trainings: {len(jobs)}.")
+    trained = dict(
+        zip(jobs, train_all(train_classifier, list(jobs.values()), cluster, run.faster), strict=True)
+    )
+
+    entries = [
+        _entry(
+            variants.keys(name, variant), [trained[name, variant.name, k].curve for k in range(options.seeds)]
+        )
+        for name in names
+        for variant in variants.each
+    ]
+    made: Provenance = {**provenance(options, run.compute, model=names), "data": variants.data_hashes}
+    summary = variants.summary()
+    summary["notes"] += notes
+    return Result("classifier", made, entries, summary)
+
+
+def _check_labels(pair: Comparison) -> list[str]:
+    """What a reader should know about them."""
+    name = pair.dataset.name
+    if pair.labels is None:
+        raise AuditError(f"{name} has no labels, so no classifier can be trained. Try `audit bpd`.")
+    trained_on = np.unique(pair.labels[pair.reference_rows])
+    if len(trained_on) < 2:
+        raise AuditError(
+            f"The {pair.reference} split of {name} has one class; a classifier needs two or more."
+        )
+    if unseen := [name for label, name in enumerate(pair.class_names) if label not in trained_on]:
+        return [f"Only the {pair.query} split has these classes, so they count as errors: {listing(unseen)}."]
+    return []
+
+
+def _jobs(
+    names: list[str], variants: Variants, recipe: Recipe, run: Run, options: ClassifierOptions
+) -> dict[Key, ClassifierJob]:
+    jobs, labels = {}, variants.pair.labels
+    assert labels is not None
+    for variant in variants.each:
+        data, scored_train, scored_test = (
+            Labelled(variants.images(rows), labels[rows])
+            for rows in (variant.train, *variant.scored(options.size, options.seed))
         )
         for name in names:
-            for k in range(seeds):
+            for k in range(options.seeds):
                 jobs[name, variant.name, k] = ClassifierJob(
-                    label=f"{name} {variant.name} seed {seed + k}",
+                    label=f"{name} {variant.name} seed {options.seed + k}",
                     model=name,
                     recipe=recipe,
                     train=data,
-                    classes=len(loaded.class_names),
-                    run=Run(compute, seed + k, checkpoint_folder(output), compile, faster),
-                    monitor=dict(zip(("train", "test"), scored, strict=True)),
-                    points=PRESETS[preset].points,
+                    classes=len(variants.pair.class_names),
+                    run=replace(run, seed=options.seed + k),
+                    monitor={"train": scored_train, "test": scored_test},
+                    points=PRESETS[options.preset].points,
                 )
-    for job in jobs.values() if output is not None else ():
-        check_folder(classifier_task(job)[0], recipe, job.run)
-    say(f"Preset {preset} on {compute}: {study}; trainings: {len(jobs)}.")
-    trained = dict(zip(jobs, train_all(train_classifier, [*jobs.values()], cluster, faster), strict=True))
-
-    results = [
-        {
-            "model": name,
-            "variant": v.name,
-            **_over_seeds([trained[name, v.name, k].curve for k in range(seeds)]),
-        }
-        for name in names
-        for v in study.variants
-    ]
-    options = {
-        "model": names,
-        "preset": preset,
-        "seeds": seeds,
-        "no_remix": no_remix,
-        "epochs": epochs,
-        "batch_size": batch_size,
-        "size": size,
-        "resolution": resolution,
-        "groups": groups,
-        "seed": seed,
-        "compile": compile,
-    }
-    return Result(
-        "classifier",
-        provenance(options, compute, data={loaded.name: study.data_hash}),
-        results,
-        {**study.summary, "notes": [*loaded.notes, *notes]},
-    )
+    return jobs
 
 
-def _checked_labels(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
-    """The pool's labels, and what a reader should know about them."""
-    dataset.require_train()
-    labels = dataset.pool.labels
-    if labels is None:
-        raise AuditError(f"{dataset.name} has no labels, so no classifier can be trained. Try `audit bpd`.")
-    trained_on = np.unique(labels[: len(dataset.train)])
-    if len(trained_on) < 2:
-        raise AuditError(f"The train split of {dataset.name} has one class; a classifier needs two or more.")
-    unseen = [dataset.class_names[label] for label in np.setdiff1d(labels, trained_on)]
-    return labels, [
-        f"Only the test split has these classes, so they count as errors: {listing(unseen)}."
-    ] * bool(unseen)
-
-
-def _over_seeds(curves: list[list[dict[str, Any]]]) -> dict[str, Any]:
-    def figures(points: Sequence[dict[str, Any]]) -> dict[str, float | None]:
-        values = {measure: [point[measure] for point in points] for measure in MEASURES}
-        spreads = {f"{measure}_sd": stdev(v) if len(v) > 1 else None for measure, v in values.items()}
-        return {**{measure: fmean(v) for measure, v in values.items()}, **spreads}
-
+def _entry(keys: training.Variant, curves: Sequence[Sequence[Point]]) -> ClassifierEntry:
     steps = list(zip(*curves, strict=True))
-    curve = [{"images_seen": points[0]["images_seen"], **figures(points)} for points in steps]
-    return {**figures(steps[-1]), "curve": curve}
+    return {
+        **keys,
+        **_over_seeds(steps[-1]),
+        "curve": [{"images_seen": int(points[0]["images_seen"]), **_over_seeds(points)} for points in steps],
+    }
+
+
+def _over_seeds(points: Sequence[Point]) -> Scores:
+    def mean(measure: str) -> float:
+        return fmean(point[measure] for point in points)
+
+    def sd(measure: str) -> float | None:
+        return stdev(point[measure] for point in points) if len(points) > 1 else None
+
+    return {
+        "train_loss": mean("train_loss"),
+        "test_loss": mean("test_loss"),
+        "train_accuracy": mean("train_accuracy"),
+        "test_accuracy": mean("test_accuracy"),
+        "train_loss_sd": sd("train_loss"),
+        "test_loss_sd": sd("test_loss"),
+        "train_accuracy_sd": sd("train_accuracy"),
+        "test_accuracy_sd": sd("test_accuracy"),
+    }

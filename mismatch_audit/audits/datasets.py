@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 
 from mismatch_audit.audits.result import Result, provenance
+from mismatch_audit.audits.results.common import NoSummary
+from mismatch_audit.audits.results.housekeeping import NamedEntry
 from mismatch_audit.data.named import NAMED, is_downloaded, named_files
 from mismatch_audit.runtime.errors import check_choice
+from mismatch_audit.runtime.options import Options
 from mismatch_audit.runtime.progress import say
 
 
-def list_datasets(download: Sequence[str]) -> Result:
+def list_datasets(download: Sequence[str]) -> Result[NamedEntry, NoSummary]:
     if download:
         _download([name.lower() for name in download])
-    results = [
+    results: list[NamedEntry] = [
         {
             "dataset": name,
             "n_train": entry.sizes[0],
@@ -22,11 +25,11 @@ def list_datasets(download: Sequence[str]) -> Result:
         }
         for name, entry in NAMED.items()
     ]
-    return Result("datasets", provenance({"download": download}), results)
+    return Result("datasets", provenance(Options(), download=download), results, {})
 
 
 def _download(names: list[str]) -> None:
-    from mismatch_audit.features.extractors import EXTRACTORS, build_extractor
+    from mismatch_audit.measure.extractors import EXTRACTORS, build_extractor
 
     for name in names:
         if not name.startswith("timm:"):

@@ -1,165 +1,197 @@
 """`audit explain`: how do the splits differ?"""
 
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
 
-from mismatch_audit.audits.measure import (
-    Measured,
+from mismatch_audit.audits.compare import (
+    Judged,
+    draw_all,
+    drawn_hashes,
     feature_provenance,
-    load_from,
-    measure,
-    settings_from,
+    judge_all,
     verdict_keys,
+    wanted_by,
 )
+from mismatch_audit.audits.opening import open_dataset
+from mismatch_audit.audits.options import ExplainOptions, VerdictOptions
 from mismatch_audit.audits.result import Result, thumbnail
-from mismatch_audit.features.properties import MEASURES, PROPERTIES
+from mismatch_audit.audits.results.common import NoSummary
+from mismatch_audit.audits.results.mismatch import (
+    ClassEffect,
+    CoverageKeys,
+    Distance,
+    ExplainEntry,
+    Explanation,
+    OverallEffect,
+    PropertyEffect,
+    ShownImage,
+)
+from mismatch_audit.data.dataset import Dataset
+from mismatch_audit.measure.extract import FeatureSource
+from mismatch_audit.measure.measurements import Measurements
+from mismatch_audit.measure.properties import MEASURES, PROPERTIES
 from mismatch_audit.runtime.devices import without_tf32
+from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
-from mismatch_audit.stats.coverage import coverage, matched_subsets
+from mismatch_audit.stats.coverage import Coverage, coverage, matched_subsets
 from mismatch_audit.stats.discriminator import discriminate
 from mismatch_audit.stats.effects import Effects, class_effects, property_effects
-from mismatch_audit.stats.frechet import fit_gaussian, frechet_terms
-from mismatch_audit.stats.permutation import Pool
-from mismatch_audit.stats.verdict import Plan
+from mismatch_audit.stats.metrics.frechet import fit_gaussian, frechet_terms
+from mismatch_audit.stats.verdict.permutation import Pool
 
 GALLERY_IMAGES = 20
 _QUANTILES = np.linspace(0.02, 0.98, 49)
+Effect = TypeVar("Effect", PropertyEffect, OverallEffect, ClassEffect)
 
 
-def audit_explain(
-    dataset: Any = None,
-    *,
-    train: Any = None,
-    test: Any = None,
-    data_dir: str | Path | None = None,
-    groups: str | Path | None = None,
-    skip_unreadable: bool = False,
-    size: int | None = None,
-    alpha: float = 0.01,
-    permutations: int = 1999,
-    seed: int = 0,
-    extractor: str = "inception",
-    weights: str | Path | None = None,
-    resolution: int | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-    batch_size: int | None = None,
-    compile: bool = False,
-    scheduler: str | None = None,
-    workers: int | None = None,
-) -> Result:
-    """How do train and test differ? The options are the flags of `audit explain`."""
-    options = dict(locals())
-    protocol, source = settings_from(options)
-    measured = measure(load_from(options, dataset), protocol, source)
-    entry = explain_result(measured, protocol.plan, source.compute.statistics_device)
-    return Result("explain", feature_provenance(options, source, {entry["dataset"]: measured.hash}), [entry])
+@takes(ExplainOptions)
+def audit_explain(options: ExplainOptions) -> Result[ExplainEntry, NoSummary]:
+    """How does each split differ from train? The options are the flags of `audit explain`."""
+    source = FeatureSource(options, options)
+    dataset, measurements = open_dataset(
+        options.dataset, options, source, lambda dataset: wanted_by(draw_all(dataset, options, 1))
+    )
+    draws = draw_all(dataset, options, 1)
+    entry = explain_entry(judge_all(draws, measurements, options), measurements, options)
+    made = feature_provenance(options, source, drawn_hashes(draws, measurements))
+    return Result("explain", made, [entry], {})
 
 
-def explain_result(measured: Measured, plan: Plan, device: torch.device) -> dict[str, Any]:
+def explain_entry(
+    judged: Sequence[Judged], measurements: Measurements, options: VerdictOptions
+) -> ExplainEntry:
+    """That of the main pair, with the other pairs' under `others`."""
+    entries: list[ExplainEntry] = [
+        {**verdict_keys(each), **_explain(each, measurements, options)} for each in judged
+    ]
+    entries[0]["others"] = entries[1:]
+    return entries[0]
+
+
+def _explain(judged: Judged, measurements: Measurements, options: VerdictOptions) -> Explanation:
     """On the verdict's own rows. Nothing is marked `significant` unless the verdict found that the images differ."""
-    dataset, selection = measured.dataset, measured.verdict.selection
-    entry = {
-        "dataset": dataset.name,
-        "n_train": len(dataset.train),
-        "n_test": len(dataset.test),
-        **verdict_keys(measured),
-        **dict.fromkeys(["auc", "distance", "coverage"]),
-        **{key: [] for key in ("properties", "traces", "classes", "most_test_like", "most_train_like")},
+    assert measurements.source is not None
+    pair, selection = judged.draw.pair, judged.verdict.selection
+    found: Explanation = {
+        "auc": None,
+        "distance": None,
+        "coverage": None,
+        "properties": [],
+        "traces": [],
+        "classes": [],
+        "most_test_like": [],
+        "most_train_like": [],
     }
     if not len(selection.positions):
-        return entry
-    say("Comparing properties and classes.")
-    pool, rng = selection.pool, np.random.default_rng([plan.seed, 2])
-    rows, properties = (
-        measured.sample.rows[selection.positions],
-        measured.sample.properties[selection.positions],
+        return found
+    say(f"Comparing the properties and classes of {pair.query} and {pair.reference}.")
+    pool, rng = selection.pool, np.random.default_rng([options.seed, 2])
+    rows, device = judged.draw.tested[selection.positions], measurements.source.compute.statistics_device
+    properties, features = (
+        measurements.properties(rows),
+        torch.as_tensor(measurements.features(rows), device=device),
     )
-    features = torch.as_tensor(measured.sample.features[selection.positions], device=device)
-    differ = "images" in measured.verdict.reasons
-    level = plan.alpha if differ else 0
+    differ = "images" in judged.verdict.reasons
+    level = options.alpha if differ else 0
     with without_tf32():
-        contrasts = pool.contrasts(plan.permutations, rng, device)
+        contrasts = pool.contrasts(options.permutations, rng, device)
         overall, by_class = property_effects(properties, pool, contrasts)
-        for measure_entry in _properties(overall, by_class, properties, pool, level):
-            entry["properties" if measure_entry["name"] in PROPERTIES else "traces"].append(measure_entry)
-        if (labels := dataset.pool.labels) is not None:
-            names = [dataset.class_names[label] for label in np.unique(labels[rows])]
+        for effect in _properties(overall, by_class, properties, pool, level):
+            found["properties" if effect["name"] in PROPERTIES else "traces"].append(effect)
+        if pair.labels is not None:
+            names = [pair.class_names[label] for label in np.unique(pair.labels[rows])]
             distances = class_effects(features, properties, pool, contrasts)
-            entry["classes"] = _classes(names, distances, by_class, pool, level)
+            found["classes"] = _classes(names, distances, by_class, pool, level)
         del contrasts
         guessed = discriminate(features, properties, pool, rng)
-        covered = coverage(features, pool, plan.alpha, rng)
-    entry |= {"auc": guessed.auc, "coverage": covered and asdict(covered)}
-    entry["distance"] = _distance(features.cpu().numpy(), pool, rng, device, differ)
+        found["auc"], found["coverage"] = (
+            guessed.auc,
+            _coverage_keys(coverage(features, pool, options.alpha, rng)),
+        )
+    found["distance"] = _distance(features.cpu().numpy(), pool, rng, device, differ)
     if differ:
         order = np.argsort(guessed.scores, kind="stable")
-        entry["most_test_like"] = _gallery(measured, rows[order[pool.in_test[order]][::-1]])
-        entry["most_train_like"] = _gallery(measured, rows[order[~pool.in_test[order]]])
-    return entry
+        found["most_test_like"] = _gallery(pair.dataset, measurements, rows[order[pool.in_test[order]][::-1]])
+        found["most_train_like"] = _gallery(pair.dataset, measurements, rows[order[~pool.in_test[order]]])
+    return found
 
 
-def _property(column: int, effects: Effects, at: tuple[int, ...], level: float) -> dict[str, Any]:
+def _property(column: int, effects: Effects, at: tuple[int, ...], level: float) -> PropertyEffect:
     name, effect = list(MEASURES)[column], effects.size[at]
     significant = effects.p_value[at] <= level
+    less, more = MEASURES[name]
     return {
         "name": name,
         "effect": effect,
         "p_value": effects.p_value[at],
         "z": effects.z[at],
         "significant": significant,
-        "wording": MEASURES[name][int(effect > 0)] if significant else None,
+        "wording": (more if effect > 0 else less) if significant else None,
     }
 
 
-def _strongest_first(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return sorted(entries, key=lambda entry: (not entry["significant"], -round(abs(entry["effect"]), 9)))
+def _strongest_first(effects: list[Effect]) -> list[Effect]:
+    return sorted(effects, key=lambda effect: (not effect["significant"], -round(abs(effect["effect"]), 9)))
 
 
 def _properties(
     overall: Effects, by_class: Effects, values: np.ndarray, pool: Pool, level: float
-) -> list[dict[str, Any]]:
+) -> list[OverallEffect]:
     train, test = (
         np.quantile(values[side], _QUANTILES, axis=0).round(4) for side in (~pool.in_test, pool.in_test)
     )
-    return _strongest_first(
-        [
-            _property(k, overall, (k,), level)
-            | {"classes_agreeing": (by_class.size[:, k] * overall.size[k] > 0).sum()}
-            | {"train_quantiles": train[:, k], "test_quantiles": test[:, k]}
-            for k in range(len(MEASURES))
-        ]
-    )
+    effects: list[OverallEffect] = [
+        {
+            **_property(k, overall, (k,), level),
+            "classes_agreeing": (by_class.size[:, k] * overall.size[k] > 0).sum(),
+            "train_quantiles": train[:, k].tolist(),
+            "test_quantiles": test[:, k].tolist(),
+        }
+        for k in range(len(MEASURES))
+    ]
+    return _strongest_first(effects)
 
 
 def _classes(
     names: list[str], distances: Effects, by_class: Effects, pool: Pool, level: float
-) -> list[dict[str, Any]]:
-    return _strongest_first(
-        [
-            {
-                "name": name,
-                "effect": distances.size[c],
-                "p_value": distances.p_value[c],
-                "significant": distances.p_value[c] <= level,
-                "n_train": (~pool.in_test[rows]).sum(),
-                "n_test": pool.in_test[rows].sum(),
-                "properties": _strongest_first(
-                    [_property(k, by_class, (c, k), level) for k in range(len(PROPERTIES))]
-                ),
-            }
-            for c, (name, rows) in enumerate(zip(names, pool.classes, strict=True))
-        ]
-    )
+) -> list[ClassEffect]:
+    effects: list[ClassEffect] = [
+        {
+            "name": name,
+            "effect": distances.size[c],
+            "p_value": distances.p_value[c],
+            "significant": distances.p_value[c] <= level,
+            "n_train": (~pool.in_test[rows]).sum(),
+            "n_test": pool.in_test[rows].sum(),
+            "properties": _strongest_first(
+                [_property(k, by_class, (c, k), level) for k in range(len(PROPERTIES))]
+            ),
+        }
+        for c, (name, rows) in enumerate(zip(names, pool.classes, strict=True))
+    ]
+    return _strongest_first(effects)
+
+
+def _coverage_keys(found: Coverage | None) -> CoverageKeys | None:
+    if found is None:
+        return None
+    return {
+        "size": found.size,
+        "precision": found.precision,
+        "recall": found.recall,
+        "baseline_precision": found.baseline_precision,
+        "baseline_recall": found.baseline_recall,
+        "outside": found.outside,
+        "narrower": found.narrower,
+    }
 
 
 def _distance(
     features: np.ndarray, pool: Pool, rng: np.random.Generator, device: torch.device, differ: bool
-) -> dict[str, Any] | None:
+) -> Distance | None:
     """Shares are of the excess over train against train: nearly all of a small distance is the covariance's bias."""
     subsets = matched_subsets(pool, rng)
     if len(subsets.test) < 2:
@@ -171,21 +203,25 @@ def _distance(
     )
     excess = (across - within).clip(0)
     shares = excess / excess.sum() if differ and across.sum() > within.sum() else [None, None]
-    return {"size": len(subsets.test)} | {
-        term: {"within": within[k], "across": across[k], "share": shares[k]}
-        for k, term in enumerate(["mean", "covariance"])
+    return {
+        "size": len(subsets.test),
+        "mean": {"within": within[0], "across": across[0], "share": shares[0]},
+        "covariance": {"within": within[1], "across": across[1], "share": shares[1]},
     }
 
 
-def _gallery(measured: Measured, rows: np.ndarray) -> list[dict[str, Any]]:
-    dataset, rows = measured.dataset, rows[:GALLERY_IMAGES]
-    shown = dataset.pool.take(rows)
+def _gallery(dataset: Dataset, measurements: Measurements, rows: np.ndarray) -> list[ShownImage]:
+    rows = rows[:GALLERY_IMAGES]
+    overviews, shapes = (
+        measurements.thumbnails(rows, "overview"),
+        measurements.facts(rows)[["height", "width"]].tolist(),
+    )
     return [
         {
-            "index": row - len(dataset.train) * (row >= len(dataset.train)),
-            "path": shown.images.name(k),
-            "label": None if shown.labels is None else dataset.class_names[shown.labels[k]],
-            "thumbnail": image,
+            "index": dataset.index_in_split[row],
+            "path": dataset.images.name(row),
+            "label": dataset.class_of(row),
+            "thumbnail": thumbnail(overview, shape),
         }
-        for k, (row, image) in enumerate(zip(rows.tolist(), shown.images.apply(thumbnail), strict=True))
+        for row, overview, shape in zip(rows.tolist(), overviews, shapes, strict=True)
     ]

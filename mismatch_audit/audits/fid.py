@@ -1,108 +1,120 @@
 """`audit fid`: the SVHN paper's Table 1, and a verdict."""
 
 import os
-from pathlib import Path
+from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from mismatch_audit.audits.measure import (
-    Measured,
-    Protocol,
-    draw,
+from mismatch_audit.audits.compare import (
+    Draw,
+    Judged,
+    draw_all,
+    drawn_hashes,
     feature_provenance,
-    load_from,
-    measure,
-    settings_from,
+    judge_all,
     verdict_keys,
+    wanted_by,
 )
-from mismatch_audit.audits.result import Result
+from mismatch_audit.audits.opening import open_dataset
+from mismatch_audit.audits.options import FidOptions
+from mismatch_audit.audits.result import Arrays, Result
+from mismatch_audit.audits.results.common import NoSummary
+from mismatch_audit.audits.results.mismatch import FidEntry, MetricValues
 from mismatch_audit.audits.scores import choose_model, scores
 from mismatch_audit.data.dataset import Dataset
-from mismatch_audit.features.extract import FeatureSource
+from mismatch_audit.measure.extract import FeatureSource
+from mismatch_audit.measure.measurements import Measurements
+from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import track
-from mismatch_audit.stats.frechet import fit_gaussian, frechet_terms
+from mismatch_audit.stats.metrics import METRICS, Metric
 
 
-def audit_fid(
-    dataset: Any = None,
-    *,
-    train: Any = None,
-    test: Any = None,
-    data_dir: str | Path | None = None,
-    groups: str | Path | None = None,
-    skip_unreadable: bool = False,
-    splits: int = 5,
-    size: int | None = None,
-    is_model: str = "probe",
-    alpha: float = 0.01,
-    permutations: int = 1999,
-    seed: int = 0,
-    extractor: str = "inception",
-    weights: str | Path | None = None,
-    resolution: int | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-    batch_size: int | None = None,
-    compile: bool = False,
-    scheduler: str | None = None,
-    workers: int | None = None,
-) -> Result:
-    """Do train and test come from one distribution?
+@takes(FidOptions)
+def audit_fid(options: FidOptions) -> Result[FidEntry, NoSummary]:
+    """Does each split come from the distribution of train?
 
     `dataset` is anything that `load_dataset` takes, or a list of names, paths and loaded datasets for one result
     each. The options are the flags of `audit fid`.
     """
-    options = dict(locals())
-    protocol, source = settings_from(options)
-    several = isinstance(dataset, list) and all(isinstance(d, str | os.PathLike | Dataset) for d in dataset)
-    datasets = [load_from(options, each) for each in (dataset if several and dataset else [dataset])]
-    models = [choose_model(is_model, each, extractor) for each in datasets]
-    for each in datasets:
-        draw(each, protocol)  # a fault in the last dataset should not wait for the first
-
-    results, hashes, indices = [], {}, {}
-    for number, (each, model) in enumerate(zip(datasets, models, strict=True)):
-        measured = measure(each, protocol, source)
-        results.append(fid_result(measured, protocol, source, model))
-        hashes[each.name] = measured.hash
-        indices[f"splits_{number + 1}" if number else "splits"] = split_indices(measured)
-        del measured
-    return Result("fid", feature_provenance(options, source, hashes), results, {}, indices)
+    source = FeatureSource(options, options)
+    # Every dataset is opened and checked first, so that a fault in the last does not wait for the others.
+    waiting = [_opened(given, options, source) for given in _datasets(options.dataset)]
+    entries, hashes, indices = [], dict[str, str](), {}
+    while waiting:
+        draws, measurements = waiting.pop(0)  # and so each dataset's features are freed in turn
+        judged = judge_all(draws, measurements, options)
+        entries.append(fid_entry(judged, measurements, options.is_model, options.seed))
+        hashes |= drawn_hashes(draws, measurements)
+        indices["splits" if len(entries) == 1 else f"splits_{len(entries)}"] = split_indices(draws)
+    return Result("fid", feature_provenance(options, source, hashes), entries, {}, indices)
 
 
-def split_indices(measured: Measured) -> dict[str, np.ndarray]:
-    """(splits, size) rows, each within its own split of the dataset."""
-    return {
-        "train": np.stack([subsets.train for subsets in measured.subsets]),
-        "reference": np.stack([subsets.reference for subsets in measured.subsets]),
-        "test": np.stack([subsets.test for subsets in measured.subsets]) - len(measured.dataset.train),
+def _datasets(given: Any) -> list[Any]:
+    several = isinstance(given, list) and all(isinstance(each, str | os.PathLike | Dataset) for each in given)
+    return given if several and given else [given]
+
+
+def _opened(given: Any, options: FidOptions, source: FeatureSource) -> tuple[list[Draw], Measurements]:
+    dataset, measurements = open_dataset(
+        given, options, source, lambda dataset: wanted_by(draw_all(dataset, options, options.splits))
+    )
+    draws = draw_all(dataset, options, options.splits)
+    choose_model(options.is_model, draws[0].pair, options.extractor)
+    return draws, measurements
+
+
+def split_indices(draws: Sequence[Draw]) -> Arrays:
+    """(splits, size) rows, each within its own split. Those of `others[0]` are under `others_0_train` and so on."""
+    indices = {}
+    for prefix, draw in zip(["", *(f"others_{k}_" for k in range(len(draws) - 1))], draws, strict=True):
+        index = draw.pair.dataset.index_in_split
+        indices[f"{prefix}train"] = np.array([index[subsets.train] for subsets in draw.subsets])
+        indices[f"{prefix}reference"] = np.array([index[subsets.reference] for subsets in draw.subsets])
+        indices[f"{prefix}test"] = np.array([index[subsets.test] for subsets in draw.subsets])
+    return indices
+
+
+def fid_entry(judged: Sequence[Judged], measurements: Measurements, is_model: str, seed: int) -> FidEntry:
+    """That of the main pair, with the other pairs' under `others`."""
+    main, *others = (_pair_entry(each, measurements, is_model, seed, each is judged[0]) for each in judged)
+    main["others"] = others
+    return main
+
+
+def _pair_entry(judged: Judged, measurements: Measurements, is_model: str, seed: int, main: bool) -> FidEntry:
+    assert measurements.source is not None
+    draw, extractor = judged.draw, measurements.source.options.extractor
+    if not main and len(draw.pair.class_names) < 2 and is_model != "inception":
+        is_model = "probe"  # which falls back to what needs no labels
+    values = {name: _metric_values(metric, draw, measurements) for name, metric in METRICS.items()}
+    fid = values.pop("fid")
+    entry: FidEntry = {
+        **verdict_keys(judged),
+        "size": len(draw.subsets[0].test) if draw.subsets else 0,
+        "metric": "FID" if extractor == "inception" else f"FD-{extractor.removeprefix('timm:')}",
+        "fid_within": fid["within"],
+        "fid_across": fid["across"],
+        "ratio": fmean(fid["across"]) / fmean(fid["within"])
+        if max(fid["within"], default=0) > 1e-9
+        else None,
+        **scores(choose_model(is_model, draw.pair, extractor), draw, measurements, seed),
+        "extracted": measurements.extracted if main else 0,
     }
+    if values:
+        entry["other_metrics"] = list(values.values())
+    return entry
 
 
-def fid_result(
-    measured: Measured, protocol: Protocol, source: FeatureSource, is_model: str
-) -> dict[str, Any]:
-    dataset, device = measured.dataset, source.compute.statistics_device
-    within, across = [], []
-    with track("Distances", len(measured.subsets)) as advance:
-        for subsets in measured.subsets:
-            reference = fit_gaussian(measured.of(subsets.reference), device)
-            within.append(sum(frechet_terms(reference, fit_gaussian(measured.of(subsets.train), device))))
-            across.append(sum(frechet_terms(reference, fit_gaussian(measured.of(subsets.test), device))))
+def _metric_values(metric: Metric, draw: Draw, measurements: Measurements) -> MetricValues:
+    assert measurements.source is not None
+    values: MetricValues = {"label": metric.label, "within": [], "across": []}
+    with track(metric.label, len(draw.subsets)) as advance:
+        for subsets in draw.subsets:
+            reference, *others = map(measurements.features, (subsets.reference, subsets.train, subsets.test))
+            within, across = metric.compute(reference, others, measurements.source.compute.statistics_device)
+            values["within"].append(within)
+            values["across"].append(across)
             advance(1)
-    found = scores(is_model, measured, source, protocol.plan.seed)
-    name = source.options.extractor
-    return {
-        "dataset": dataset.name,
-        "n_train": len(dataset.train),
-        "n_test": len(dataset.test),
-        "size": len(measured.subsets[0].test),
-        "metric": "FID" if name == "inception" else f"FD-{name.removeprefix('timm:')}",
-        "fid_within": within,
-        "fid_across": across,
-        "ratio": np.mean(across) / np.mean(within) if np.mean(within) > 1e-9 else None,
-        **found,
-        **verdict_keys(measured),
-        "extracted": measured.extracted,
-    }
+    return values

@@ -1,211 +1,207 @@
-"""`audit leaks`: copies of train images in test, within each split, and in other datasets."""
+"""`audit leaks`: copies and groups that lie in two splits, copies within each split, and in other datasets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
+from mismatch_audit.audits.copy_keys import as_duplicate, as_leak, as_other_leak, examples
 from mismatch_audit.audits.manifest import manifest
-from mismatch_audit.audits.measure import load_from
-from mismatch_audit.audits.result import Result, data_hash, provenance, thumbnail
-from mismatch_audit.data.dataset import Dataset
-from mismatch_audit.data.labels import class_key
-from mismatch_audit.data.load import load_any
-from mismatch_audit.data.write import Destination, plan_destination, write_dataset
-from mismatch_audit.data.writers.columns import origin_of
-from mismatch_audit.features.copies import (
-    Prints,
-    check_threshold,
-    copies_in,
-    copies_within,
-    take_prints,
+from mismatch_audit.audits.opening import open_dataset, pair_keys, reading_only
+from mismatch_audit.audits.options import LeaksOptions
+from mismatch_audit.audits.result import Result, data_hash, plain, provenance
+from mismatch_audit.audits.results.common import NoSummary, Provenance
+from mismatch_audit.audits.results.leaks import (
+    Cleaned,
+    FoundElsewhere,
+    LeakCounts,
+    LeaksEntry,
+    OtherLeaks,
+    SharedGroup,
 )
-from mismatch_audit.runtime import defaults
+from mismatch_audit.copies.search import Copy, Search, searched_rows, searched_splits
+from mismatch_audit.data.assign import without
+from mismatch_audit.data.comparison import Comparison, every_pair
+from mismatch_audit.data.dataset import Dataset
+from mismatch_audit.data.write import Destination, plan_destination, write_dataset
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
-from mismatch_audit.stats.ssim import Matches
-
-_EXAMPLES = 30  # pairs on a contact sheet
-Pairs = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class _Side:
-    dataset: Dataset
-    name: str  # train or test
-    prints: Prints
+class Copies:
+    """All that one search found."""
 
-    def describe(self, row: int, prefix: str) -> dict[str, Any]:
-        split = getattr(self.dataset, self.name)
-        label = None if split.labels is None else self.dataset.class_names[split.labels[row]]
-        return {f"{prefix}index": row, f"{prefix}label": label, f"{prefix}path": split.images.name(row)}
+    between: dict[tuple[str, str], list[Copy]]  # by reference and query
+    within: dict[str, list[Copy]]
+    against: dict[str, tuple[Search, list[Copy]]]  # by the name of the other dataset
+
+    @property
+    def leaked_rows(self) -> np.ndarray:
+        lists = [*self.between.values(), *(copies for _, copies in self.against.values())]
+        return np.unique(np.array([copy.row for copies in lists for copy in copies], np.int64))
 
 
-def audit_leaks(
-    dataset: Any = None,
-    *,
-    train: Any = None,
-    test: Any = None,
-    data_dir: str | Path | None = None,
-    skip_unreadable: bool = False,
-    ssim: float = defaults.SSIM,
-    against: Sequence[Any] | str | Path | None = None,
-    write_clean: str | Path | None = None,
-    format: str | None = None,
-    force: bool = False,
-    device: str = "auto",
-) -> Result:
-    """Which test images are copies of train images? The options are the flags of `audit leaks`."""
-    options = dict(locals())
-    check_threshold(ssim)
-    compute = resolve_compute(device, "fp32")
-    if write_clean is None and (format or force):
-        raise AuditError("--format and --force go with --write-clean DIR.")
-    named = [against] if isinstance(against, str | Path | Dataset) else against or []
-    loading = {"data_dir": data_dir, "skip_unreadable": skip_unreadable}
-    source = (
-        load_any(dataset, **loading) if dataset is not None and test is None else load_from(options, dataset)
-    )
-    others = [load_any(other, **loading) for other in named]
+@takes(LeaksOptions)
+def audit_leaks(options: LeaksOptions) -> Result[LeaksEntry, NoSummary]:
+    """Which images of one split are copies of images of another? The options are the flags of `audit leaks`."""
+    compute = resolve_compute(options.device, "fp32")
+    opened = [open_dataset(options.dataset, options)]
+    opened += [open_dataset(other, reading_only(options, groups=None)) for other in _listed(options.against)]
     destination = None
-    if write_clean is not None:
-        read = [path for other in others for path in origin_of(other).paths]
-        destination = plan_destination(source, write_clean, format, force, read)
-    entry, hashes = leaks_result(source, others, ssim, compute.statistics_device, destination)
-    return Result("leaks", provenance(options, compute, data=hashes), [entry])
+    if options.write_clean is not None:
+        read = [path for other, _ in opened[1:] for path in other.origin.paths]
+        destination = plan_destination(opened[0][0], options.write_clean, options.format, options.force, read)
 
-
-def leaks_result(
-    dataset: Dataset,
-    others: Sequence[Dataset],
-    threshold: float,
-    device: torch.device,
-    destination: Destination | None = None,
-) -> tuple[dict[str, Any], dict[str, str]]:
-    """The result, and a hash of each dataset that was read."""
-    say(
-        f"{dataset.name}: looking for copies among {len(dataset.pool):,} images on {device}, at SSIM over {threshold}."
-    )
-    train, test = _sides(dataset)
-    hashes = {dataset.name: data_hash(train.prints.hashes + test.prints.hashes)}
-    pairs, examples = _pairs(
-        copies_in(test.prints, train.prints, threshold, device, "Test against train"), test, train
-    )
-    duplicates, sheets = {}, {"leaks": examples}
-    for side in (train, test):
-        matches = copies_within(side.prints, threshold, device, f"Within {side.name}")
-        duplicates[side.name], sheets[f"duplicates_{side.name}"] = _pairs(matches, side, side, ("", "other_"))
-    against: dict[str, Pairs] = {}
+    search, *others = (Search(*each, options.ssim, compute.statistics_device) for each in opened)
+    named: dict[str, Search] = {}
     for number, other in enumerate(others, 1):
-        name, theirs = other.name + f" {number}" * (other.name in against), _sides(other)
-        hashes.setdefault(name, data_hash(theirs[0].prints.hashes + theirs[1].prints.hashes))
-        against[name], sheets[f"against_{number}"] = _against((train, test), theirs, threshold, device)
-    entry = {
-        "dataset": dataset.name,
-        "n_train": len(dataset.train),
-        "n_test": len(dataset.test),
-        "ssim": threshold,
-        "n_exact": sum(pair["exact"] for pair in pairs),
-        "n_near": sum(not pair["exact"] for pair in pairs),
-        "n_conflicting": sum(pair["conflict"] for pair in pairs),
-        "pairs": pairs,
-        "duplicates": duplicates,
-        "against": against,
-        "examples": sheets,
-        "notes": dataset.notes + (destination.notes if destination else ()),
+        named[f"{other.dataset.name} {number}" if other.dataset.name in named else other.dataset.name] = other
+    copies = find_copies(search, named)
+    entry = leaks_entry(search, copies)
+    if destination is not None:
+        entry["clean"] = _write_clean(search, copies, destination)
+    searches = named | {search.dataset.name: search}
+    hashes = {
+        name: data_hash(each.measurements.hashes(searched_rows(each.dataset)))
+        for name, each in searches.items()
+    }
+    made: Provenance = {**provenance(options, compute), "data": hashes}
+    return Result("leaks", made, [entry], {})
+
+
+def _listed(against: Any) -> Sequence[Any]:
+    return [against] if isinstance(against, str | Path | Dataset) else against or []
+
+
+def find_copies(search: Search, others: Mapping[str, Search]) -> Copies:
+    dataset = search.dataset
+    say(
+        f"Looking for copies among {len(searched_rows(dataset)):,} images on {search.device}, at SSIM "
+        f"over {search.ssim}."
+    )
+    return Copies(
+        {
+            (pair.reference, pair.query): search.between(pair.query, pair.reference)
+            for pair in every_pair(dataset)
+        },
+        {split: search.within(split) for split in searched_splits(dataset)},
+        {name: (other, _against(search, other)) for name, other in others.items()},
+    )
+
+
+def _against(search: Search, other: Search) -> list[Copy]:
+    """Every image of ours against every image of theirs, as CIFAR-10.2's candidates were checked."""
+    found = [
+        copy
+        for ours in searched_splits(search.dataset)
+        for theirs in searched_splits(other.dataset)
+        for copy in search.between(ours, theirs, other)
+    ]
+    best = {copy.row: copy for copy in sorted(found, key=lambda copy: (copy.exact, copy.ssim))}
+    return sorted(best.values(), key=lambda copy: (_side_of(search.dataset, copy.row), copy.row))
+
+
+def leaks_entry(search: Search, copies: Copies | None = None) -> LeaksEntry:
+    """That of the main pair, with the other pairs' under `others`. Copies within splits are all in the main one."""
+    dataset, copies = search.dataset, copies or find_copies(search, {})
+    reference, query = dataset.sides
+    main = copies.between.get((reference or "", query or ""), [])
+    entry: LeaksEntry = {
+        **_counts(search, reference, query, main),
+        "pairs": [as_leak(copy, dataset) for copy in main],
+        "others": [
+            _other_pair(search, *pair, found)
+            for pair, found in copies.between.items()
+            if pair != dataset.sides
+        ],
+    }
+    within: dict[str, list[Copy]] = {"train": [], "test": []}
+    within |= {_side_name(dataset, split): found for split, found in copies.within.items()}
+    for side, found in within.items():
+        entry["duplicates"][side] = [as_duplicate(copy, dataset, dataset) for copy in found]
+        entry["examples"][f"duplicates_{side}"] = examples(found, search, search)
+    for number, (name, (other, found)) in enumerate(copies.against.items(), 1):
+        entry["against"][name] = [_found_elsewhere(copy, dataset, other.dataset) for copy in found]
+        entry["examples"][f"against_{number}"] = examples(found, search, other)
+    return entry
+
+
+def _other_pair(search: Search, reference: str, query: str, copies: list[Copy]) -> OtherLeaks:
+    pairs = [as_other_leak(copy, search.dataset) for copy in copies]
+    return {**_counts(search, reference, query, copies), "pairs": pairs}
+
+
+def _counts(search: Search, reference: str | None, query: str | None, copies: list[Copy]) -> LeakCounts:
+    dataset = search.dataset
+    shared = _shared_groups(Comparison(dataset, reference, query)) if reference and query else []
+    return {
+        **pair_keys(dataset, reference, query),
+        "ssim": search.ssim,
+        "n_exact": sum(copy.exact for copy in copies),
+        "n_near": sum(not copy.exact for copy in copies),
+        "n_conflicting": sum(as_leak(copy, dataset)["conflict"] for copy in copies),
+        "grouped": dataset.groups is not None,
+        "shared_groups": len(shared),
+        "groups": shared,
+        "duplicates": {},
+        "against": {},
+        "examples": {"leaks": examples(copies, search, search)},
         "clean": None,
     }
-    if destination is not None:
-        entry["clean"] = _write_clean(dataset, train.prints.hashes + test.prints.hashes, entry, destination)
-    return entry, hashes
 
 
-def _sides(dataset: Dataset) -> list[_Side]:
-    return [_Side(dataset, name, take_prints(getattr(dataset, name).images)) for name in ("train", "test")]
-
-
-def _pairs(
-    matches: Matches, queries: _Side, corpus: _Side, prefixes: tuple[str, str] = ("test_", "train_")
-) -> tuple[Pairs, Pairs]:
-    """Every pair, and a sample with thumbnails that runs from the most alike to the least."""
-    pairs: Pairs = []
-    for i, j, value in zip(
-        matches.query.tolist(), matches.corpus.tolist(), matches.ssim.tolist(), strict=True
-    ):
-        pair = queries.describe(i, prefixes[0]) | corpus.describe(j, prefixes[1])
-        labels = [pair[f"{prefix}label"] for prefix in prefixes]
-        conflict = None not in labels and class_key(labels[0]) != class_key(labels[1])
-        exact = queries.prints.hashes[i] == corpus.prints.hashes[j]
-        pairs.append(pair | {"exact": exact, "ssim": min(value, 1.0), "conflict": conflict})
-    examples = [
+def _shared_groups(pair: Comparison) -> list[SharedGroup]:
+    """Those with most held-out images first."""
+    if (groups := pair.dataset.grouping) is None:
+        return []
+    reference, query = (np.bincount(groups.numbers[rows]) for rows in (pair.reference_rows, pair.query_rows))
+    return [
         {
-            "images": [
-                thumbnail(queries.prints.small[matches.query[k]]),
-                thumbnail(corpus.prints.small[matches.corpus[k]]),
-            ],
-            "indices": [pairs[k][f"{prefix}index"] for prefix in prefixes],
-            "labels": [pairs[k][f"{prefix}label"] for prefix in prefixes],
-            "exact": pairs[k]["exact"],
-            "ssim": pairs[k]["ssim"],
+            "group": str(groups.names[number]),
+            "n_reference": int(reference[number]),
+            "n_query": int(query[number]),
         }
-        for k in _spread(matches.ssim)
+        for number in sorted(pair.shared_groups, key=lambda number: -query[number])
     ]
-    return pairs, examples
 
 
-def _spread(values: Sequence[float] | np.ndarray) -> np.ndarray:
-    order = np.argsort(-np.asarray(values), kind="stable")
-    return order[np.linspace(0, len(order) - 1, min(len(order), _EXAMPLES)).round().astype(int)]
+def _side_name(dataset: Dataset, split: str) -> str:
+    """`train` and `test` for the splits that play them, as the keys of a result have it."""
+    return dict(zip(dataset.sides, ("train", "test"), strict=True)).get(split, split)
 
 
-def _against(
-    ours: Sequence[_Side], theirs: Sequence[_Side], threshold: float, device: torch.device
-) -> tuple[Pairs, Pairs]:
-    """Every image of ours against every image of theirs, as CIFAR-10.2's candidates were checked."""
-    found, examples = [], []
-    for side in ours:
-        for other in theirs:
-            matches = copies_in(side.prints, other.prints, threshold, device, f"Against {other.dataset.name}")
-            pairs, shown = _pairs(matches, side, other, ("", "other_"))
-            found += [{"split": side.name, "other_split": other.name, **pair} for pair in pairs]
-            examples += shown
-    best = {
-        (pair["split"], pair["index"]): pair for pair in sorted(found, key=lambda p: (p["exact"], p["ssim"]))
-    }
-    return [best[key] for key in sorted(best)], [examples[k] for k in _spread([e["ssim"] for e in examples])]
+def _side_of(dataset: Dataset, row: int) -> str:
+    return _side_name(dataset, dataset.split_names[dataset.splits[row]])
 
 
-def _write_clean(
-    dataset: Dataset, hashes: list[bytes], entry: dict[str, Any], destination: Destination
-) -> dict[str, Any]:
-    n_train, starts = len(dataset.train), {"train": 0, "test": len(dataset.train)}
-    removed = {n_train + pair["test_index"] for pair in entry["pairs"]}
-    removed |= {
-        starts[pair["split"]] + pair["index"] for pairs in entry["against"].values() for pair in pairs
-    }
-    kept = np.setdiff1d(np.arange(len(hashes)), list(removed))
-    rows = (kept[kept < n_train], kept[kept >= n_train])
-    if not len(rows[1]) or (n_train and not len(rows[0])):
-        raise AuditError(
-            f"Every {'train' if len(rows[1]) else 'test'} image is a copy, so --write-clean has none to write."
-        )
-    record = manifest(
-        dataset,
-        hashes,
-        rows,
-        destination,
-        ssim=entry["ssim"],
-        against=list(entry["against"]),
-        removed=len(removed),
-    )
-    write_dataset(dataset, rows, destination, record)
+def _found_elsewhere(copy: Copy, dataset: Dataset, other: Dataset) -> FoundElsewhere:
     return {
-        "output": destination.folder,
+        "split": _side_of(dataset, copy.row),
+        "other_split": _side_of(other, copy.other_row),
+        **as_duplicate(copy, dataset, other),
+    }
+
+
+def _write_clean(search: Search, copies: Copies, destination: Destination) -> Cleaned:
+    """Of a pair of copies, the one in the held-out split goes."""
+    dataset, removed = search.dataset.as_stored(), copies.leaked_rows
+    for each in (search.dataset, dataset):
+        for split, rows in without(each, removed).rows.items():
+            if not len(rows):
+                raise AuditError(f"Every {split} image is a copy, so --write-clean has none to write.")
+    assignment = without(dataset, removed)
+    record = manifest(dataset, search.measurements, assignment, destination)
+    settings = {"ssim": search.ssim, "against": list(copies.against), "removed": len(removed)}
+    write_dataset(dataset, assignment, destination, plain({**record, **settings}))
+    return {
+        "output": str(destination.folder),
         "removed": len(removed),
-        "n_train": len(rows[0]),
-        "n_test": len(rows[1]),
+        "n_train": record["n_train"],
+        "n_test": record["n_test"],
+        "split_sizes": record["split_sizes"],
     }

@@ -1,90 +1,118 @@
 """The record that goes with a written dataset, and reading index files back."""
 
-import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from mismatch_audit.audits.result import data_hash, plain
+from mismatch_audit.audits.opening import contents
+from mismatch_audit.audits.result import data_hash
+from mismatch_audit.audits.results.remix import Counts, Manifest
+from mismatch_audit.data.assign import Assignment, unchanged, with_pair
+from mismatch_audit.data.comparison import Comparison
 from mismatch_audit.data.dataset import Dataset
-from mismatch_audit.data.write import MANIFEST_FILE, MANIFEST_FORMAT, Destination, source_file_hashes
+from mismatch_audit.data.formats.outgoing import file_names_of
+from mismatch_audit.data.records import MANIFEST_FILE, MANIFEST_FORMAT, read_manifest
+from mismatch_audit.data.write import Destination
+from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import AuditError, reading
+from mismatch_audit.runtime.files import file_hash
 from mismatch_audit.runtime.version import __version__
-
-Rows = tuple[np.ndarray, np.ndarray]  # of the pool, for train and for test
+from mismatch_audit.stats.linear import codes
 
 
 def manifest(
-    source: Dataset, hashes: Sequence[bytes], rows: Rows, destination: Destination | None, **more: Any
-) -> dict[str, Any]:
-    pool = source.pool
-    original = (np.arange(len(source.train)), np.arange(len(source.train), len(pool)))
-
-    def counts(sides: Rows) -> dict[str, Any]:
-        train, test = (
-            None if pool.labels is None else np.bincount(pool.labels[side], minlength=len(source.class_names))
-            for side in sides
-        )
-        return {"n_train": len(sides[0]), "n_test": len(sides[1]), "train_counts": train, "test_counts": test}
-
-    hashed = {
-        "files": source_file_hashes(source),
-        "pixels": data_hash(hashes),
-        "labels": data_hash([pool.labels]),
-    }
-    return plain(
-        {
-            "format": MANIFEST_FORMAT,
-            "version": __version__,
-            "dataset": source.name,
-            "stored_as": destination and destination.format,
-            "classes": source.class_names,
-            **counts(rows),
-            "source": {**counts(original), "sha256": hashed},
-            **more,
-        }
+    source: Dataset, measurements: Measurements, assignment: Assignment, destination: Destination | None
+) -> Manifest:
+    """Its classes, counts and hashes of pixels and labels are those of the two splits that play train and test."""
+    labels = source.pool.labels
+    classes = np.empty(0, np.int64) if labels is None else np.unique(labels)
+    files = dict.fromkeys(
+        file for part in source.origin.parts.values() for file in part.files if file.is_file()
     )
+    return {
+        "format": MANIFEST_FORMAT,
+        "version": __version__,
+        "dataset": source.name,
+        "stored_as": destination.format if destination else None,
+        "reference": source.sides[0],
+        "query": source.sides[1],
+        **contents(source),
+        "split_sizes": {split: len(assignment.rows[split]) for split in source.split_sizes},
+        "classes": [source.class_names[label] for label in classes],
+        **_counts(source, assignment, classes),
+        "source": {
+            **_counts(source, unchanged(source), classes),
+            "sha256": {
+                "files": {f"{file.parent.name}/{file.name}": file_hash(file) for file in files},
+                "pixels": _pixels_hash(source, measurements),
+                "labels": _labels_hash(source),
+            },
+        },
+    }
 
 
-def read_indices(folder: Path, dataset: Dataset) -> Rows:
-    """Our index files or SVHN-Remix's, which must cover this dataset's pool exactly once."""
+def _counts(source: Dataset, assignment: Assignment, classes: np.ndarray) -> Counts:
+    def by_class(rows: np.ndarray) -> list[int] | None:
+        if source.labels is None or not len(classes):
+            return None
+        return np.bincount(source.labels[rows], minlength=len(source.class_names))[classes].tolist()
+
+    train, test = (assignment.rows.get(side or "", np.empty(0, np.int64)) for side in source.sides)
+    return {
+        "n_train": len(train),
+        "n_test": len(test),
+        "train_counts": by_class(train),
+        "test_counts": by_class(test),
+    }
+
+
+def _pixels_hash(dataset: Dataset, measurements: Measurements) -> str:
+    return data_hash(measurements.hashes(dataset.rows_of(*dataset.sides)))
+
+
+def _labels_hash(dataset: Dataset) -> str:
+    labels = dataset.pool.labels
+    return data_hash([None if labels is None else codes(labels)])
+
+
+def read_indices(folder: Path, pair: Comparison, measurements: Measurements) -> Assignment:
+    """Our index files or SVHN-Remix's, which must name each image of the two splits once."""
     if not folder.is_dir():
         raise AuditError(f"--indices {folder} is not a folder.")
-    rows = []
-    for side in ("train", "test"):
-        files = sorted(folder.glob(f"{side}_index*.npy"))
-        if len(files) != 1:
-            raise AuditError(
-                f"{folder} must hold one {side}_index.npy or {side}_index_remix.npy, not {len(files)}."
-            )
-        with reading(files[0]):
-            rows.append(np.load(files[0], allow_pickle=False))
-        if rows[-1].ndim != 1 or rows[-1].dtype.kind not in "iu" or not len(rows[-1]):
-            raise AuditError(f"{files[0]} is not a list of row numbers.")
-    train, test = (index.astype(np.int64) for index in rows)
-    pool = dataset.pool
-    if not np.array_equal(np.sort(np.concatenate([train, test])), np.arange(len(pool))):
+    dataset, names = pair.dataset, file_names_of(pair.dataset.split_names)
+    train, test = (_read_index(folder, names[split]) for split in (pair.reference, pair.query))
+    if not np.array_equal(np.sort(np.concatenate([train, test])), np.sort(pair.rows)):
         raise AuditError(
-            f"The {len(train) + len(test):,} indices in {folder} do not name each of the {len(pool):,} images of "
+            f"The {len(train) + len(test):,} indices in {folder} do not name each of the {len(pair.rows):,} images of "
             f"{dataset.name} once.\nThey must count rows of train followed by test, from 0."
         )
-    _check_source(folder / MANIFEST_FILE, data_hash([pool.labels]))
-    return train, test
+    with reading(folder / MANIFEST_FILE):
+        _check_source(folder, dataset, measurements)
+    return with_pair(pair, train, test)
 
 
-def _check_source(file: Path, labels_hash: str) -> None:
-    if not file.is_file():
+def _check_source(folder: Path, dataset: Dataset, measurements: Measurements) -> None:
+    if (stored := read_manifest(folder)) is None:
         return
-    with reading(file):
-        stored = json.loads(file.read_text(encoding="utf-8"))
-        if stored["format"] > MANIFEST_FORMAT:
-            raise AuditError(
-                f"{file} has format {stored['format']}, from a later release. Upgrade mismatch-audit."
-            )
-        if stored["source"]["sha256"]["labels"] != labels_hash:
-            raise AuditError(
-                f"{file} says that these indices were made for other data, or for its rows in another order.\n"
-                f"Apply them to {stored['dataset']}."
-            )
+    hashes = stored["source"]["sha256"]
+    # Equal pixels will do, for a dataset whose labels are now read otherwise than when the indices were made.
+    if hashes["labels"] != _labels_hash(dataset) and hashes["pixels"] != _pixels_hash(dataset, measurements):
+        raise AuditError(
+            f"{folder / MANIFEST_FILE} says that these indices were made for other data, or for its rows in "
+            f"another order.\nApply them to {stored['dataset']}."
+        )
+
+
+def _read_index(folder: Path, side: str) -> np.ndarray:
+    files = sorted(
+        file for file in folder.iterdir() if file.name.startswith(f"{side}_index") and file.suffix == ".npy"
+    )
+    if len(files) != 1:
+        raise AuditError(
+            f"{folder} must hold one {side}_index.npy or {side}_index_remix.npy, not {len(files)}."
+        )
+    with reading(files[0]):
+        rows = np.load(files[0], allow_pickle=False)
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or not len(rows):
+        raise AuditError(f"{files[0]} is not a list of row numbers.")
+    return rows.astype(np.int64)

@@ -1,162 +1,197 @@
-"""`audit remix`: pool the splits, draw them again, and write the result."""
+"""`audit remix`: pool two splits, draw them again, and write the result."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from mismatch_audit.audits.fid import fid_result
-from mismatch_audit.audits.manifest import Rows, manifest, read_indices
-from mismatch_audit.audits.measure import (
-    Protocol,
-    draw,
-    feature_provenance,
-    load_from,
-    measure,
-    settings_from,
-)
-from mismatch_audit.audits.result import Result, provenance
-from mismatch_audit.audits.scores import choose_model
+from mismatch_audit.audits.compare import draw_all, drawn_hashes, feature_provenance, judge_all, wanted_by
+from mismatch_audit.audits.fid import fid_entry
+from mismatch_audit.audits.manifest import manifest, read_indices
+from mismatch_audit.audits.opening import open_dataset, reading_only
+from mismatch_audit.audits.options import RemixOptions
+from mismatch_audit.audits.result import Result, plain, provenance
+from mismatch_audit.audits.results.common import NoSummary
+from mismatch_audit.audits.results.mismatch import FidEntry
+from mismatch_audit.audits.results.remix import RemixEntry, RemixManifest, RemixOutcome
+from mismatch_audit.copies.search import Search
+from mismatch_audit.data.assign import Assignment, draw_remix, pooled_labels, wanted_test_counts
+from mismatch_audit.data.columns import column_named
+from mismatch_audit.data.comparison import Comparison, main_comparison
 from mismatch_audit.data.dataset import Dataset
-from mismatch_audit.data.groups import is_column
-from mismatch_audit.data.images import pixel_hash
-from mismatch_audit.data.load import load_dataset
-from mismatch_audit.data.remix import COUNTS, remix_rows, wanted_test_counts
-from mismatch_audit.data.write import plan_destination, write_dataset
-from mismatch_audit.features.copies import check_threshold, copy_groups, take_prints
-from mismatch_audit.features.extract import FeatureSource
-from mismatch_audit.runtime import defaults
-from mismatch_audit.runtime.errors import AuditError, check_choice
+from mismatch_audit.data.groups import numbered_groups
+from mismatch_audit.data.names import split_word
+from mismatch_audit.data.write import Destination, plan_destination, write_dataset
+from mismatch_audit.measure.extract import FeatureSource
+from mismatch_audit.measure.measurements import Measurements
+from mismatch_audit.runtime.errors import AuditError, listing
+from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
 
 
-def remix(
-    dataset: Any = None,
-    output: str | Path | None = None,
-    *,
-    train: Any = None,
-    test: Any = None,
-    data_dir: str | Path | None = None,
-    groups: str | Path | None = None,
-    skip_unreadable: bool = False,
-    seed: int = 0,
-    counts: str = "original",
-    indices: str | Path | None = None,
-    keep_duplicates_together: bool = False,
-    ssim: float = defaults.SSIM,
-    format: str | None = None,
-    force: bool = False,
-    verify: bool = False,
-    splits: int = 5,
-    size: int | None = None,
-    alpha: float = 0.01,
-    permutations: int = 1999,
-    extractor: str = "inception",
-    weights: str | Path | None = None,
-    resolution: int | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-    batch_size: int | None = None,
-) -> Result:
-    """Redraw a dataset's split, and write it to `output` if that is given.
+@takes(RemixOptions)
+def remix(options: RemixOptions) -> Result[RemixEntry, NoSummary]:
+    """Redraw a dataset's train and test splits, and write it to `output` if that is given. Other splits go along.
 
     The options are the flags of `audit remix`. The new splits' rows, which count train followed by test, are in
     `result.arrays["indices"]["train"]` and `["test"]`.
     """
-    options = dict(locals())
-    protocol, features = settings_from(options)
-    check_choice("--counts", counts, COUNTS)
-    check_threshold(ssim)
-    if indices is not None and (counts != "original" or keep_duplicates_together):
-        raise AuditError("--indices fixes the split. Leave out --counts and --keep-duplicates-together.")
-    source = before = load_from(options, dataset)
-    source.require_train()
-    read = [
-        Path(path).expanduser()
-        for path in (groups, weights, indices)
-        if path and Path(path).expanduser().exists()
-    ]
-    destination = None if output is None else plan_destination(source, output, format, force, read)
-    given = None if indices is None else read_indices(Path(indices).expanduser(), source)
-    if verify:
-        draw(source, protocol)
-        features.load()
+    source = FeatureSource(options)
+    original, measurements = open_dataset(options.dataset, options, source)
+    pair = _pair_to_remix(original)
+    before = pair.dataset, measurements
+    destination = _destination(original, options)
+    if options.verify:
+        # Now, so that too few images or missing weights stop it before it writes, and images are decoded once.
+        measurements.prepare(wanted_by(draw_all(pair.dataset, options, options.splits)))
 
-    say(f"{source.name}: remixing {len(source.train):,} train and {len(source.test):,} test images.")
-    if keep_duplicates_together:
-        prints = take_prints(source.pool.images)
-        joined = copy_groups(prints, source.pool.groups, ssim, features.compute.statistics_device)
-        source, hashes = _with_groups(source, joined), prints.hashes
+    if options.keep_duplicates_together:
+        pair = _with_copies_as_groups(
+            pair, Search(pair.dataset, measurements, options.ssim, source.compute.statistics_device)
+        )
+    if options.indices is None:
+        assignment = draw_remix(pair, options.seed, options.counts)
     else:
-        hashes = source.pool.images.apply(pixel_hash)
-    rows = given or remix_rows(source, seed, counts)
-    record = manifest(
-        source,
-        hashes,
-        rows,
-        destination,
-        seed=None if given else seed,
-        counts=None if given else counts,
-        indices=indices and str(indices),
-        ssim=ssim if keep_duplicates_together else None,
-        **_outcome(source, hashes, rows, counts),
-        notes=source.notes + (destination.notes if destination else ()),
-    )
+        assignment = read_indices(Path(options.indices).expanduser(), pair, measurements)
+    record = _record(pair, measurements, assignment, destination, options)
     if destination is not None:
-        write_dataset(source, rows, destination, record)
-        say(f"Wrote {output}")
+        write_dataset(pair.dataset, assignment, destination, plain(record))
+        say(f"Wrote {options.output}")
 
-    entry, origin = record | {"output": output, "before": None, "after": None}, provenance(options)
-    if verify:
-        after = source.resplit(*rows)
-        if destination is not None:
-            after = load_dataset(destination.folder, groups=groups if is_column(source, groups) else None)
-        compared, data = _verify(before, replace(after, name=str(output or "remix")), protocol, features)
-        entry, origin = entry | compared, feature_provenance(options, features, data)
-    return Result("remix", origin, [entry], {}, {"indices": {"train": rows[0], "test": rows[1]}})
+    output = None if options.output is None else str(options.output)
+    entry: RemixEntry = {**record, "output": output, "before": None, "after": None}
+    made = provenance(options)
+    if options.verify:
+        (entry["before"], entry["after"]), hashes = _verify(
+            before, _remixed(pair, measurements, assignment, options), options
+        )
+        made = feature_provenance(options, source, hashes)
+    indices = {"train": assignment.rows[pair.reference], "test": assignment.rows[pair.query]}
+    return Result("remix", made, [entry], {}, {"indices": indices})
 
 
-def _with_groups(dataset: Dataset, groups: np.ndarray) -> Dataset:
-    if len(np.unique(groups)) == len(groups):
-        return dataset
-    train, test = np.split(groups, [len(dataset.train)])
-    return replace(
-        dataset, train=replace(dataset.train, groups=train), test=replace(dataset.test, groups=test)
+def _pair_to_remix(dataset: Dataset) -> Comparison:
+    pair = main_comparison(dataset)
+    if dataset.split_by and split_word(pair.reference) != "train":
+        raise AuditError(
+            f"A remix would move images from one {dataset.split_by} to another, and make that column false.\n"
+            "Leave out --split-by, or name a column that holds train and test."
+        )
+    if (
+        dataset.split_by
+        and len(dataset.origin.parts) > 1
+        and set(dataset.origin.parts) != set(dataset.split_names)
+    ):
+        raise AuditError(
+            f"{dataset.name} is stored in other splits than --split-by gives. Leave out --split-by."
+        )
+    return replace(pair, dataset=_only(pair))
+
+
+def _only(pair: Comparison) -> Dataset:
+    return replace(pair.dataset, compared=(pair.reference, pair.query))
+
+
+def _destination(dataset: Dataset, options: RemixOptions) -> Destination | None:
+    if options.output is None:
+        return None
+    inputs = (Path(path).expanduser() for path in (options.groups, options.weights, options.indices) if path)
+    return plan_destination(
+        dataset, options.output, options.format, options.force, filter(Path.exists, inputs)
     )
 
 
-def _outcome(source: Dataset, hashes: list[bytes], rows: Rows, counts: str) -> dict[str, Any]:
-    pool, n_train = source.pool, len(source.train)
-    labels = np.zeros(len(pool), np.int64) if pool.labels is None else pool.labels
-    wanted = wanted_test_counts(labels, n_train, counts)
+def _with_copies_as_groups(pair: Comparison, search: Search) -> Comparison:
+    """A group that also has images in another split keeps them."""
+    dataset, joined = pair.dataset, search.groups()
+    if len(np.unique(joined)) == len(joined):
+        return pair
+    given = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
+    renumbered = joined.max() + 1 + np.arange(given.max() + 1)
+    renumbered[given[pair.rows]] = joined
+    grouping = numbered_groups(renumbered[given].astype(str), "copies")
+    return replace(pair, dataset=replace(dataset, grouping=grouping))
 
-    def leaked(train: np.ndarray, test: np.ndarray) -> int:
-        seen = {hashes[row] for row in train}
-        return sum(hashes[row] in seen for row in test)
 
+def _record(
+    pair: Comparison,
+    measurements: Measurements,
+    assignment: Assignment,
+    destination: Destination | None,
+    options: RemixOptions,
+) -> RemixManifest:
+    dataset, drawn = pair.dataset, options.indices is None
+    notes = list(dataset.notes)
+    if others := [split for split in dataset.split_sizes if split not in dataset.sides]:
+        notes.append(
+            f"Carried along unchanged: {listing(others)}. Run `audit leaks` on the remix for what they share with it."
+        )
     return {
-        "test_from_train": (rows[1] < n_train).sum(),
-        "count_difference": np.abs(np.bincount(labels[rows[1]], minlength=len(wanted)) - wanted).sum(),
-        "n_groups": None if pool.groups is None else len(np.unique(pool.groups)),
-        "shared_groups": None
-        if pool.groups is None
-        else len(np.intersect1d(pool.groups[rows[0]], pool.groups[rows[1]])),
-        "exact_leaks": leaked(*rows),
-        "exact_leaks_before": leaked(np.arange(n_train), np.arange(n_train, len(pool))),
+        **manifest(dataset, measurements, assignment, destination),
+        "seed": options.seed if drawn else None,
+        "counts": options.counts if drawn else None,
+        "indices": None if drawn else str(options.indices),
+        "ssim": options.ssim if options.keep_duplicates_together else None,
+        **_outcome(pair, measurements, assignment, options.counts),
+        "notes": notes,
     }
 
 
+def _outcome(
+    pair: Comparison, measurements: Measurements, assignment: Assignment, counts: str
+) -> RemixOutcome:
+    train, test, groups = assignment.rows[pair.reference], assignment.rows[pair.query], pair.dataset.groups
+    labels = pooled_labels(pair)
+    wanted = wanted_test_counts(labels, len(pair.reference_rows), counts)
+    reached = np.bincount(labels[np.isin(pair.rows, test)], minlength=len(wanted))
+
+    def exact_leaks(train: np.ndarray, test: np.ndarray) -> int:
+        seen = set(measurements.hashes(train))
+        return sum(key in seen for key in measurements.hashes(test))
+
+    return {
+        "test_from_train": int(np.isin(test, pair.reference_rows).sum()),
+        "count_difference": int(np.abs(reached - wanted).sum()),
+        "n_groups": None if groups is None else len(np.unique(groups[pair.rows])),
+        "shared_groups": None if groups is None else len(np.intersect1d(groups[train], groups[test])),
+        "exact_leaks": exact_leaks(train, test),
+        "exact_leaks_before": exact_leaks(pair.reference_rows, pair.query_rows),
+    }
+
+
+def _remixed(
+    pair: Comparison, measurements: Measurements, assignment: Assignment, options: RemixOptions
+) -> tuple[Dataset, Measurements]:
+    """The remix as it was written, so that writing is verified too."""
+    dataset = pair.dataset
+    if options.output is None:
+        rows = np.concatenate(list(assignment.rows.values()))
+        return replace(assignment.applied(dataset), name="remix"), measurements.take(rows)
+    # Groups from a pattern or a file were written as a column of their own.
+    column = options.groups and any(
+        column_named(part, str(options.groups)) for part in dataset.origin.parts.values()
+    )
+    reading = reading_only(options, groups=options.groups if column else None, skip_unreadable=False)
+    reading = replace(reading, split_by=options.split_by, compare=options.compare)
+    written, remeasured = open_dataset(Path(options.output), reading, measurements.source)
+    return replace(_only(main_comparison(written)), name=str(options.output)), remeasured
+
+
 def _verify(
-    before: Dataset, after: Dataset, protocol: Protocol, features: FeatureSource
-) -> tuple[dict[str, Any], dict[str, str]]:
+    before: tuple[Dataset, Measurements], after: tuple[Dataset, Measurements], options: RemixOptions
+) -> tuple[list[FidEntry], dict[str, str]]:
     """Both at one subset size, since groups may leave the two with different largest sizes."""
-    sizes = [len(draw(dataset, replace(protocol, size=None))[0].test) for dataset in (before, after)]
-    if protocol.size is None and sizes[0] != sizes[1]:
-        protocol = replace(protocol, size=min(sizes))
-    compared, hashes = {}, {}
-    for key, dataset in (("before", before), ("after", after)):
-        measured = measure(dataset, protocol, features)
-        model = choose_model("probe", dataset, features.options.extractor)
-        compared[key], hashes[dataset.name] = fid_result(measured, protocol, features, model), measured.hash
-    return compared, hashes
+    sizes = [
+        len(draw_all(dataset, replace(options, size=None), 1)[0].subsets[0].test)
+        for dataset, _ in (before, after)
+    ]
+    if options.size is None and sizes[0] != sizes[1]:
+        options = replace(options, size=min(sizes))
+    entries, hashes = [], dict[str, str]()
+    for dataset, measurements in (before, after):
+        draws = draw_all(dataset, options, options.splits)
+        entries.append(
+            fid_entry(judge_all(draws, measurements, options), measurements, "probe", options.seed)
+        )
+        hashes |= drawn_hashes(draws, measurements)
+    return entries, hashes

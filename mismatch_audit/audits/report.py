@@ -1,60 +1,44 @@
-"""`audit report`: the table, the verdict, the explanation and the leaks, from one extraction."""
+"""`audit report`: the table, the verdict, the explanation and the leaks, from one decoding of each image."""
 
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
-from mismatch_audit.audits.explain import explain_result
-from mismatch_audit.audits.fid import fid_result, split_indices
-from mismatch_audit.audits.leaks import leaks_result
-from mismatch_audit.audits.measure import draw, feature_provenance, load_from, measure, settings_from
+from mismatch_audit.audits.compare import draw_all, drawn_hashes, feature_provenance, judge_all, wanted_by
+from mismatch_audit.audits.explain import explain_entry
+from mismatch_audit.audits.fid import fid_entry, split_indices
+from mismatch_audit.audits.leaks import leaks_entry
+from mismatch_audit.audits.opening import contents, open_dataset
+from mismatch_audit.audits.options import ReportOptions
 from mismatch_audit.audits.result import Result
+from mismatch_audit.audits.results.common import NoSummary
+from mismatch_audit.audits.results.leaks import ReportEntry
 from mismatch_audit.audits.scores import choose_model
-from mismatch_audit.features.copies import check_threshold
-from mismatch_audit.runtime import defaults
+from mismatch_audit.copies.search import Search, searched_rows
+from mismatch_audit.measure.extract import FeatureSource
+from mismatch_audit.runtime.options import takes
 
 
-def audit_report(
-    dataset: Any = None,
-    *,
-    train: Any = None,
-    test: Any = None,
-    data_dir: str | Path | None = None,
-    groups: str | Path | None = None,
-    skip_unreadable: bool = False,
-    splits: int = 5,
-    size: int | None = None,
-    is_model: str = "probe",
-    alpha: float = 0.01,
-    permutations: int = 1999,
-    ssim: float = defaults.SSIM,
-    seed: int = 0,
-    extractor: str = "inception",
-    weights: str | Path | None = None,
-    resolution: int | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-    batch_size: int | None = None,
-    compile: bool = False,
-    scheduler: str | None = None,
-    workers: int | None = None,
-) -> Result:
+@takes(ReportOptions)
+def audit_report(options: ReportOptions) -> Result[ReportEntry, NoSummary]:
     """The results of `audit_fid`, `audit_explain` and `audit_leaks`. The options are the flags of `audit report`."""
-    options = dict(locals())
-    protocol, source = settings_from(options)
-    check_threshold(ssim)
-    loaded = load_from(options, dataset)
-    model = choose_model(is_model, loaded, extractor)
-    draw(loaded, protocol)
-    source.load()
-    statistics_device = source.compute.statistics_device
-    # First, since it reads every image: an unreadable one then costs no extraction.
-    leaks, _ = leaks_result(loaded, [], ssim, statistics_device)
-    measured = measure(loaded, protocol, source)
-    entry = {
-        "dataset": loaded.name,
-        "fid": fid_result(measured, protocol, source, model),
-        "explain": explain_result(measured, protocol.plan, statistics_device),
+    source = FeatureSource(options, options)
+    dataset, measurements = open_dataset(
+        options.dataset,
+        options,
+        source,
+        lambda dataset: wanted_by(draw_all(dataset, options, options.splits)),
+    )
+    draws = draw_all(dataset, options, options.splits)
+    choose_model(options.is_model, draws[0].pair, options.extractor)
+    measurements.prepare(replace(wanted_by(draws), rows=searched_rows(dataset)))
+
+    leaks = leaks_entry(Search(dataset, measurements, options.ssim, source.compute.statistics_device))
+    judged = judge_all(draws, measurements, options)
+    entry: ReportEntry = {
+        "dataset": dataset.name,
+        **contents(dataset),
+        "fid": fid_entry(judged, measurements, options.is_model, options.seed),
+        "explain": explain_entry(judged, measurements, options),
         "leaks": leaks,
     }
-    made = feature_provenance(options, source, {loaded.name: measured.hash})
-    return Result("report", made, [entry], {}, {"splits": split_indices(measured)})
+    made = feature_provenance(options, source, drawn_hashes(draws, measurements))
+    return Result("report", made, [entry], {}, {"splits": split_indices(draws)})

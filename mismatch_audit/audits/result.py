@@ -5,15 +5,17 @@ import hashlib
 import json
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
+from mismatch_audit.audits.results.common import Provenance
 from mismatch_audit.data.decode import encode_png, resize
-from mismatch_audit.runtime.errors import AuditError, reading
+from mismatch_audit.runtime.errors import check_format, reading
+from mismatch_audit.runtime.options import Options
 from mismatch_audit.runtime.version import __version__
 
 if TYPE_CHECKING:
@@ -22,20 +24,22 @@ if TYPE_CHECKING:
     from mismatch_audit.runtime.devices import Compute
 
 FORMAT = 1
-RESULT_FILE = "result.json"
 THUMBNAIL_SIDE = 64
+Entry = TypeVar("Entry")
+Summary = TypeVar("Summary")
+Arrays = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Generic[Entry, Summary]):
     """`results`, `summary` and `provenance` hold plain JSON values, and suffice to draw the page."""
 
     command: str
-    provenance: dict[str, Any]
-    results: list[dict[str, Any]]
-    summary: dict[str, Any] = field(default_factory=dict)
+    provenance: Provenance
+    results: list[Entry]
+    summary: Summary
     # Too long for JSON, such as split indices: `-o` writes each entry as NAME.npz.
-    arrays: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict, repr=False, compare=False)
+    arrays: Mapping[str, Arrays] = field(default_factory=dict, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         for name in ("provenance", "results", "summary"):
@@ -56,13 +60,10 @@ class Result:
         return json.dumps(self.to_dict(), indent=1, allow_nan=False)
 
 
-def read_result(file: Path) -> Result:
+def read_result(file: Path) -> Result[Any, Any]:
     with reading(file, "Give a folder that an earlier command wrote with -o"):
         stored = json.loads(file.read_text(encoding="utf-8"))
-        if stored["format"] > FORMAT:
-            raise AuditError(
-                f"{file} has format {stored['format']}, from a later release. Upgrade mismatch-audit."
-            )
+        check_format(file, stored["format"], FORMAT)
         return Result(stored["command"], stored["provenance"], stored["results"], stored["summary"])
 
 
@@ -79,15 +80,15 @@ def plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def provenance(options: Mapping[str, Any], compute: "Compute | None" = None, **more: Any) -> dict[str, Any]:
-    """`more` is for hashes, under `data` and `weights`."""
+def provenance(options: Options, compute: "Compute | None" = None, **resolved: Any) -> Provenance:
+    """`resolved` are options as they were worked out, such as the models of a preset."""
     libraries = {name: version(name) for name in ("torch", "torchvision", "timm", "numpy", "scipy", "pillow")}
+    given = {field.name: getattr(options, field.name) for field in fields(options)}
     return {
         "versions": {"mismatch-audit": __version__, **libraries},
-        "options": {name: _recorded(value) for name, value in options.items()},
-        "device": compute and str(compute.device),
-        "precision": compute and compute.precision,
-        **more,
+        "options": {name: _recorded(value) for name, value in (given | resolved).items()},
+        "device": str(compute.device) if compute else None,
+        "precision": compute.precision if compute else None,
     }
 
 
@@ -108,9 +109,9 @@ def data_hash(parts: Iterable[bytes | np.ndarray | None]) -> str:
     return digest.hexdigest()
 
 
-def thumbnail(image: np.ndarray) -> str:
-    """A uint8 HWC image as base64 PNG, shrunk to fit THUMBNAIL_SIDE."""
-    image = np.repeat(image, 3 // image.shape[2], axis=2)
-    scale = min(1.0, THUMBNAIL_SIDE / max(image.shape[:2]))
-    height, width = (max(1, round(side * scale)) for side in image.shape[:2])
+def thumbnail(image: np.ndarray, shape: tuple[int, int] | None = None) -> str:
+    """A uint8 HWC image as base64 PNG, shrunk to fit THUMBNAIL_SIDE. `shape` is its true one, if it was squeezed."""
+    image, sides = np.repeat(image, 3 // image.shape[2], axis=2), shape or image.shape[:2]
+    scale = min(1.0, THUMBNAIL_SIDE / max(sides))
+    height, width = (max(1, round(side * scale)) for side in sides)
     return base64.b64encode(encode_png(resize(image, height, width))).decode()

@@ -1,12 +1,12 @@
 """`audit simulate`: the three gaps in the Gaussian model of Lu et al. (2020), section 5."""
 
-from dataclasses import asdict
-from typing import Any
-
 import numpy as np
 
+from mismatch_audit.audits.options import SimulateOptions
 from mismatch_audit.audits.result import Result, provenance
-from mismatch_audit.runtime.errors import AuditError, check_range
+from mismatch_audit.audits.results.gaps import SimulatedGaps, SimulateEntry, SimulateSummary
+from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.options import takes
 from mismatch_audit.stats import gaussian
 from mismatch_audit.stats.gaps import gaps_of
 
@@ -15,58 +15,58 @@ REFERENCE_ACCURACY = 80.0
 MAX_MEAN_ENTRIES = 20_000_000
 
 
-def audit_simulate(
-    *,
-    dim: int = 10_000,
-    classes: int = 10,
-    alpha_hard: float = 0.85,
-    alpha_diff: float = 0.95,
-    sigma: float = 0.29,
-    seed: int = 0,
-) -> Result:
+@takes(SimulateOptions)
+def audit_simulate(options: SimulateOptions) -> Result[SimulateEntry, SimulateSummary]:
     """Simulate one draw of the class means, and give the large-dimension limit beside it."""
-    check_range("--classes", classes, 2, 1000)
-    check_range("--alpha-hard", alpha_hard, 0, 1)
-    check_range("--alpha-diff", alpha_diff, 0, 1)
-    check_range("--sigma", sigma, 1e-6, 1_000_000)
-    check_range("--seed", seed, 0)
+    dim, classes, sigma = options.dim, options.classes, options.sigma
     if not 2 * classes <= dim <= MAX_MEAN_ENTRIES // classes:
         raise AuditError(
             f"With {classes:,} classes, --dim must be between {2 * classes:,} (two orthogonal means a class) "
             f"and {MAX_MEAN_ENTRIES // classes:,}, not {dim}."
         )
-    shift = gaussian.GaussianShift(dim, classes, alpha_hard, alpha_diff, sigma)
-    rng = np.random.default_rng(seed)
+    shift = gaussian.GaussianShift(dim, classes, options.alpha_hard, options.alpha_diff, sigma)
+    rng = np.random.default_rng(options.seed)
     sizes = np.unique(np.rint(SHARES * dim).astype(int))
     samples = classes * max(10, 2_000_000 // max(10, classes) // classes)
     simulated = _with_gaps(gaussian.simulate(gaussian.draw_means(shift, rng), sigma, sizes, samples, rng))
     limit = _with_gaps(gaussian.closed_form(shift, np.sqrt(sizes / dim) / sigma))
-    results = [{"q": q, **_row(simulated, k), "closed_form": _row(limit, k)} for k, q in enumerate(sizes)]
-    summary = {
+    entries: list[SimulateEntry] = [
+        {"q": q, **_figures(simulated, k), "closed_form": _figures(limit, k)} for k, q in enumerate(sizes)
+    ]
+    at_reference = gaussian.closed_form(shift, gaussian.margin_for_accuracy(REFERENCE_ACCURACY, classes))
+    summary: SimulateSummary = {
         "samples": samples,
         "largest_deviation": max(np.abs(simulated[key] - limit[key]).max() for key in limit),
         "at_80_percent": {
-            "closed_form": _with_gaps(
-                gaussian.closed_form(shift, gaussian.margin_for_accuracy(REFERENCE_ACCURACY, classes))
-            ),
-            "simulated": _at_reference(simulated),
+            "closed_form": _figures(_with_gaps(at_reference)),
+            "simulated": _interpolated(simulated),
         },
     }
-    return Result("simulate", provenance(asdict(shift) | {"seed": seed}), results, summary)
+    return Result("simulate", provenance(options), entries, summary)
 
 
 def _with_gaps(cells: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return cells | gaps_of(cells)
 
 
-def _row(columns: dict[str, np.ndarray], k: int) -> dict[str, Any]:
-    return {key: values[k] for key, values in columns.items()}
+def _figures(columns: dict[str, np.ndarray], row: int = 0) -> SimulatedGaps:
+    values = {key: float(np.ravel(column)[row]) for key, column in columns.items()}
+    return {
+        "src_to_src": values["src_to_src"],
+        "src_to_tgt": values["src_to_tgt"],
+        "tgt_to_tgt": values["tgt_to_tgt"],
+        "accuracy_gap": values["accuracy_gap"],
+        "hardness_gap": values["hardness_gap"],
+        "difference_gap": values["difference_gap"],
+    }
 
 
-def _at_reference(columns: dict[str, np.ndarray]) -> dict[str, Any] | None:
-    """Interpolated between the model sizes; None if they do not span the reference accuracy."""
+def _interpolated(columns: dict[str, np.ndarray]) -> SimulatedGaps | None:
+    """At the reference accuracy, between the model sizes; None if they do not span it."""
     accuracy = columns["src_to_src"]
     if not accuracy.min() <= REFERENCE_ACCURACY <= accuracy.max():
         return None
     order = np.argsort(accuracy)
-    return {key: np.interp(REFERENCE_ACCURACY, accuracy[order], v[order]) for key, v in columns.items()}
+    return _figures(
+        {key: np.interp([REFERENCE_ACCURACY], accuracy[order], v[order]) for key, v in columns.items()}
+    )

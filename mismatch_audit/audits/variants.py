@@ -3,17 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
+from mismatch_audit.audits.opening import contents, open_dataset, pair_keys
+from mismatch_audit.audits.options import VariantOptions
 from mismatch_audit.audits.result import data_hash
-from mismatch_audit.data.dataset import Dataset
+from mismatch_audit.audits.results import training
+from mismatch_audit.data.assign import draw_remix
+from mismatch_audit.data.comparison import Comparison, main_comparison
 from mismatch_audit.data.images import to_array
-from mismatch_audit.data.remix import remix_rows
-from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.devices import resolve_compute
+from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.executors import Cluster
 from mismatch_audit.runtime.progress import track
+from mismatch_audit.training.loop import Run
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -21,7 +26,7 @@ Outcome = TypeVar("Outcome")
 
 @dataclass(frozen=True)
 class Variant:
-    """Rows of the pool, train followed by test."""
+    """Rows of the dataset."""
 
     name: str
     train: np.ndarray
@@ -34,38 +39,54 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Study:
-    images: np.ndarray  # the pool as uint8 NHWC, with one channel only if both splits are grey
-    labels: np.ndarray | None
-    groups: np.ndarray | None
-    variants: list[Variant]
-    summary: dict[str, Any]
+class Variants:
+    """Two splits as they are and remixed, with their images in memory."""
+
+    pair: Comparison
+    each: list[Variant]
+    _pixels: (
+        np.ndarray
+    )  # of the pair's rows in ascending order: uint8 NHWC, with one channel only if all are grey
+
+    def images(self, rows: np.ndarray) -> np.ndarray:
+        return self._pixels[np.searchsorted(np.sort(self.pair.rows), rows)]
 
     @property
-    def data_hash(self) -> str:
-        return data_hash([self.images, self.labels, self.groups])
+    def data_hashes(self) -> dict[str, str]:
+        pair = self.pair
+        columns = [
+            None if column is None else column[pair.rows] for column in (pair.labels, pair.dataset.groups)
+        ]
+        return {pair.dataset.name: data_hash([self._pixels, *columns])}
+
+    def keys(self, model: str, variant: Variant) -> training.Variant:
+        return {"model": model, "variant": variant.name, **contents(self.pair.dataset)}
+
+    def summary(self) -> training.VariantSummary:
+        dataset, used = self.pair.dataset, (self.pair.reference, self.pair.query)
+        keys = pair_keys(dataset, *used)
+        if unused := [split for split in dataset.split_sizes if split not in used]:
+            keys["notes"].append(
+                f"This compares {used[1]} with {used[0]}, and leaves out {listing(unused)}: see --compare."
+            )
+        return {**keys, "shape": list(self._pixels.shape[1:]), "grouped": dataset.groups is not None}
 
     def __str__(self) -> str:
-        height, width, channels = self.images.shape[1:]
-        counts = f"{self.summary['n_train']:,} train and {self.summary['n_test']:,} test images"
-        return f"{counts} of {width} x {height} x {channels}"
+        height, width, channels = self._pixels.shape[1:]
+        return f"{len(self.pair.rows):,} images of {width} x {height} x {channels}"
 
 
-def study_of(dataset: Dataset, *, remix: bool, seed: int, resolution: int | None, largest: int) -> Study:
-    dataset.require_train()
-    pool, n_train = dataset.pool, len(dataset.train)
-    variants = [Variant("original", np.arange(n_train), np.arange(n_train, len(pool)))]
-    if remix:
-        variants.append(Variant("remix", *remix_rows(dataset, seed)))
-    images = to_array(pool.images, resolution, largest=largest)
-    summary = {
-        "dataset": dataset.name,
-        "n_train": n_train,
-        "n_test": len(dataset.test),
-        "shape": images.shape[1:],
-        "notes": list(dataset.notes),
-    }
-    return Study(images, pool.labels, pool.groups, variants, summary)
+def open_pair(options: VariantOptions) -> Comparison:
+    return main_comparison(open_dataset(options.dataset, options)[0])
+
+
+def variants_of(pair: Comparison, options: VariantOptions, largest_side: int) -> Variants:
+    each = [Variant("original", pair.reference_rows, pair.query_rows)]
+    if not options.no_remix:
+        remixed = draw_remix(pair, options.seed).rows
+        each.append(Variant("remix", remixed[pair.reference], remixed[pair.query]))
+    images = pair.dataset.images.take(np.sort(pair.rows))
+    return Variants(pair, each, to_array(images, options.resolution, largest=largest_side))
 
 
 def model_names(model: str | Sequence[str]) -> list[str]:
@@ -75,9 +96,13 @@ def model_names(model: str | Sequence[str]) -> list[str]:
     return names
 
 
-def checkpoint_folder(output: str | Path | None) -> Path | None:
-    """Absolute, because a cluster's workers have working directories of their own."""
-    return None if output is None else Path(output).absolute()
+def run_of(options: VariantOptions, faster_when_quick: str) -> Run:
+    # Absolute, because a cluster's workers have working directories of their own.
+    folder = None if options.output is None else Path(options.output).absolute()
+    faster = faster_when_quick if options.preset == "quick" else "--preset quick"
+    return Run(
+        resolve_compute(options.device, options.precision), options.seed, folder, options.compile, faster
+    )
 
 
 def train_all(

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from mismatch_audit.cli.options import with_flags
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.version import __version__
 
@@ -33,7 +34,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name in COMMANDS:
-    app.command(_name)(import_module(f"mismatch_audit.cli.{_name}").command)
+    app.command(_name)(with_flags(import_module(f"mismatch_audit.cli.{_name}").command))
 
 
 def _show_version(wanted: bool) -> None:
@@ -49,7 +50,7 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Do an image dataset's train and test splits come from one distribution?
+    """Do an image dataset's splits come from one distribution, and are they free of leaks?
 
     Try it: `audit fid --dataset digits --extractor pixels`
     """

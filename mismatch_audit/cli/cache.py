@@ -2,15 +2,15 @@ from typing import Annotated
 
 import typer
 
-from mismatch_audit.cli import options as o
+from mismatch_audit.cli.options import JsonOption
 
 
 def command(
+    shown: JsonOption,
     clear: Annotated[bool, typer.Option("--clear", help="Delete what the cache holds.")] = False,
     only: Annotated[
         list[str] | None, typer.Option(help="With --clear: only this part, such as features. Repeats.")
     ] = None,
-    json: o.Json = False,
 ) -> None:
     """Show the cache, or clear it. MISMATCH_AUDIT_CACHE moves it.
 
@@ -19,4 +19,4 @@ def command(
     from mismatch_audit.audits.cache import inspect_cache
     from mismatch_audit.cli.output import run
 
-    run(lambda: inspect_cache(clear, only or []), json=json, output=None)
+    run(lambda: inspect_cache(clear, only or []), shown.json)

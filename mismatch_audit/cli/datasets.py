@@ -2,15 +2,15 @@ from typing import Annotated
 
 import typer
 
-from mismatch_audit.cli import options as o
+from mismatch_audit.cli.options import JsonOption
 
 
 def command(
+    shown: JsonOption,
     download: Annotated[
         list[str] | None,
         typer.Option(help="A dataset or an extractor to fetch now, for an offline node. Repeats."),
     ] = None,
-    json: o.Json = False,
 ) -> None:
     """List the named datasets, or download data and weights.
 
@@ -19,4 +19,4 @@ def command(
     from mismatch_audit.audits.datasets import list_datasets
     from mismatch_audit.cli.output import run
 
-    run(lambda: list_datasets(download or []), json=json, output=None)
+    run(lambda: list_datasets(download or []), shown.json)

@@ -1,103 +1,86 @@
-"""Options that several commands share. An option has one name and one meaning everywhere."""
+"""Flags from dataclasses of options, and the options that only the command line has."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any
+from types import NoneType
+from typing import Annotated, Any, get_args, get_origin
 
 from typer import Option
 
-_DATA, _FEATURES, _COMPUTE, _OUTPUT = "Data", "Features", "Compute", "Output"
-_ABOUT_OUTPUT = ("json", "output", "fail_on_mismatch", "fail_on_leaks")
-
-Dataset = Annotated[
-    str | None, Option("--dataset", help="A name from `audit datasets`, or a path.", rich_help_panel=_DATA)
-]
-Train = Annotated[str | None, Option(help="The train split, in place of --dataset.", rich_help_panel=_DATA)]
-Test = Annotated[str | None, Option(help="The test split, in place of --dataset.", rich_help_panel=_DATA)]
-DataDir = Annotated[
-    Path | None,
-    Option(
-        help="A folder that already holds a named dataset, such as torchvision's root.", rich_help_panel=_DATA
-    ),
-]
-Groups = Annotated[
-    str | None,
-    Option(
-        help="Related images: a column, a CSV of path and group, or a regular expression on the path.",
-        rich_help_panel=_DATA,
-    ),
-]
-SkipUnreadable = Annotated[
-    bool, Option("--skip-unreadable", help="Leave out damaged images, and count them.", rich_help_panel=_DATA)
-]
-
-Extractor = Annotated[
-    str, Option(help="inception, resnet18, dinov2, pixels or timm:NAME.", rich_help_panel=_FEATURES)
-]
-Weights = Annotated[
-    Path | None, Option(help="The extractor's weights, in place of its download.", rich_help_panel=_FEATURES)
-]
-Resolution = Annotated[int | None, Option(help="Resize images to this many pixels a side.")]
-
-Seed = Annotated[int, Option(help="Seed of every random choice.")]
-Alpha = Annotated[float, Option(help="The false-alarm rate; intervals cover 1 - alpha.")]
-Permutations = Annotated[int, Option(help="Permutations in the test.")]
-Size = Annotated[
-    int | None, Option(help="Images in each subset.", show_default="10,000, or the most possible")
-]
-Preset = Annotated[str, Option(help="quick, standard (one GPU) or paper.")]
-Epochs = Annotated[int | None, Option(help="Train this long, in place of the preset's length.")]
-NoRemix = Annotated[bool, Option("--no-remix", help="Train on the original split only.")]
-
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=_COMPUTE)]
-Precision = Annotated[str, Option(help="auto, fp32 (the reference), fp16 or bf16.", rich_help_panel=_COMPUTE)]
-BatchSize = Annotated[int | None, Option(help="Images in a batch.", rich_help_panel=_COMPUTE)]
-Compile = Annotated[
-    bool, Option("--compile", help="Compile the network first; pays on long runs.", rich_help_panel=_COMPUTE)
-]
-Scheduler = Annotated[
-    str | None, Option(help="Send the work to the Dask scheduler at this address.", rich_help_panel=_COMPUTE)
-]
-Workers = Annotated[
-    int | None, Option(help="Start this many worker processes on this machine.", rich_help_panel=_COMPUTE)
-]
-
-Json = Annotated[
-    bool, Option("--json", help="Print one JSON object and nothing else.", rich_help_panel=_OUTPUT)
-]
-Output = Annotated[
-    Path | None,
-    Option(
-        "--output",
-        "-o",
-        help="Write result.json, tables, figures and report.html here.",
-        rich_help_panel=_OUTPUT,
-    ),
-]
-FailOnMismatch = Annotated[
-    bool, Option("--fail-on-mismatch", help="Exit with 3 on a mismatch.", rich_help_panel=_OUTPUT)
-]
-FailOnLeaks = Annotated[
-    bool, Option("--fail-on-leaks", help="Exit with 3 if a test image is leaked.", rich_help_panel=_OUTPUT)
-]
-Splits = Annotated[int, Option(help="Random splits in the table.")]
-IsModel = Annotated[
-    str, Option(help="The classifier behind IS: probe, inception, resnet18, densenet121 or none.")
-]
-Ssim = Annotated[
-    float,
-    Option(
-        help="Images with SSIM over this are copies. The CIFAR-10.2 paper used 0.6; 1 is exact copies only."
-    ),
-]
-Format = Annotated[
-    str | None,
-    Option(help="folders, npz, parquet or mat.", show_default="the source's", rich_help_panel=_OUTPUT),
-]
-Force = Annotated[
-    bool, Option("--force", help="Replace a folder that is not empty.", rich_help_panel=_OUTPUT)
-]
+from mismatch_audit.audits.options import OUTPUT_FLAG
+from mismatch_audit.runtime.options import OUTPUT, Flag, Options, declared, flag_name
 
 
-def audit_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A command's arguments without those about its output: the audit's keywords, named as the flags."""
-    return {name: value for name, value in arguments.items() if name not in _ABOUT_OUTPUT}
+@dataclass(frozen=True, kw_only=True)
+class JsonOption(Options):
+    json: Annotated[bool, Flag("Print one JSON object and nothing else.", OUTPUT)] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions(JsonOption):
+    output: Annotated[Path | None, OUTPUT_FLAG] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MismatchGate(Options):
+    fail_on_mismatch: Annotated[
+        bool, Flag("Exit with 3 on a mismatch in any pair of splits, corrected for their number.", OUTPUT)
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeakGate(Options):
+    fail_on_leaks: Annotated[
+        bool, Flag("Exit with 3 if any two splits share an image or a group.", OUTPUT)
+    ] = False
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer wants it: each of its parameters that is a dataclass of options becomes that one's flags."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: each.annotation
+        for name, each in own.items()
+        if isinstance(each.annotation, type) and issubclass(each.annotation, Options)
+    }
+
+    def flat(**given: Any) -> None:
+        # A flag that was not given keeps the dataclass's default.
+        built = {
+            name: group(
+                **{field: given[field] for field in declared(group) if given[field] not in (None, [], ())}
+            )
+            for name, group in groups.items()
+        }
+        command(**built, **{name: given[name] for name in own if name not in groups})
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for name, each in own.items() if name not in groups]
+    parameters += [
+        _flag(group, field.name, field.default) for group in groups.values() for field in fields(group)
+    ]
+    flat.__doc__ = command.__doc__
+    flat.__annotations__ = {each.name: each.annotation for each in parameters}
+    vars(flat)["__signature__"] = inspect.Signature(parameters)
+    return flat
+
+
+def _flag(group: type, name: str, default: Any) -> inspect.Parameter:
+    kind, flag = declared(group)[name]
+    kind = flag.takes or kind
+    containers: list[Any] = [get_origin(each) for each in get_args(kind)]
+    if list in containers:
+        default = None
+    elif default is None and NoneType not in get_args(kind):
+        default = inspect.Parameter.empty  # which makes it required
+    option = Option(
+        *(flag.spellings or [flag_name(name)]),
+        help=flag.help,
+        rich_help_panel=flag.panel,
+        show_default=flag.shown_default or True,
+        metavar="A B" if tuple in containers else None,
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )

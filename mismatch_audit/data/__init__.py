@@ -1,1 +1,1 @@
-"""Image sets, named datasets, readers, writers and the remix's index procedure."""
+"""A dataset as a table, and the formats that it is read from and written to."""

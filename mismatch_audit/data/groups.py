@@ -3,77 +3,80 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.dataset import Dataset, RawSplit
-from mismatch_audit.data.labels import as_text
-from mismatch_audit.data.spreadsheet import column_key, read_spreadsheet
+from mismatch_audit.data.columns import column_listing, column_named, text_column
+from mismatch_audit.data.dataset import Groups, Part
+from mismatch_audit.data.names import main_pair
+from mismatch_audit.data.spreadsheet import read_spreadsheet
 from mismatch_audit.runtime.errors import AuditError, listing
 
 PATH_SYNONYMS = dict.fromkeys(["file", "filename", "file_name", "filepath", "file_path", "image"], "path")
 GROUP_SYNONYMS = {"groups": "group", "group_id": "group"}
+GROUPS_FILE = "groups.csv"
 
 
-def find_groups(splits: dict[str, RawSplit], option: str | Path | None) -> list[np.ndarray] | None:
-    """Each split's group numbers. An image with an empty group is a group of its own."""
-    if option is None and not any("groups" in raw.columns for raw in splits.values()):
-        return None
-    values = _group_values(splits, "groups" if option is None else str(option))
-    pooled = np.concatenate(values)
-    # Numbered by first appearance, so that how the groups are spelled moves no figure.
-    _, first, codes = np.unique(pooled, return_index=True, return_inverse=True)
-    starts = np.where(pooled == "", np.arange(len(pooled)), first[codes])
-    numbers = np.unique(starts, return_inverse=True)[1]
-    return np.split(numbers, np.cumsum([len(part) for part in values])[:-1])
+def find_groups(parts: Mapping[str, Part], option: str | Path | None) -> tuple[Groups | None, list[str]]:
+    """The groups of the parts laid end to end, and notes. An image with an empty group is a group of its own.
+
+    Train and test must both have groups. A further split that has none is noted.
+    """
+    main = {name: parts[name] for name in main_pair(list(parts)) if name}
+    if option is None and not any("groups" in part.columns for part in main.values()):
+        return None, []
+    source = "groups" if option is None else str(option)
+    values, notes = dict(zip(main, _group_values(main, source), strict=True)), []
+    for name in (name for name in parts if name not in main):
+        try:
+            values[name] = _group_values({**main, name: parts[name]}, source)[-1]
+        except AuditError:
+            values[name] = np.full(len(parts[name].images), "")
+    for name in (name for name in parts if not (values[name] != "").any()):
+        notes.append(f"No groups were found for {name}, so each of its images counts as a group of its own.")
+    named = next((part.keys[source] for part in main.values() if source in part.keys), source)
+    return numbered_groups(np.concatenate([values[name] for name in parts]), named), notes
 
 
-def is_column(dataset: Dataset, option: str | Path | None) -> bool:
-    return bool(option and dataset.origin and _column_name(dataset.origin.splits[0], str(option)))
+def numbered_groups(values: np.ndarray, source: str) -> Groups:
+    """Numbered by first appearance, so that how the groups are spelled moves no figure."""
+    _, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    first_rows, numbers = np.unique(
+        np.where(values == "", np.arange(len(values)), first[codes]), return_inverse=True
+    )
+    return Groups(numbers, values[first_rows], source)
 
 
-def _group_values(splits: dict[str, RawSplit], option: str) -> list[np.ndarray]:
-    if any(_column_name(raw, option) for raw in splits.values()):
-        return [_from_column(raw, option, split) for split, raw in splits.items()]
-    paths = [[raw.images.name(row) or "" for row in range(len(raw.images))] for raw in splits.values()]
+def with_groups_file(part: Part, file: Path) -> Part:
+    """The part with the groups of a groups.csv, if there is one that lists its images."""
+    if "groups" in part.columns or not file.is_file():
+        return part
+    column = partial(groups_from_csv, file, part.images.names(), may_list_none=True)
+    return replace(
+        part,
+        columns={**part.columns, "groups": column},
+        keys={**part.keys, "groups": file.name},
+        also_read=(*part.also_read, file),
+    )
+
+
+def _group_values(parts: Mapping[str, Part], option: str) -> list[np.ndarray]:
+    if any(column_named(part, option) for part in parts.values()):
+        return [text_column(part, option, split) for split, part in parts.items()]
+    paths = [part.images.names() for part in parts.values()]
     if not all(map(all, paths)):
-        columns = {key for raw in splits.values() for key in raw.columns} - {"images", "labels"}
         raise AuditError(
-            f"--groups '{option}' is not a column (there are: {listing(sorted(columns)) or 'none'}), "
+            f"--groups '{option}' is not a column (there are: {column_listing(parts)}), "
             "and these images have no paths to match."
         )
     if option.lower().endswith((".csv", ".tsv", ".txt")):
         pooled = groups_from_csv(Path(option).expanduser(), [path for part in paths for path in part])
         return np.split(pooled, np.cumsum([len(part) for part in paths])[:-1])
     return [_from_pattern(option, part) for part in paths]
-
-
-def _column_name(raw: RawSplit, option: str) -> str | None:
-    wanted = column_key(option)
-    return next(
-        (key for key in raw.columns if wanted in (column_key(key), column_key(raw.keys.get(key, key)))), None
-    )
-
-
-def _from_column(raw: RawSplit, option: str, split: str) -> np.ndarray:
-    key = _column_name(raw, option)
-    if key is None:
-        raise AuditError(
-            f"The {split} split has no '{option}', but the other one has. Give both splits groups."
-        )
-    values = raw.columns[key]()
-    if values.size != len(raw.images):
-        raise AuditError(
-            f"The {split} split has {len(raw.images):,} images but '{option}' of shape {values.shape}."
-        )
-    values = values.ravel()
-    missing = (values != values) | np.equal(values.astype(object), np.array(None))
-    text = as_text(values[~missing])
-    filled = np.zeros(len(values), text.dtype)
-    filled[~missing] = text
-    return filled
 
 
 def _from_pattern(option: str, paths: Sequence[str]) -> np.ndarray:
@@ -99,7 +102,7 @@ def path_parts(path: str) -> tuple[str, ...]:
     return tuple(part for part in text.split("/") if part not in ("", "."))
 
 
-def groups_from_csv(file: Path, paths: Sequence[str]) -> np.ndarray:
+def groups_from_csv(file: Path, paths: Sequence[str], *, may_list_none: bool = False) -> np.ndarray:
     """A row belongs to an image if either one's path ends with the other's."""
     sheet = read_spreadsheet(file, ["path", "group"], PATH_SYNONYMS | GROUP_SYNONYMS)
     whole: dict[tuple[str, ...], set[str]] = defaultdict(set)
@@ -109,11 +112,15 @@ def groups_from_csv(file: Path, paths: Sequence[str]) -> np.ndarray:
         whole[parts].add(group)
         for start in range(len(parts)):
             ending[parts[start:]].add(group)
+    rows = [
+        next((parts[i:] for i in range(len(parts)) if parts[i:] in whole), parts)
+        for parts in map(path_parts, paths)
+    ]
+    if may_list_none and not any(row in ending for row in rows):
+        return np.full(len(paths), "")
     values = []
     claimed: dict[tuple[str, ...], str] = {}
-    for path in paths:
-        parts = path_parts(path)
-        row = next((parts[i:] for i in range(len(parts)) if parts[i:] in whole), parts)
+    for path, row in zip(paths, rows, strict=True):
         found = whole.get(row) or ending.get(row, set())
         if len(found) != 1:
             problem = f"several groups ({listing(sorted(found))})" if found else "no row"

@@ -3,10 +3,11 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,6 +38,10 @@ class ImageSet(ABC):
         """The image's path within its dataset, if it has one."""
         return None
 
+    def names(self) -> list[str]:
+        """Every image's path, or an empty string."""
+        return [self.name(row) or "" for row in range(len(self))]
+
     def take(self, rows: Rows) -> "ImageSet":
         return _Subset(self, np.asarray(rows, dtype=np.int64))
 
@@ -46,9 +51,15 @@ class ImageSet(ABC):
 
     def scan(self, function: Callable[[Stored], T], chunk: int = _CHUNK) -> Iterator[list[tuple[int, T]]]:
         """Chunks of (row, function(stored image)), computed by threads a little ahead of the caller."""
+        return self.scan_rows(lambda _, item: function(item), chunk)
+
+    def scan_rows(
+        self, function: Callable[[int, Stored], T], chunk: int = _CHUNK
+    ) -> Iterator[list[tuple[int, T]]]:
+        """`scan`, for a function that also takes the row."""
 
         def work(items: list[tuple[int, Stored]]) -> list[tuple[int, T]]:
-            return [(row, function(item)) for row, item in items]
+            return [(row, function(row, item)) for row, item in items]
 
         source = self.stored(np.arange(len(self)))
         pending: deque[Future[list[tuple[int, T]]]] = deque()
@@ -88,31 +99,18 @@ class ArrayImages(ImageSet):
 
 
 class FileImages(ImageSet):
-    def __init__(self, root: Path, names: Sequence[str]) -> None:
-        self.root, self.names = root, names
+    def __init__(self, root: Path, paths: Sequence[str]) -> None:
+        self.root, self.paths = root, paths
 
     def __len__(self) -> int:
-        return len(self.names)
+        return len(self.paths)
 
     def name(self, row: int) -> str:
-        return self.names[row]
+        return self.paths[row]
 
     def stored(self, rows: np.ndarray) -> Iterator[tuple[int, Stored]]:
-        paths = (self.root / self.names[row] for row in rows)
+        paths = (self.root / self.paths[row] for row in rows)
         return enumerate(Encoded(str(path), path) for path in paths)
-
-
-class StoredImages(ImageSet):
-    """A list of arrays and undecoded files, small enough to send to a worker."""
-
-    def __init__(self, items: Sequence[Stored]) -> None:
-        self.items = items
-
-    def __len__(self) -> int:
-        return len(self.items)
-
-    def stored(self, rows: np.ndarray) -> Iterator[tuple[int, Stored]]:
-        return enumerate(self.items[row] for row in rows)
 
 
 class _Subset(ImageSet):
@@ -132,13 +130,13 @@ class _Subset(ImageSet):
 class JoinedImages(ImageSet):
     def __init__(self, parts: Sequence[ImageSet]) -> None:
         self.parts = parts
-        self.starts = np.cumsum([0, *map(len, parts)])
+        self.starts = list(accumulate(map(len, parts), initial=0))
 
     def __len__(self) -> int:
-        return int(self.starts[-1])
+        return self.starts[-1]
 
     def name(self, row: int) -> str | None:
-        part = int(np.searchsorted(self.starts, row, side="right")) - 1
+        part = bisect_right(self.starts, row) - 1
         return self.parts[part].name(row - self.starts[part])
 
     def stored(self, rows: np.ndarray) -> Iterator[tuple[int, Stored]]:

@@ -1,11 +1,11 @@
 """Labels as users store them, turned into class numbers that agree across splits."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mismatch_audit.data.dataset import RawSplit
+from mismatch_audit.data.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
 
 
@@ -39,7 +39,7 @@ def flat_labels(labels: np.ndarray, count: int, split: str) -> np.ndarray:
     return labels.astype(np.int64) if labels.dtype.kind in "biuf" else as_text(labels)
 
 
-def align_classes(splits: dict[str, RawSplit]) -> tuple[list[np.ndarray], tuple[str, ...]]:
+def align_classes(splits: Mapping[str, Part]) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
     """Each labelled split's class numbers, and the names that they index."""
     flat = {
         split: flat_labels(raw.labels, len(raw.images), split)
@@ -68,10 +68,10 @@ def align_classes(splits: dict[str, RawSplit]) -> tuple[list[np.ndarray], tuple[
     rank = {key(name): place for names in reversed(declared) for place, name in enumerate(names)}
     order = sorted(first_spelling, key=lambda k: (rank.get(k, len(rank)), _natural(first_spelling[k])))
     number = {k: index for index, k in enumerate(order)}
-    numbered = [
-        np.array([number[key(name)] for name in names], dtype=np.int64)[code]
-        for names, code in zip(spelled, codes, strict=True)
-    ]
+    numbered = {
+        split: np.array([number[key(name)] for name in names], dtype=np.int64)[code]
+        for split, names, code in zip(flat, spelled, codes, strict=True)
+    }
     return numbered, tuple(first_spelling[k] for k in order)
 
 

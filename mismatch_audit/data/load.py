@@ -1,73 +1,42 @@
-"""`load_dataset`: a name, a path or Python objects in, a checked Dataset out."""
+"""A name, a path or Python objects in, a checked Dataset out. No image is decoded."""
 
 import difflib
 import os
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from mismatch_audit.data.dataset import Dataset, Origin, RawSplit, Split
-from mismatch_audit.data.decode import Encoded
-from mismatch_audit.data.groups import find_groups
-from mismatch_audit.data.images import ImageSet, JoinedImages, Stored, pixels
-from mismatch_audit.data.labels import align_classes
-from mismatch_audit.data.layouts import NoSplitsError, read_split, read_splits
+from mismatch_audit.data.assign import draw_remix
+from mismatch_audit.data.comparison import main_comparison
+from mismatch_audit.data.dataset import Dataset, Origin, Part, PassedOver
+from mismatch_audit.data.find import read_path
+from mismatch_audit.data.formats.memory import read_object
+from mismatch_audit.data.groups import GROUPS_FILE, with_groups_file
 from mismatch_audit.data.named import NAMED, named_files
-from mismatch_audit.data.readers.memory import read_object
-from mismatch_audit.data.readers.names import split_of
-from mismatch_audit.data.remix import remixed
-from mismatch_audit.runtime.errors import AuditError, listing
-from mismatch_audit.runtime.progress import track
-
-_FORMAT_SAMPLE = 200  # files a split
+from mismatch_audit.data.names import UNSPLIT, main_pair, name_splits, role_of, split_word
+from mismatch_audit.data.options import SplitOptions
+from mismatch_audit.data.table import assemble, choose_pair, role_notes, split_by_column
+from mismatch_audit.runtime.errors import AuditError, first_line
 
 
-def load_dataset(
-    source: Any = None,
-    *,
-    train: Any = None,
-    test: Any = None,
-    data_dir: str | Path | None = None,
-    groups: str | Path | None = None,
-    skip_unreadable: bool = False,
-) -> Dataset:
-    """Open a dataset without decoding its images.
-
-    `source` is a name from `audit datasets`, a path, or a (train, test) pair or dict. Or give `train` and `test`
-    apart. A split is a name, a path, an array, an (images, labels) tuple, a dict with `images` and optionally
-    `labels`, `groups` and `label_names`, or a torch Dataset. A loaded dataset is returned as it is.
-    """
-    if (source is None) == (test is None) or (source is not None and train is not None):
+def read_dataset(source: Any, options: SplitOptions) -> Dataset:
+    apart = options.train is not None or options.test is not None
+    if source is not None and apart:
+        raise AuditError("Give a dataset (--dataset), or its splits (--train and --test), but not both.")
+    if source is None and options.test is None:
         raise AuditError("Give a dataset (--dataset NAME or PATH), or its splits (--train PATH --test PATH).")
     if isinstance(source, Dataset):
-        if groups is not None:
+        if options.groups is not None:
             raise AuditError("This dataset is already loaded. Pass `groups` to load_dataset.")
-        return _without_unreadable(source) if skip_unreadable else source
-    directory = None if data_dir is None else Path(data_dir).expanduser()
-    if _is_path(source):
-        name, splits, given = str(source), _stored_splits(source, directory), [source]
+        dataset = source
     else:
-        parts = {"train": train, "test": test} if source is None else _pair(source)
-        splits = {side: _one_split(part, side, directory) for side, part in parts.items() if part is not None}
-        given = [part for part in parts.values() if _is_path(part)]
-        name = " | ".join(map(str, given)) or "dataset"
-    paths = tuple(Path(part).expanduser() for part in given if not _named(part))
-    dataset = _assemble(name, splits, groups, paths)
-    if (known := _named(source)) and NAMED[known].remix_of:
-        dataset = replace(remixed(dataset, seed=0), name=name)
-    return _without_unreadable(dataset) if skip_unreadable else dataset
-
-
-def load_any(source: Any, **options: Any) -> Dataset:
-    """A dataset, or else a lone set of images as a test split."""
-    try:
-        return load_dataset(source, **options)
-    except NoSplitsError:
-        return load_dataset(test=source, **options)
+        dataset = _stored(source, options) if _is_path(source) else _given_apart(source, options)
+    if options.split_by is not None:
+        dataset = split_by_column(dataset, options.split_by)
+    if options.compare is not None:
+        dataset = choose_pair(dataset, options.compare)
+    return replace(dataset, notes=tuple(dict.fromkeys([*role_notes(dataset), *dataset.notes])))
 
 
 def _is_path(source: Any) -> bool:
@@ -78,124 +47,80 @@ def _named(source: Any) -> str | None:
     return source.lower() if isinstance(source, str) and source.lower() in NAMED else None
 
 
-def _pair(source: Any) -> dict[str, Any]:
-    if isinstance(source, Mapping):
-        return {split: part for key, part in source.items() if (split := split_of(str(key)))}
-    if isinstance(source, tuple | list) and len(source) == 2:
-        return {"train": source[0], "test": source[1]}
-    raise NoSplitsError(
-        f"A dataset is a name, a path, or a (train, test) pair, not a {type(source).__name__}."
-    )
+def _stored(source: Any, options: SplitOptions) -> Dataset:
+    dataset = assemble(str(source), _origin(source, options), options.groups)
+    if (name := _named(source)) and NAMED[name].remix_of:
+        return draw_remix(main_comparison(dataset)).applied(dataset)
+    return dataset
 
 
-def _stored_splits(source: Any, data_dir: Path | None) -> dict[str, RawSplit]:
+def _origin(source: Any, options: SplitOptions) -> Origin:
     if name := _named(source):
-        return NAMED[name].read(named_files(name, data_dir))
+        data_dir = None if options.data_dir is None else Path(options.data_dir).expanduser()
+        return Origin(NAMED[name].read(named_files(name, data_dir)), "a named dataset")
     path = Path(source).expanduser()
     if not str(source) or not path.exists():
         close = difflib.get_close_matches(str(source).lower(), NAMED, 1)
         hint = f"Did you mean {close[0]}?" if close else f"The names are: {', '.join(NAMED)}."
         raise AuditError(f"'{source}' is neither a named dataset nor a path that exists.\n{hint}")
-    return read_splits(path)
+    return read_path(path, options)
 
 
-def _one_split(part: Any, side: str, data_dir: Path | None) -> RawSplit:
+def _given_apart(source: Any, options: SplitOptions) -> Dataset:
+    given = _splits_given(source, options)
+    origins, passed_over = {}, list[PassedOver]()
+    for split, each in given.items():
+        try:
+            origins[split] = _one_split(each, split, options)
+        except AuditError as error:
+            if not any(map(split_word, given)) or split_word(split):
+                raise
+            # Beside train and test, a dict may hold anything, such as the names of the classes.
+            passed_over.append({"path": split, "count": 1, "reason": first_line(error)})
+    origin = Origin(
+        parts={split: origin.parts[split] for split, origin in origins.items()},
+        layout=" and ".join(dict.fromkeys(origin.layout for origin in origins.values())),
+        paths=tuple(path for origin in origins.values() for path in origin.paths),
+        passed_over=(*passed_over, *(entry for origin in origins.values() for entry in origin.passed_over)),
+    )
+    name = " | ".join(str(given[split]) for split in origins if _is_path(given[split]))
+    return assemble(name or "dataset", origin, options.groups)
+
+
+def _splits_given(source: Any, options: SplitOptions) -> dict[str, Any]:
+    if source is None:
+        sides = {"train": options.train, "test": options.test}
+        return {side: each for side, each in sides.items() if each is not None}
+    if isinstance(source, Mapping):
+        keys = {str(key): key for key in source}
+        if any(map(split_word, keys)) or "images" not in map(role_of, keys):
+            given = {split: source[keys[name]] for name, split in name_splits(keys).items()}
+            if not given:
+                raise AuditError("A dataset given as a dict needs a split, or the key 'images'.")
+            return given
+    if isinstance(source, tuple | list) and len(source) == 2:
+        return {"train": source[0], "test": source[1]}
+    return {UNSPLIT: source}
+
+
+def _one_split(given: Any, split: str, options: SplitOptions) -> Origin:
     """A lone split, or this side of a whole dataset."""
-    if not _is_path(part):
-        return read_object(part)
-    if (name := _named(part)) and NAMED[name].remix_of:
-        dataset = load_dataset(name, data_dir=data_dir)
-        split = getattr(dataset, side)
-        return RawSplit(split.images, "memory", (), split.labels, dataset.class_names)
-    try:
-        splits = _stored_splits(part, data_dir)
-    except NoSplitsError:
-        return read_split(Path(part).expanduser())
-    if len(splits) == 1 and not name:
-        # Class folders such as "train" and "test tube" look like one split of a dataset.
-        path = Path(part).expanduser()
-        if path.is_dir() and sum(entry.is_dir() for entry in path.iterdir()) > 1:
-            return read_split(path)
-        return next(iter(splits.values()))
-    found = splits.get(side) or (splits.get("val") if side == "test" else None)
-    if found is None:
-        raise AuditError(f"{part} has no {side} split.")
-    return found
-
-
-def _assemble(
-    name: str, found: dict[str, RawSplit], groups: str | Path | None, paths: tuple[Path, ...]
-) -> Dataset:
-    notes, unused_validation = [], {"test", "val"} <= found.keys()
-    if "test" not in found and "val" in found:
-        found = found | {"test": found["val"]}
-        notes.append("There is no test split, so the validation split stands in for it.")
-    if "test" not in found:
-        raise AuditError(
-            f"{name} has no test or validation split. Add one, or pass --train PATH --test PATH."
+    if not _is_path(given):
+        return Origin({split: read_object(given)})
+    if (name := _named(given)) and NAMED[name].remix_of:
+        dataset = _stored(name, replace(options, groups=None))
+        view = dataset.train if split == "train" else dataset.test
+        return Origin(
+            {split: Part(view.images, "memory", (), view.labels, dataset.class_names)}, "a named dataset"
         )
-    splits: dict[str, RawSplit] = {side: found[side] for side in ("train", "test") if side in found}
-    for side, raw in splits.items():
-        if not len(raw.images):
-            raise AuditError(f"The {side} split of {name} is empty.")
-
-    labels: list[Any] = [None] * len(splits)
-    class_names: tuple[str, ...] = ()
-    unlabelled = [side for side, raw in splits.items() if raw.labels is None]
-    if not unlabelled:
-        labels, class_names = align_classes(splits)
-    elif len(unlabelled) < len(splits):
-        notes.append(f"The {unlabelled[0]} split has no labels, so both splits are treated as unlabelled.")
-    grouped = find_groups(splits, groups)
-    numbers = [grouped[k] if grouped else None for k in range(len(splits))]
-
-    parts = [Split(raw.images, y, g) for raw, y, g in zip(splits.values(), labels, numbers, strict=True)]
-    if len(parts) == 1:
-        parts.insert(0, replace(parts[0].take([]), images=JoinedImages([])))
-    elif (formats := [_formats(part.images) for part in parts])[0] != formats[1] and all(formats):
-        notes.append(
-            f"The splits are stored differently: train as {formats[0]}, test as {formats[1]}. "
-            "Only pixels are compared, but lossy compression changes pixels."
-        )
-    origin = Origin(tuple(splits.values()), np.arange(sum(map(len, parts))), paths, unused_validation)
-    return Dataset(name, parts[0], parts[1], class_names, tuple(notes), origin)
-
-
-def _formats(images: ImageSet) -> str:
-    """The file formats of at least a tenth of a sample, or nothing if the images are not files."""
-    counts: Counter[str] = Counter()
-    for _, item in images.stored(np.unique(np.linspace(0, len(images) - 1, _FORMAT_SAMPLE, dtype=int))):
-        if not isinstance(item, Encoded):
-            return ""
-        try:
-            counts[item.format()] += 1
-        except AuditError:
-            continue  # named when the image is needed
-    return " and ".join(sorted(name for name, count in counts.items() if 10 * count >= counts.total()))
-
-
-def _without_unreadable(dataset: Dataset) -> Dataset:
-    def unreadable(item: Stored) -> str | None:
-        try:
-            pixels(item)
-        except AuditError:
-            return item.name if isinstance(item, Encoded) else "an array"
-        return None
-
-    images = dataset.pool.images
-    skipped: dict[int, str] = {}
-    with track("Checking images", len(images)) as advance:
-        for chunk in images.scan(unreadable):
-            skipped.update((row, name) for row, name in chunk if name)
-            advance(len(chunk))
-    if not skipped:
-        return dataset
-    kept = np.setdiff1d(np.arange(len(images)), list(skipped))
-    train, test = kept[kept < len(dataset.train)], kept[kept >= len(dataset.train)]
-    if not len(test) or (len(dataset.train) and not len(train)):
-        raise AuditError(
-            f"No image in the {'train' if len(test) else 'test'} split of {dataset.name} can be read."
-        )
-    note = f"Skipped {len(skipped):,} unreadable image{'s' * (len(skipped) > 1)}: {listing(skipped.values(), 5)}."
-    note += " Row numbers and indices count the readable images only."
-    return replace(dataset.resplit(train, test), notes=(*dataset.notes, note))
+    origin = _origin(given, options)
+    if len(origin.parts) == 1 and not name:
+        [part] = origin.parts.values()
+        if part.format == "folders":
+            part = with_groups_file(part, part.files[0].parent / GROUPS_FILE)
+        return replace(origin, parts={split: part})
+    train, test = main_pair(list(origin.parts))
+    chosen = {"train": train, "test": test}.get(split, split)
+    if chosen is None or chosen not in origin.parts:
+        raise AuditError(f"{given} has no {split} split.")
+    return replace(origin, parts={split: origin.parts[chosen]})

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.dataset import RawSplit
+from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.download import Remote, fetch, matches
+from mismatch_audit.data.formats import cifar, mat, npy, npz
 from mismatch_audit.data.images import ArrayImages
-from mismatch_audit.data.readers import arrays, batches
 from mismatch_audit.runtime.errors import AuditError
 
-Splits = dict[str, RawSplit]
+Splits = dict[str, Part]
 
 
 @dataclass(frozen=True)
@@ -30,27 +30,23 @@ class Named:
 
 
 def _svhn(files: Sequence[Path]) -> Splits:
-    return {"train": arrays.read_mat(files[0]), "test": arrays.read_mat(files[1])}
+    return {"train": mat.read(files[0]), "test": mat.read(files[1])}
 
 
 def _cifar(files: Sequence[Path]) -> Splits:
-    return (
-        batches.read_cifar_archive(files[0])
-        if len(files) == 1
-        else batches.read_cifar_folder(files[0].parent)
-    )
+    return cifar.read_cifar_archive(files[0]) if len(files) == 1 else cifar.read_cifar_folder(files[0].parent)
 
 
 def _cifar10_1(files: Sequence[Path]) -> Splits:
-    return {"test": replace(arrays.read_npy(files), label_names=CIFAR10_CLASSES)}
+    return {"test": replace(npy.read(files), label_names=CIFAR10_CLASSES)}
 
 
 def _cifar10_2(files: Sequence[Path]) -> Splits:
-    return {"train": arrays.read_npz(files[0]), "test": arrays.read_npz(files[1])}
+    return {"train": npz.read(files[0]), "test": npz.read(files[1])}
 
 
 def _idx(files: Sequence[Path], names: tuple[str, ...] | None = None) -> Splits:
-    return {"train": batches.read_idx(files[:2], names), "test": batches.read_idx(files[2:], names)}
+    return {"train": cifar.read_idx(files[:2], names), "test": cifar.read_idx(files[2:], names)}
 
 
 def _digits(files: Sequence[Path]) -> Splits:
@@ -60,7 +56,7 @@ def _digits(files: Sequence[Path]) -> Splits:
     images = np.rint(digits.images * (255 / 16)).astype(np.uint8)
     parts = {"train": slice(None, 1198), "test": slice(1198, None)}
     return {
-        name: RawSplit(ArrayImages(images[rows]), "memory", (), digits.target[rows])
+        name: Part(ArrayImages(images[rows]), "memory", (), digits.target[rows])
         for name, rows in parts.items()
     }
 

@@ -3,11 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Literal
-
-from mismatch_audit.audits.result import Result
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -81,10 +78,6 @@ class Gallery:
 Block = Text | Table | Figure | Gallery
 
 
-def blocks_of(result: Result) -> list[Block]:
-    return import_module(f"mismatch_audit.report.{result.command}").blocks(result)
-
-
 def cell_text(cell: Cell) -> str:
     if isinstance(cell, Number):
         return cell.text
@@ -104,10 +97,6 @@ def mean_sd(values: Sequence[float] | None, digits: int = 3) -> str | None:
         return None
     spread = f" ± {stdev(values):.{digits}f}" if len(values) > 1 else ""
     return f"{fmean(values):.{digits}f}{spread}"
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def printable(text: str) -> str:

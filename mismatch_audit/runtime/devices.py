@@ -55,8 +55,12 @@ def out_of_memory(error: RuntimeError) -> bool:
 
 def available_devices() -> list[str]:
     """Best first."""
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count() * torch.cuda.is_available())]
-    return ["cuda"] * bool(gpus) + gpus + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    devices = []
+    if torch.cuda.is_available():
+        devices += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if torch.backends.mps.is_available():
+        devices.append("mps")
+    return [*devices, "cpu"]
 
 
 def fastest_precision(device: torch.device) -> str:

@@ -52,3 +52,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs the optional package {module}.\n"
             f'In a clone of mismatch-audit, run: pip install ".[{extra}]"'
         ) from error
+
+
+def check_format(file: object, stored: int, newest: int) -> None:
+    if stored > newest:
+        raise AuditError(f"{file} has format {stored}, from a later release. Upgrade mismatch-audit.")

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.stats
 import torch
 
-from mismatch_audit.stats.permutation import Pool, make_pool
 from mismatch_audit.stats.subsets import Subsets
+from mismatch_audit.stats.verdict.permutation import Pool, make_pool
 
 NEIGHBOURS = 3
 MOST_IMAGES = 2000  # in each set, for precision and recall
@@ -44,7 +44,7 @@ def matched_subsets(pool: Pool, rng: np.random.Generator, most: int | None = Non
 
 
 def _radii(distances: torch.Tensor) -> torch.Tensor:
-    """To each row's k-th nearest other row."""
+    """The distance from each row to its k-th nearest neighbour."""
     return distances.topk(min(NEIGHBOURS + 1, len(distances)), largest=False).values[:, -1]
 
 

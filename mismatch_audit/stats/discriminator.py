@@ -7,8 +7,8 @@ import torch
 
 from mismatch_audit.stats.effects import centred_ranks
 from mismatch_audit.stats.linear import codes, ridge_weights, standardised
-from mismatch_audit.stats.permutation import Pool
-from mismatch_audit.stats.two_sample import normal_scores
+from mismatch_audit.stats.verdict.permutation import Pool
+from mismatch_audit.stats.verdict.two_sample import normal_scores
 
 FOLDS = 5
 _PENALTY = 30.0
@@ -33,8 +33,10 @@ def discriminate(
     x = torch.cat([normal_scores(properties, pool, features.device), scaled], dim=1)
     folds = rng.permutation(pool.groups.max() + 1)[pool.groups] % FOLDS
     scores = np.zeros(len(x))
-    for fold in np.unique(folds)[: FOLDS * (folds.max() > 0)]:
+    for fold in np.unique(folds):
         seen, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        if not len(seen):  # there is one group only
+            continue
         labels, side = codes(pool.labels[seen]), pool.in_test[seen]
         targets = side - (np.bincount(labels, side) / np.bincount(labels))[labels]
         weights = ridge_weights(x[seen], torch.as_tensor(targets[:, None]).to(x), _PENALTY)

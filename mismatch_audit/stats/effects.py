@@ -7,9 +7,9 @@ import scipy.stats
 import torch
 
 from mismatch_audit.stats.linear import standardised
-from mismatch_audit.stats.permutation import Pool, adjusted_p_values
-from mismatch_audit.stats.spectrum import principal_axes
-from mismatch_audit.stats.two_sample import mean_statistic, normal_scores, whitened
+from mismatch_audit.stats.verdict.permutation import Pool, adjusted_p_values
+from mismatch_audit.stats.verdict.spectrum import principal_axes
+from mismatch_audit.stats.verdict.two_sample import mean_statistic, normal_scores, whitened
 
 _COMPONENTS = 32  # of the features, in a class's distance
 

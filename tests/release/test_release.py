@@ -82,7 +82,7 @@ def test_a_command_gives_the_released_keys_figures_and_files(audit, name):
     assert contents(Path("results", name)).keys() <= contents(Path("new")).keys()
     if name.startswith("fid"):
         ours, theirs = (dict(np.load(f"{folder}/splits.npz")) for folder in ("new", f"results/{name}"))
-        np.testing.assert_equal(ours, theirs)
+        np.testing.assert_equal({key: ours[key] for key in theirs}, theirs)
 
 
 @pytest.mark.parametrize("name", COMMANDS["printed"])
@@ -158,3 +158,19 @@ def test_the_released_cache_saves_extraction_and_training(audit, cache, steps):
     for line in (*COMMANDS["trainings"].values(), COMMANDS["results"]["gaps"]):
         assert audit(*line.split()).status == 0
     assert steps == []
+
+
+def test_a_released_folder_counts_as_ours_but_not_a_list_of_the_users_in_it(audit):
+    folder = Path("results", "fid")
+    (folder / "labels.csv").write_text("file,label\na.png,cat\n")
+    assert audit(*COMMANDS["results"]["report"].split(), "-o", folder).status == 0
+    assert [file.name for file in folder.glob("*.audit.*")] == ["labels.audit.csv"]
+    assert (folder / "labels.csv").read_text() == "file,label\na.png,cat\n"
+
+
+def test_released_output_beside_a_dataset_does_not_stop_it_opening():
+    for name in ("fid", "leaks"):
+        shutil.copytree(Path("results", name), "sources/csv", dirs_exist_ok=True)
+    dataset = load_dataset("sources/csv")
+    assert dataset.split_sizes == {"train": 12, "test": 6}
+    assert not dataset.origin.passed_over

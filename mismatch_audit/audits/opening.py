@@ -1,0 +1,116 @@
+"""How every command begins: open the dataset, say what was read, and leave out what cannot be decoded."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mismatch_audit.audits.options import LoadOptions
+from mismatch_audit.audits.results.common import Contents, PairKeys
+from mismatch_audit.audits.wording import passed_over_text, sizes_text
+from mismatch_audit.data.dataset import Dataset, PassedOver
+from mismatch_audit.data.load import read_dataset
+from mismatch_audit.data.options import ReadOptions, SplitOptions
+from mismatch_audit.measure.measurements import Measurements, Wanted
+from mismatch_audit.runtime.errors import AuditError, listing
+from mismatch_audit.runtime.options import takes
+from mismatch_audit.runtime.progress import say
+from mismatch_audit.runtime.words import counted
+
+if TYPE_CHECKING:
+    from mismatch_audit.measure.extract import FeatureSource
+
+
+@takes(LoadOptions)
+def load_dataset(options: LoadOptions) -> Dataset:
+    """Open a dataset, for several audits to share.
+
+    `source` is a name from `audit datasets`, a path, a (train, test) pair, or a dict of splits by name. Or give
+    `train` and `test` apart. A split is a name, a path, an array, an (images, labels) tuple, a dict with `images`
+    and optionally `labels`, `groups`, `label_names` and other columns, or a torch Dataset.
+    """
+    return open_dataset(options.source, options)[0]
+
+
+def open_dataset(
+    source: Any,
+    options: SplitOptions,
+    features: "FeatureSource | None" = None,
+    wanted: Callable[[Dataset], Wanted] | None = None,
+) -> tuple[Dataset, Measurements]:
+    """`--skip-unreadable` decodes every image. What is `wanted` later is measured in that same decoding."""
+    dataset = read_dataset(source, options)
+    say(describe(dataset))
+    measurements = Measurements(dataset.images, features)
+    if not options.skip_unreadable:
+        return dataset, measurements
+    later = wanted(dataset) if wanted else Wanted()
+    measurements.prepare(
+        Wanted(np.arange(len(dataset)), later.properties, later.features), skip_unreadable=True
+    )
+    if not measurements.unreadable:
+        return dataset, measurements
+    kept = np.setdiff1d(np.arange(len(dataset)), list(measurements.unreadable))
+    names = [name for _, name in sorted(measurements.unreadable.items())]
+    return _without_unreadable(dataset, kept, names), measurements.take(kept)
+
+
+def reading_only(options: ReadOptions, **changes: Any) -> SplitOptions:
+    """The options for a further dataset of a command, whose splits are taken as they are."""
+    return SplitOptions(
+        **{field.name: getattr(options, field.name) for field in fields(ReadOptions)} | changes
+    )
+
+
+def _without_unreadable(dataset: Dataset, kept: np.ndarray, names: list[str]) -> Dataset:
+    readable = dataset.take(kept)
+    for split, size in readable.split_sizes.items():
+        if not size:
+            raise AuditError(f"No image in the {split} split of {dataset.name} can be read.")
+    skipped: PassedOver = {"path": listing(names, 5), "count": len(names), "reason": "unreadable"}
+    note = (
+        f"Skipped {counted(len(names), 'unreadable image')}: {skipped['path']}. "
+        "Row numbers and indices count the readable images only."
+    )
+    return readable.with_note(note).with_passed_over(skipped)
+
+
+def describe(dataset: Dataset) -> str:
+    """A line on what was read, and one on what was passed over, if anything was."""
+    facts = [dataset.origin.layout, sizes_text(dataset.split_sizes)]
+    if dataset.split_by:
+        facts[-1] += f", by {dataset.split_by}"
+    facts.append(
+        counted(len(dataset.class_names), "class", "classes") if dataset.class_names else "no labels"
+    )
+    if dataset.grouping is None:
+        facts.append("no groups")
+    else:
+        facts.append(
+            f"{counted(len(np.unique(dataset.grouping.numbers)), 'group')} from {dataset.grouping.source}"
+        )
+    lines = [f"{dataset.title}: {'; '.join(facts)}."]
+    if dataset.origin.passed_over:
+        lines.append(passed_over_text(list(dataset.origin.passed_over)))
+    return "\n".join(lines)
+
+
+def contents(dataset: Dataset) -> Contents:
+    return {
+        "layout": dataset.origin.layout,
+        "split_sizes": dataset.split_sizes,
+        "passed_over": list(dataset.origin.passed_over),
+    }
+
+
+def pair_keys(dataset: Dataset, reference: str | None, query: str | None) -> PairKeys:
+    return {
+        "dataset": dataset.name,
+        "reference": reference,
+        "query": query,
+        "n_train": len(dataset.rows_of(reference)),
+        "n_test": len(dataset.rows_of(query)),
+        **contents(dataset),
+        "notes": list(dataset.notes),
+    }

@@ -1,0 +1,279 @@
+"""Each command's options: its flags, and the keywords of its function. Nothing here imports torch."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from mismatch_audit.data.options import ReadOptions, SplitOptions
+from mismatch_audit.runtime.errors import AuditError, check_range
+from mismatch_audit.runtime.options import (
+    DATA,
+    OUTPUT,
+    AlphaOption,
+    DeviceOption,
+    ExtractorOptions,
+    Flag,
+    LongRunOptions,
+    NetworkOptions,
+    Options,
+    SeedOption,
+)
+
+DEFAULT_SSIM = 0.8  # docs/leaks.md says how it was chosen
+OUTPUT_FLAG = Flag(
+    "Write result.json, tables, figures and report.html here.",
+    OUTPUT,
+    takes=Path | None,
+    spellings=("--output", "-o"),
+)
+_NAME_OR_PATH = "A name from `audit datasets`, or a path."
+_IS_MODELS = ("probe", "inception", "resnet18", "densenet121", "none")
+
+
+# Options that several commands share.
+
+
+@dataclass(frozen=True)
+class DatasetOptions(SplitOptions):
+    dataset: Annotated[Any, Flag(_NAME_OR_PATH, DATA, takes=str | None)] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerdictOptions(AlphaOption, SeedOption, ExtractorOptions):
+    size: Annotated[
+        int | None, Flag("Images in each subset.", least=2, shown_default="10,000, or the most possible")
+    ] = None
+    permutations: Annotated[int, Flag("Permutations in the test.", least=1, most=100_000)] = 1999
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.alpha < 1:
+            raise AuditError(f"--alpha must lie between 0 and 1, not {self.alpha}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(VerdictOptions):
+    splits: Annotated[int, Flag("Random splits in the table.", least=1, most=1000)] = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOption(Options):
+    is_model: Annotated[
+        str, Flag(f"The classifier behind IS: {', '.join(_IS_MODELS)}.", choices=_IS_MODELS)
+    ] = "probe"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CopyOptions(DeviceOption):
+    ssim: Annotated[
+        float,
+        Flag("Images with SSIM over this are copies. The CIFAR-10.2 paper used 0.6; 1 is exact copies only."),
+    ] = DEFAULT_SSIM
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.ssim <= 1:
+            raise AuditError(f"--ssim must be over 0 and at most 1 (exact copies only), not {self.ssim}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteOptions(Options):
+    format: Annotated[
+        str | None,
+        Flag(
+            "folders, npz, parquet or mat.",
+            OUTPUT,
+            choices=("folders", "npz", "parquet", "mat"),
+            shown_default="the source's",
+        ),
+    ] = None
+    force: Annotated[bool, Flag("Replace a folder that is not empty.", OUTPUT)] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions(LongRunOptions, NetworkOptions, SeedOption):
+    preset: Annotated[
+        str, Flag("quick, standard (one GPU) or paper.", choices=("quick", "standard", "paper"))
+    ] = "quick"
+    epochs: Annotated[
+        float | None, Flag("Train this long, in place of the preset's length.", takes=int | None)
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class VariantOptions(TrainingOptions, DatasetOptions):
+    """Training on a dataset and on its remix. Checkpoints go to `output`, and without it to the cache."""
+
+    no_remix: Annotated[bool, Flag("Train on the original split only.")] = False
+    output: Annotated[str | Path | None, OUTPUT_FLAG] = None
+
+
+# One for each public function.
+
+
+@dataclass(frozen=True)
+class LoadOptions(SplitOptions):
+    source: Annotated[Any, Flag(_NAME_OR_PATH)] = None
+
+
+@dataclass(frozen=True)
+class FeatureOptions(ExtractorOptions):
+    images: Annotated[Any, Flag("uint8 NHWC images, or a list of images that differ in size.")]
+
+
+@dataclass(frozen=True)
+class FidOptions(LongRunOptions, ScoreOption, TableOptions, DatasetOptions):
+    dataset: Annotated[
+        Any, Flag(f"{_NAME_OR_PATH} Repeat it for more columns.", DATA, takes=list[str] | None)
+    ] = None
+
+
+@dataclass(frozen=True)
+class ExplainOptions(LongRunOptions, VerdictOptions, DatasetOptions):
+    pass
+
+
+@dataclass(frozen=True)
+class ReportOptions(LongRunOptions, CopyOptions, ScoreOption, TableOptions, DatasetOptions):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeaksOptions(WriteOptions, CopyOptions, DatasetOptions):
+    against: Annotated[
+        Sequence[Any] | str | Path | None,
+        Flag("Also look for all of the images in this other dataset. Repeats.", takes=list[str] | None),
+    ] = None
+    write_clean: Annotated[
+        str | Path | None,
+        Flag("Write the dataset without the leaked images here.", OUTPUT, takes=Path | None),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.write_clean is None and (self.format or self.force):
+            raise AuditError("--format and --force go with --write-clean DIR.")
+
+
+@dataclass(frozen=True)
+class RemixOptions(WriteOptions, CopyOptions, TableOptions, DatasetOptions):
+    output: Annotated[
+        str | Path | None,
+        Flag("The folder for the new dataset.", OUTPUT, takes=Path, spellings=("--output", "-o")),
+    ] = None
+    _: KW_ONLY
+    counts: Annotated[
+        str,
+        Flag(
+            "original keeps each split's class counts; pooled gives both the same proportions.",
+            choices=("original", "pooled"),
+        ),
+    ] = "original"
+    indices: Annotated[
+        str | Path | None, Flag("Apply the index files in this folder.", takes=Path | None)
+    ] = None
+    keep_duplicates_together: Annotated[bool, Flag("Put an image and its near copies on one side.")] = False
+    verify: Annotated[bool, Flag("Run `audit fid` before and after.")] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.indices is not None and (self.counts != "original" or self.keep_duplicates_together):
+            raise AuditError("--indices fixes the split. Leave out --counts and --keep-duplicates-together.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BpdOptions(AlphaOption, VariantOptions):
+    model: Annotated[
+        str | Sequence[str],
+        Flag("vdm, vae, vae-resnet or png. It can be repeated.", shown_default="vdm", takes=list[str] | None),
+    ] = "vdm"
+    learn_schedule: Annotated[bool, Flag("Let the VDM learn the ends of its noise schedule.")] = False
+    importance_samples: Annotated[
+        int | None,
+        Flag("Also give the VAEs' importance-weighted bound, with this many draws.", least=1, most=100_000),
+    ] = None
+    size: Annotated[int | None, Flag("Images scored in each split.", least=1, shown_default="by preset")] = (
+        None
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range("--alpha", self.alpha, 1e-6, 0.5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierOptions(VariantOptions):
+    model: Annotated[
+        str | Sequence[str] | None,
+        Flag(
+            "resnet18, densenet121, a model of `audit gaps`, or timm:NAME. It can be repeated.",
+            shown_default="by preset",
+            takes=list[str] | None,
+        ),
+    ] = None
+    seeds: Annotated[int, Flag("Trainings of each model on each variant.", least=1, most=1000)] = 5
+    size: Annotated[int, Flag("The most images scored in each split.", least=1)] = 10_000
+
+
+@dataclass(frozen=True)
+class GapsOptions(AlphaOption, TrainingOptions, ReadOptions):
+    source: Annotated[Any, Flag("The original dataset: a name or a path.", DATA, takes=str | None)] = None
+    target: Annotated[Any, Flag("The new dataset, or a test set alone.", DATA, takes=str | None)] = None
+    _: KW_ONLY
+    also_test: Annotated[
+        Sequence[Any] | str | Path | None,
+        Flag("One more test set for the source's models. Repeats.", DATA, takes=list[str] | None),
+    ] = None
+    from_table: Annotated[
+        str | Path | None,
+        Flag("Train nothing: analyse the accuracies in this CSV file.", DATA, takes=Path | None),
+    ] = None
+    model: Annotated[
+        Any,
+        Flag(
+            "A testbed name, such as resnet_basic_32, or timm:NAME. Repeats.",
+            shown_default="the preset's",
+            takes=list[str] | None,
+        ),
+    ] = None
+    size: Annotated[
+        int | None, Flag("Images in each class-balanced training set.", shown_default="the most possible")
+    ] = None
+    full_source: Annotated[bool, Flag("Also train on all of the source.")] = False
+    seeds: Annotated[
+        int, Flag("Repeat each training, and let the intervals cover that too.", least=1, most=100)
+    ] = 1
+    flips: Annotated[
+        bool | None,
+        Flag(
+            "Mirror training images.",
+            shown_default="on, except for named digit datasets",
+            spellings=("--flips/--no-flips",),
+        ),
+    ] = None
+    dry_run: Annotated[bool, Flag("List the jobs, and train nothing.")] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range("--alpha", self.alpha, 0.001, 0.5)
+        if self.from_table is None:
+            if self.source is None or self.target is None:
+                raise AuditError("Give --source and --target, or --from-table FILE.csv.")
+        elif (
+            self.source is not None or self.target is not None or self.also_test or self.model or self.dry_run
+        ):
+            raise AuditError("--from-table trains nothing. Give either it, or --source and --target.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulateOptions(SeedOption):
+    dim: Annotated[int, Flag("Dimension of the data.")] = 10_000
+    classes: Annotated[int, Flag("Number of classes.", least=2, most=1000)] = 10
+    alpha_hard: Annotated[
+        float, Flag("Length of the target's class means; 1 is no harder.", least=0, most=1)
+    ] = 0.85
+    alpha_diff: Annotated[
+        float, Flag("Their cosine with the source's; 1 is no different.", least=0, most=1)
+    ] = 0.95
+    sigma: Annotated[float, Flag("Standard deviation of the noise.", least=1e-6, most=1_000_000)] = 0.29

@@ -1,0 +1,100 @@
+"""The results of `leaks`, and of `report`, which holds them beside those of `fid` and `explain`."""
+
+from typing import NotRequired, TypedDict, final
+
+from mismatch_audit.audits.results.common import Contents, PairKeys
+from mismatch_audit.audits.results.mismatch import ExplainEntry, FidEntry
+
+
+class Likeness(TypedDict):
+    exact: bool
+    ssim: float
+    conflict: bool
+
+
+@final
+class Leak(Likeness):
+    """Of the main pair of splits. Indices count within a split."""
+
+    test_index: int
+    test_label: str | None
+    test_path: str | None
+    train_index: int
+    train_label: str | None
+    train_path: str | None
+
+
+@final
+class OtherLeak(Likeness):
+    query_index: int
+    query_label: str | None
+    query_path: str | None
+    reference_index: int
+    reference_label: str | None
+    reference_path: str | None
+
+
+class Duplicate(Likeness):
+    index: int
+    label: str | None
+    path: str | None
+    other_index: int
+    other_label: str | None
+    other_path: str | None
+
+
+class FoundElsewhere(Duplicate):
+    split: str
+    other_split: str
+
+
+class Example(TypedDict):
+    images: list[str]
+    indices: list[int]
+    labels: list[str | None]
+    exact: bool
+    ssim: float
+
+
+class SharedGroup(TypedDict):
+    group: str
+    n_reference: int
+    n_query: int
+
+
+class Cleaned(TypedDict):
+    output: str
+    removed: int
+    n_train: int
+    n_test: int
+    split_sizes: NotRequired[dict[str, int]]
+
+
+class LeakCounts(PairKeys):
+    ssim: float
+    n_exact: int
+    n_near: int
+    n_conflicting: int
+    grouped: NotRequired[bool]
+    shared_groups: NotRequired[int]
+    groups: NotRequired[list[SharedGroup]]
+    duplicates: dict[str, list[Duplicate]]  # by split; `train` and `test` are those that play them
+    against: dict[str, list[FoundElsewhere]]
+    examples: dict[str, list[Example]]
+    clean: Cleaned | None
+
+
+class OtherLeaks(LeakCounts):
+    pairs: list[OtherLeak]
+
+
+class LeaksEntry(LeakCounts):
+    pairs: list[Leak]
+    others: NotRequired[list[OtherLeaks]]
+
+
+class ReportEntry(Contents):
+    dataset: str
+    fid: FidEntry
+    explain: ExplainEntry
+    leaks: LeaksEntry

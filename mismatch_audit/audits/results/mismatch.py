@@ -1,0 +1,126 @@
+"""The results of `fid` and `explain`."""
+
+from typing import NotRequired, TypedDict
+
+from mismatch_audit.audits.results.common import PairKeys
+
+
+class LabelShiftKeys(TypedDict):
+    p_value: float | None
+    total_variation: float | None
+    lower_bound: float | None
+    classes: list[str]
+    train_counts: list[int]
+    test_counts: list[int]
+    only_in_train: list[str]
+    only_in_test: list[str]
+
+
+class VerdictKeys(PairKeys):
+    mismatch: bool | None  # None: too little data
+    reasons: list[str]
+    p_value: float | None
+    corrected_p_value: NotRequired[float]  # of images and labels together, by Holm over the dataset's pairs
+    image_alpha: float
+    smallest_p: float
+    statistics: dict[str, float]
+    n_tested: int
+    label_shift: LabelShiftKeys | None
+    grouped: bool
+    shared_groups: int
+    copies: int
+    copies_across: int
+
+
+class ScoreKeys(TypedDict):
+    is_model: str
+    is_train: list[float] | None
+    is_test: list[float] | None
+    is_accuracy_train: list[float] | None
+    is_accuracy_test: list[float] | None
+
+
+class MetricValues(TypedDict):
+    label: str
+    within: list[float]
+    across: list[float]
+
+
+class FidEntry(VerdictKeys, ScoreKeys):
+    size: int
+    metric: str
+    fid_within: list[float]
+    fid_across: list[float]
+    ratio: float | None
+    other_metrics: NotRequired[list[MetricValues]]  # only if the registry has any
+    extracted: int
+    others: NotRequired[list["FidEntry"]]
+
+
+class PropertyEffect(TypedDict):
+    name: str
+    effect: float
+    p_value: float
+    z: float
+    significant: bool
+    wording: str | None
+
+
+class OverallEffect(PropertyEffect):
+    classes_agreeing: int
+    train_quantiles: list[float]
+    test_quantiles: list[float]
+
+
+class ClassEffect(TypedDict):
+    name: str
+    effect: float
+    p_value: float
+    significant: bool
+    n_train: int
+    n_test: int
+    properties: list[PropertyEffect]
+
+
+class DistanceTerm(TypedDict):
+    within: float
+    across: float
+    share: float | None
+
+
+class Distance(TypedDict):
+    size: int
+    mean: DistanceTerm
+    covariance: DistanceTerm
+
+
+class CoverageKeys(TypedDict):
+    size: int
+    precision: float
+    recall: float
+    baseline_precision: float
+    baseline_recall: float
+    outside: bool
+    narrower: bool
+
+
+class ShownImage(TypedDict):
+    index: int
+    path: str | None
+    label: str | None
+    thumbnail: str
+
+
+class Explanation(TypedDict):
+    auc: float | None
+    distance: Distance | None
+    coverage: CoverageKeys | None
+    properties: list[OverallEffect]
+    traces: list[OverallEffect]
+    classes: list[ClassEffect]
+    most_test_like: list[ShownImage]
+    most_train_like: list[ShownImage]
+
+
+class ExplainEntry(VerdictKeys, Explanation):
+    others: NotRequired[list["ExplainEntry"]]

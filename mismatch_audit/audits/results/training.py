@@ -1,0 +1,55 @@
+"""The results of `bpd` and `classifier`."""
+
+from typing import NotRequired, TypedDict
+
+from mismatch_audit.audits.results.common import Contents, Interval, PairKeys
+
+
+class VariantSummary(PairKeys):
+    shape: list[int]
+    grouped: NotRequired[bool]
+
+
+class Variant(Contents):
+    model: str
+    variant: str  # original or remix
+
+
+class Gap(TypedDict):
+    train_bpd: float
+    test_bpd: float
+    gap: float
+    gap_ci: Interval
+
+
+class GapPoint(Gap):
+    images_seen: int
+
+
+class BpdEntry(Variant, Gap):
+    flipped: bool | None
+    size: int
+    importance_weighted: Gap | None
+    curve: list[GapPoint]
+    samples: list[str]
+
+
+class Scores(TypedDict):
+    """Means over the seeds, and their standard deviations."""
+
+    train_loss: float
+    test_loss: float
+    train_accuracy: float
+    test_accuracy: float
+    train_loss_sd: float | None
+    test_loss_sd: float | None
+    train_accuracy_sd: float | None
+    test_accuracy_sd: float | None
+
+
+class ScorePoint(Scores):
+    images_seen: int
+
+
+class ClassifierEntry(Variant, Scores):
+    curve: list[ScorePoint]

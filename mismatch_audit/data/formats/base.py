@@ -1,0 +1,135 @@
+"""What a format is: a way to see a dataset at a place, to read it, and to write one."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from pathlib import Path
+
+from mismatch_audit.data.dataset import Part
+from mismatch_audit.data.formats.outgoing import Outgoing
+from mismatch_audit.data.labels import class_key
+from mismatch_audit.data.names import UNSPLIT, in_reading_order, name_splits, split_word, without_shard
+from mismatch_audit.data.options import SplitOptions
+from mismatch_audit.data.records import EXTRA_FILE, read_manifest
+from mismatch_audit.data.tree import Folder
+from mismatch_audit.runtime.errors import AuditError, listing
+
+Parts = dict[str, Part]  # by split
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the formats look."""
+
+    folder: Folder
+    options: SplitOptions
+    file: Path | None = None  # the one file in the folder that the user named
+    named: bool = True  # False for a folder that was found below the one that the user named
+
+    def files(self, *suffixes: str) -> list[Path]:
+        if self.file is not None:
+            return [self.file] if self.file.name.lower().endswith(suffixes) else []
+        return self.folder.with_suffix(*suffixes)
+
+    @property
+    def folders(self) -> dict[str, Folder]:
+        return self.folder.folders if self.file is None else {}
+
+    @cached_property
+    def _known_splits(self) -> set[str]:
+        manifest = read_manifest(self.folder.path) or {}
+        return set(map(class_key, [*map(str, self.options.compare or ()), *manifest.get("split_sizes", ())]))
+
+    def knows_split(self, name: str) -> bool:
+        """Whether `--compare`, or the manifest of a dataset that we wrote, says that there is such a split."""
+        return self.options.split_by is None and class_key(name) in self._known_splits
+
+
+class Evidence(IntEnum):
+    """Where several formats see a dataset, the strongest evidence wins."""
+
+    ANY_IMAGES = 1
+    NO_SPLITS = 2  # a file of images, or a list of them
+    ONE_SPLIT = 3
+    SPLITS_INSIDE = 4  # one file that names the splits within it
+    SPLITS_NAMED = 5  # a file or folder for each
+    OWN_FILES = 6  # files that only this format has
+
+
+@dataclass(frozen=True)
+class Found:
+    layout: str  # for the user, such as "class folders"
+    evidence: Evidence
+    paths: Sequence[Path]
+    read: Callable[[], Parts]
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    detect: Callable[[Place], list[Found]]  # looks at names and headers; `Found.read` does the reading
+    write: Callable[[Sequence[Outgoing], Path], None] | None = None
+
+
+def evidence_of(splits: int) -> Evidence:
+    return Evidence.SPLITS_NAMED if splits > 1 else Evidence.ONE_SPLIT
+
+
+def one_file_a_split(
+    place: Place, files: Sequence[Path], layout: str, read: Callable[[Path], Part]
+) -> list[Found]:
+    """For formats such as train.npz and test.npz."""
+
+    def read_one(paths: Sequence[Path]) -> Part:
+        if len(paths) > 1:
+            raise AuditError(f"Any of {listing(paths, 4)} could be the split. Pass --train PATH --test PATH.")
+        return read(paths[0])
+
+    own = [file for file in files if place.file or file.name != EXTRA_FILE or not read_manifest(file.parent)]
+    # SVHN's files say their image size, which is no part of a split's name.
+    return _by_name(place, {file.stem.removesuffix("_32x32"): [file] for file in own}, layout, read_one)
+
+
+def shards_a_split(
+    place: Place, suffix: str, layout: str, read: Callable[[Sequence[Path]], Part]
+) -> list[Found]:
+    """For formats such as train-00000-of-00002.parquet, or train/0000.parquet."""
+    shards = defaultdict(list)
+    for file in place.files(suffix):
+        shards[without_shard(file.name[: -len(suffix)].removesuffix(".snappy"))].append(file)
+    if not shards:
+        inside = {
+            name: files for name, folder in place.folders.items() if (files := folder.with_suffix(suffix))
+        }
+        return _by_name(place, inside, layout, read) if any(map(split_word, inside)) else []
+    if not any(split_word(name) or place.knows_split(name) for name in shards):
+        return _by_name(place, {UNSPLIT: place.files(suffix)}, layout, read)
+    return _by_name(place, shards, layout, read)
+
+
+def _by_name(
+    place: Place, files: dict[str, list[Path]], layout: str, read: Callable[[Sequence[Path]], Part]
+) -> list[Found]:
+    sure = [name for name in files if split_word(name) or place.knows_split(name)]
+    if place.file is not None or not sure:
+        return [
+            Found(layout, Evidence.NO_SPLITS, paths, lambda paths=paths: {UNSPLIT: read(paths)})  # type: ignore[misc]
+            for paths in files.values()
+            if place.file is not None or not place.folder.holds_images
+        ]
+
+    def read_all() -> Parts:
+        parts = {}
+        names = {split: name for name, split in name_splits(files).items()}
+        for split in in_reading_order(names):
+            name = names[split]
+            try:
+                parts[split] = read(files[name])
+            except AuditError:
+                if name in sure:  # another file beside the splits is one only if it holds images
+                    raise
+        return parts
+
+    return [Found(layout, evidence_of(len(sure)), [files[name][0] for name in sure], read_all)]

@@ -1,0 +1,43 @@
+"""Writing image files. Those that were files already are copied byte for byte."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from mismatch_audit.data.decode import FORMATS, Encoded, encode_png, is_image_name
+from mismatch_audit.data.formats.outgoing import unused_name
+from mismatch_audit.data.images import ImageSet, Stored
+from mismatch_audit.data.spreadsheet import inert
+from mismatch_audit.runtime.progress import track
+
+
+def file_content(item: Stored) -> tuple[bytes, str]:
+    """The bytes to store, and the suffix of their format."""
+    if not isinstance(item, Encoded):
+        return encode_png(item), ".png"
+    format = item.format()
+    return item.read(), next(suffix for suffix, name in FORMATS.items() if name == format)
+
+
+def copy_images(images: ImageSet, wanted: Sequence[str], folder: Path) -> list[str]:
+    """The paths that they got, which differ from those wanted where one was taken, or lacked its suffix."""
+    paths, taken = list(wanted), set[str]()
+    with track("Writing images", len(images)) as advance:
+        for chunk in images.scan(file_content, chunk=8):
+            for row, (content, suffix) in chunk:
+                stem = wanted[row]
+                if is_image_name(stem):
+                    suffix = PurePosixPath(stem).suffix
+                    stem = stem.removesuffix(suffix)
+                paths[row] = unused_name(stem, suffix, taken)
+                file = folder / paths[row]
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+            advance(len(chunk))
+    return paths
+
+
+def write_csv(file: Path, columns: Mapping[str, Sequence[object]], as_text: bool = False) -> None:
+    with file.open("w", encoding="utf-8", errors="surrogateescape", newline="") as stream:
+        rows = [list(columns), *zip(*columns.values(), strict=True)]
+        csv.writer(stream).writerows(map(inert, row) if as_text else row for row in rows)

@@ -1,0 +1,182 @@
+"""A split on its way to disk: its rows, and the columns, arrays and names that travel with them."""
+
+import re
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mismatch_audit.data.assign import Assignment
+from mismatch_audit.data.columns import column_named, splits_of, text_column
+from mismatch_audit.data.dataset import Dataset, Part, Split
+from mismatch_audit.data.labels import class_key
+from mismatch_audit.data.names import main_pair, name_splits, split_word
+from mismatch_audit.data.records import EXTRA_FILE
+from mismatch_audit.runtime.errors import AuditError, listing
+
+_NAME_BYTES = 200
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    dataset: Dataset
+    name: str
+    file_name: str  # `train` and `test` for the splits that play them, and otherwise the name made safe
+    rows: np.ndarray  # of the dataset, in their new order
+    sources: Mapping[int, Part]  # by their number in the origin: the parts that exchange rows with this split
+
+    @property
+    def view(self) -> Split:
+        return self.dataset.view(self.rows)
+
+    @property
+    def home(self) -> Part:
+        """The part whose files this split takes the place of."""
+        return self.dataset.origin.parts.get(self.name) or next(iter(self.sources.values()))
+
+    def column(self, name: str) -> np.ndarray:
+        stored = [part.columns[name]() for part in self.sources.values()]
+        if len({values.shape[1:] for values in stored}) > 1:
+            raise AuditError(
+                f"'{name}' has another shape in one split than in another, so its rows cannot change sides."
+            )
+        joined = np.concatenate(stored)
+        values = joined[self.positions(self.rows)]
+        if name == self.split_column:
+            before = self.dataset.rows_of(self.name)
+            values[~np.isin(self.rows, before)] = joined[self.positions(before[:1])]
+        return values
+
+    def positions(self, rows: np.ndarray) -> np.ndarray:
+        """Where these rows lie in the sources laid end to end."""
+        parts, within = self.dataset.locate(rows)
+        starts = np.cumsum([0, *(len(part.images) for part in self.sources.values())])
+        return starts[np.searchsorted(list(self.sources), parts)] + within
+
+    @property
+    def split_column(self) -> str | None:
+        """The column that says which split a row is in, and so must change when the row moves."""
+        if self.dataset.split_by or not column_named(self.home, "split"):
+            return column_named(self.home, self.dataset.split_by or "split")
+        names = splits_of(text_column(self.home, "split", self.name))[1]
+        return column_named(self.home, "split") if names == [self.name] else None
+
+    def other_columns(self) -> dict[str, np.ndarray]:
+        """All but the images and labels. Groups that were found some other way are added."""
+        each = [part.columns.keys() - {"images", "labels"} for part in self.sources.values()]
+        if partial := set.union(*each) - set.intersection(*each):
+            raise AuditError(
+                f"Only one split has {listing(sorted(partial))}, which would be lost.\n"
+                "Add that to the other split, or remove it."
+            )
+        columns = {name: self.column(name) for name in self.home.columns if name in each[0]}
+        groups = self.view.groups
+        return columns if groups is None else {"groups": groups} | columns
+
+    def constants(self) -> dict[str, np.ndarray]:
+        """The arrays that are not one entry an image, less the class names."""
+        names = self.home.keys.get("label_names")
+        return {key: load() for key, load in self.home.constants.items() if key != names}
+
+
+def outgoing(dataset: Dataset, assignment: Assignment) -> list[Outgoing]:
+    parts, names = list(dataset.origin.parts.values()), list(dataset.origin.parts)
+    feeding = {
+        name: {*np.unique(dataset.locate(rows)[0]).tolist(), *([names.index(name)] if name in names else [])}
+        for name, rows in assignment.rows.items()
+    }
+    exchanging = {number for numbers in feeding.values() if len(numbers) > 1 for number in numbers}
+    if len({parts[number].labels is None for number in exchanging}) > 1:
+        raise AuditError(
+            f"Only one split of {dataset.name} has labels, which a copy would lose. Label the other."
+        )
+    file_names = file_names_of(assignment.rows)
+    splits = []
+    for name, rows in assignment.rows.items():
+        numbers = sorted(exchanging if feeding[name] & exchanging else feeding[name])
+        splits.append(
+            Outgoing(dataset, name, file_names[name], rows, {number: parts[number] for number in numbers})
+        )
+    return splits
+
+
+def file_names_of(splits: Iterable[str]) -> dict[str, str]:
+    names = list(splits)
+    roles = dict(zip(main_pair(names), ("train", "test"), strict=True))
+    taken = {"train", "test"}
+    return {name: roles.get(name) or unused_name(safe_name(name), "", taken) for name in names}
+
+
+def stored_names(splits: Sequence[Outgoing], format: str, pattern: str) -> dict[str, str]:
+    """The source's own file or folder names, so that its loader works on; unless they would not open by path."""
+    defaults = {split.name: pattern.format(split.file_name) for split in splits}
+    origin = splits[0].dataset.origin
+    if origin.format != format or len(splits) < 2 or set(origin.parts) != set(defaults):
+        return defaults
+    own = {split.name: split.home.files[0] for split in splits}
+    stems = {
+        name: file.name if format == "folders" else file.stem.removesuffix("_32x32")
+        for name, file in own.items()
+    }
+    reopened = name_splits(set(stems.values()))
+    for name, stem in stems.items():
+        stands_in = name == "test" and split_word(stem) == "val" and "val" not in stems
+        if reopened[stem] != name and not stands_in:
+            return defaults
+    return {name: file.name for name, file in own.items()}
+
+
+def unused_name(stem: str, suffix: str, taken: set[str]) -> str:
+    """Unique without regard to case, as Windows and macOS need. The name is added to `taken`."""
+    name = stem + suffix
+    while class_key(name) in taken:
+        name = f"{stem}_{len(taken)}{suffix}"
+        stem += "_"
+    taken.add(class_key(name))
+    return name
+
+
+def safe_name(name: str) -> str:
+    """One visible path component that any system accepts."""
+    name = re.sub(r'^\.|[<>:"/\\|?*\x00-\x1f]|[. ]$', "_", name)
+    name = name.encode(errors="replace")[-_NAME_BYTES:].decode(errors="ignore")
+    return f"_{name}" if re.fullmatch(r"(?i)(|con|prn|aux|nul|com\d|lpt\d|__macosx)(\..*)?", name) else name
+
+
+def plain_array(name: str, values: np.ndarray) -> np.ndarray:
+    """Parquet gives strings and lists as objects, which an array file could only pickle."""
+    if values.dtype != object:
+        return values
+    if len({(type(value), np.shape(value)) for value in values}) == 1:
+        array = np.array(values.tolist())
+        if array.dtype.kind not in "OS":
+            return array
+    raise AuditError(f"The column '{name}' does not fit in an array. Use --format parquet to keep it.")
+
+
+def write_extra(
+    splits: Sequence[Outgoing], folder: Path, columns: Sequence[Mapping[str, np.ndarray]]
+) -> None:
+    """Whatever arrays the format has no place for: each split's constants, and these columns of each.
+
+    A column that train and test both have is one array, train followed by test.
+    """
+    arrays: dict[str, np.ndarray] = {}
+    for split, own in zip(splits, columns, strict=True):
+        arrays |= {f"{split.file_name}_{key}": values for key, values in split.constants().items()}
+        for name, values in own.items():
+            key = name if split.file_name in ("train", "test") else f"{split.file_name}_{name}"
+            values = plain_array(name, values)
+            arrays[key] = np.concatenate([arrays[key], values]) if key in arrays else values
+    if arrays:
+        save_npz(folder / EXTRA_FILE, arrays)
+
+
+def save_npz(file: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """np.savez takes names as keywords, and so cannot save a column called `file`."""
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, values in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(values), allow_pickle=False)

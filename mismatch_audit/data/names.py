@@ -1,0 +1,109 @@
+"""What the names of files, folders and arrays say about their contents."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+UNSPLIT = "all"  # the one split of a dataset that has none
+
+_SPLIT_WORDS = {
+    "train": {"train", "training", "trainset"},
+    "test": {"test", "testing", "testset", "t10k"},
+    "val": {"val", "valid", "validation", "valset"},
+}
+# A folder with one of these in its name, beside train or test, is one more split.
+_FURTHER_SPLITS = {"calibration", "dev", "eval", "extra", "holdout", "ood", "pred", "unlabeled", "unlabelled"}
+_FILLERS = {"set", "split", "data", "dataset", "images", "image", "imgs", "img", "files"}
+_MASK_WORDS = {"mask", "masks", "annot", "gt", "seg", "segmentation", "segmentations"}
+_ROLE_WORDS = {
+    "images": {"", "x", "images", "image", "img", "imgs", "data"},
+    "labels": {"y", "labels", "label", "targets", "target", "fine_label", "fine_labels", "class"},
+    "groups": {"groups", "group"},
+    "label_names": {"label_names", "class_names", "classes"},
+}
+
+
+def words(name: str) -> list[str]:
+    """`PublicTest`, `public_test` and `public test` are the same two. `train2017` is two as well."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    return re.findall(r"[^\W_]+", re.sub(r"(train|test|val|valid)(?=\d)", r"\1 ", spaced))
+
+
+def split_word(name: str) -> str | None:
+    """`train`, `test` or `val`, if the name holds the word for exactly one of them."""
+    found = [split for split, spellings in _SPLIT_WORDS.items() if spellings & set(words(name))]
+    return found[0] if len(found) == 1 else None
+
+
+def without_split(name: str) -> str:
+    return "_".join(word for word in words(name) if split_word(word) is None)
+
+
+def role_of(name: str) -> str | None:
+    """`x_train` and `train_images` are both `images`."""
+    return next((role for role, spellings in _ROLE_WORDS.items() if without_split(name) in spellings), None)
+
+
+def names_masks(name: str) -> bool:
+    return bool(_MASK_WORDS & set(words(name)))
+
+
+def names_further_split(name: str) -> bool:
+    return bool(_FURTHER_SPLITS & set(words(name)))
+
+
+def qualifier(name: str) -> tuple[str, ...]:
+    """What a name says besides its split: `ood` for `test_ood`, and nothing for `Test Set`."""
+    return tuple(word for word in words(name) if split_word(word) is None and word not in _FILLERS)
+
+
+def usual_name(name: str) -> str:
+    """`train`, `val` or `test` for their usual spellings, and any other name as it is written."""
+    word = split_word(name)
+    return word if word and not qualifier(name) else name.strip()
+
+
+def name_splits(names: Collection[str]) -> dict[str, str]:
+    """The split that each of these neighbouring files or folders is.
+
+    What they share means nothing: `seg_train` and `seg_test` are train and test. `test_ood` keeps its name.
+    """
+    splits = {name: name for name in names}
+    for word in _SPLIT_WORDS:
+        rivals = sorted((name for name in names if split_word(name) == word), key=len)
+        shared = {qualifier(name) for name in names if split_word(name) not in (word, None)}
+        plain = [name for name in rivals if not qualifier(name)]
+        alike = [name for name in rivals if qualifier(name) in shared]
+        if plain:
+            splits[word if word in plain else plain[0]] = word
+        elif len(alike) == 1:
+            splits[alike[0]] = word
+        elif len(rivals) == 1 and (word == "train" or not any(map(str.isalpha, qualifier(rivals[0])))):
+            splits[rivals[0]] = word  # the only train, or a name such as test_10k
+    return splits
+
+
+def without_shard(stem: str) -> str:
+    """`train` for `train-00003-of-00008` and `train_part2`. A year is no shard number."""
+    return re.sub(r"(?i)-\d+-of-\d+.*$|[-_. ](?!(19|20)\d\d$)((part|shard)[-_]?)?\d+$", "", stem)
+
+
+def in_reading_order(splits: Iterable[str]) -> list[str]:
+    """Train, validation, test, then the others as they came. Of two splits, the later one is held out."""
+    places = {"train": 0, "val": 1, "test": 2, None: 3}
+    return sorted(splits, key=lambda name: (places[split_word(name)], name != split_word(name)))
+
+
+def main_pair(splits: Sequence[str]) -> tuple[str | None, str | None]:
+    """The splits that play train and test. Validation plays test if there is no test."""
+    ordered = in_reading_order(splits)
+    train, val, test = (
+        next((name for name in ordered if split_word(name) == word), None)
+        for word in ("train", "val", "test")
+    )
+    held_out = test or val
+    rest = [name for name in ordered if name not in (train, held_out)]
+    if held_out or not rest:
+        return train, held_out
+    if train or len(rest) == 1:
+        return train, rest[0]
+    return rest[0], rest[1]

@@ -1,1 +1,0 @@
-"""One file a stored format. Each turns files into a `RawSplit`."""

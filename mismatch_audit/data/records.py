@@ -1,0 +1,44 @@
+"""The files that we put beside a dataset that we write."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mismatch_audit.runtime.errors import check_format
+
+MANIFEST_FILE = "manifest.json"
+MANIFEST_FORMAT = 1
+FILES_FILE = "files.csv"
+EXTRA_FILE = "extra.npz"
+_OURS = re.compile(r"manifest\.json|files\.csv|extra\.npz|[^/]+_index\.npy")
+
+
+def index_file(split: str) -> str:
+    return f"{split}_index.npy"
+
+
+def read_manifest(folder: Path) -> dict[str, Any] | None:
+    """None if there is no manifest.json, or it is somebody else's."""
+    file = folder / MANIFEST_FILE
+    try:
+        stored = json.loads(file.read_bytes()) if file.is_file() else None
+    except ValueError:
+        return None
+    if not isinstance(stored, dict) or not {"format", "stored_as", "source"} <= stored.keys():
+        return None
+    check_format(file, stored["format"], MANIFEST_FORMAT)
+    return stored
+
+
+def record_files(folder: Path, paths: Sequence[str]) -> set[str]:
+    """Those of these paths below the folder that are our records of a dataset."""
+    homes = [path.removesuffix(MANIFEST_FILE) for path in paths if path.rpartition("/")[2] == MANIFEST_FILE]
+    return {
+        path
+        for home in homes
+        if read_manifest(folder / home)
+        for path in paths
+        if path.startswith(home) and _OURS.fullmatch(path.removeprefix(home))
+    }

@@ -1,0 +1,79 @@
+"""The files below a folder, listed once. Clutter and our own reports are not among them."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from mismatch_audit.data.decode import is_image_name
+from mismatch_audit.runtime.ownership import RECORD_FILE, RESULT_FILE, OurFiles
+
+_CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
+_DOCUMENT = re.compile(r"(?i)(readme|licen[cs]e|copying|citation|notice)([._ -].*)?")
+
+
+def is_document(name: str) -> bool:
+    """A readme or licence, which belongs to the dataset as a whole."""
+    return _DOCUMENT.fullmatch(name) is not None and not is_image_name(name)
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path  # absolute
+    above: tuple[Path, ...] = ()  # the real paths of the folders that led here
+
+    @cached_property
+    def _entries(self) -> dict[str, "Folder | None"]:
+        """By name: a folder, or None for a file. Links are followed unless they lead back up."""
+        with os.scandir(self.path) as scan:
+            is_folder = {entry.name: _is_folder(entry) for entry in scan}
+        ours = OurFiles(self.path) if RESULT_FILE in is_folder or RECORD_FILE in is_folder else ()
+        above = (*self.above, self.path.resolve())
+        entries: dict[str, Folder | None] = {}
+        for name in sorted(is_folder):
+            if name.startswith(".") or name.casefold() in _CLUTTER or name in ours:
+                continue
+            if not is_folder[name]:
+                entries[name] = None
+            elif not any(seen.is_relative_to((self.path / name).resolve()) for seen in above):
+                entries[name] = Folder(self.path / name, above)
+        return entries
+
+    @cached_property
+    def files(self) -> list[str]:
+        return [name for name, entry in self._entries.items() if entry is None]
+
+    @cached_property
+    def folders(self) -> dict[str, "Folder"]:
+        return {name: entry for name, entry in self._entries.items() if entry is not None}
+
+    def with_suffix(self, *suffixes: str) -> list[Path]:
+        return [self.path / name for name in self.files if name.lower().endswith(suffixes)]
+
+    def walk(self, prefix: str = "") -> Iterator[str]:
+        """The path of every file below, by name."""
+        for name, entry in self._entries.items():
+            if entry is None:
+                yield prefix + name
+            else:
+                yield from entry.walk(f"{prefix}{name}/")
+
+    def images(self, prefix: str = "") -> Iterator[str]:
+        return filter(is_image_name, self.walk(prefix))
+
+    @cached_property
+    def holds_images(self) -> bool:
+        return next(self.images(), None) is not None
+
+    def linked_folders(self) -> Iterator[Path]:
+        """Where the links to folders below lead."""
+        for folder in self.folders.values():
+            if folder.path.is_symlink():
+                yield folder.path.resolve()
+            yield from folder.linked_folders()
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()  # a link may lead to itself

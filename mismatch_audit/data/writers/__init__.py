@@ -1,1 +1,0 @@
-"""One file a stored format. Each writes chosen rows of a pooled dataset."""

@@ -1,1 +1,0 @@
-"""Extractors, image properties and the feature cache."""

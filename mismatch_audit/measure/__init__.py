@@ -1,0 +1,1 @@
+"""What is measured on an image, from one decoding, and the store that keeps it."""

@@ -1,0 +1,165 @@
+"""One extractor in one precision, run here or on a cluster, with its features kept in the store."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from mismatch_audit.measure.extractors import Extractor, build_extractor, check_extractor
+from mismatch_audit.measure.runner import Runner, network_input
+from mismatch_audit.measure.store import Shelf
+from mismatch_audit.runtime.devices import Compute, resolve_compute
+from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.executors import Cluster
+from mismatch_audit.runtime.options import ExtractorOptions, LongRunOptions
+from mismatch_audit.runtime.progress import say
+
+PROBE_IMAGES = 16
+PROBE_TOLERANCE = 0.03  # the norm of half precision's error, over the norm of the features
+_SHARD_IMAGES = {"cpu": 128, "mps": 1024, "cuda": 2048}
+Inputs = Iterable[tuple[bytes, np.ndarray]]  # each image's pixel hash, and its `network_input`
+
+
+class FeatureSource:
+    """It serves every dataset of a command."""
+
+    def __init__(self, options: ExtractorOptions, long_run: LongRunOptions | None = None) -> None:
+        long_run = long_run or LongRunOptions()
+        self.options, self.compile = options, long_run.compile
+        self.cluster = Cluster(long_run.scheduler, long_run.workers, options.device)
+        self.weights = None if options.weights is None else Path(options.weights).expanduser().absolute()
+        check_extractor(options.extractor, self.weights, options.resolution)
+        weightless = options.extractor == "pixels"
+        self.compute = resolve_compute(options.device, "fp32" if weightless else options.precision)
+        self.settled = options.precision != "auto" or self.compute.precision == "fp32"
+        self.probe_error: float | None = None
+        self._runners: dict[Compute, Runner] = {}
+
+    def __str__(self) -> str:
+        return f"{self.options.extractor} at {self.extractor.side} px on {self.compute}"
+
+    @cached_property
+    def extractor(self) -> Extractor:
+        return build_extractor(self.options.extractor, self.weights, self.options.resolution)
+
+    def load(self) -> Extractor:
+        """Build the extractor now, so that missing weights are found before any long work."""
+        return self.extractor
+
+    def network_input(self, image: np.ndarray) -> np.ndarray:
+        return network_input(image, self.extractor)
+
+    def runner(self, compute: Compute) -> Runner:
+        if compute not in self._runners:
+            compile = self.compile and (self.settled or compute == self.compute)
+            self._runners[compute] = Runner(self.extractor, compute, self.options.batch_size, compile)
+        return self._runners[compute]
+
+    def shelf(self, compute: Compute | None = None) -> Shelf:
+        compute = compute or self.compute
+        return Shelf(
+            "features",
+            {
+                "extractor": self.options.extractor,
+                "weights": self.extractor.weights_hash,
+                "preprocessing": [self.extractor.side, self.extractor.mean, self.extractor.std],
+                "precision": compute.precision,
+                "device": compute.device.type,
+            },
+        )
+
+    def extract(self, inputs: Inputs) -> dict[bytes, np.ndarray]:
+        """The float32 features of each, which also go to the store."""
+        batches = self._on_cluster(inputs) if self.cluster.remote else self.runner(self.compute).run(inputs)
+        found = self._shelved(batches, self.compute)
+        if not all(np.isfinite(features).all() for features in found.values()):
+            raise AuditError(
+                f"The features are not finite on {self.compute}. Check --weights, or try --precision fp32."
+            )
+        return found
+
+    @property
+    def _probed_computes(self) -> tuple[Compute, Compute]:
+        return self.compute, replace(self.compute, precision="fp32")
+
+    def has_probed(self, hashes: Collection[bytes]) -> bool:
+        return all(len(self.shelf(compute).read(hashes)) == len(hashes) for compute in self._probed_computes)
+
+    def settle_precision(self, hashes: Sequence[bytes], inputs: Mapping[bytes, np.ndarray]) -> None:
+        """Keep half precision if it is near fp32 on these images. `inputs` may be empty if it `has_probed` them."""
+        both = []
+        for compute in self._probed_computes:
+            found = self.shelf(compute).read(hashes)
+            new = ((key, image) for key, image in inputs.items() if key not in found)
+            found |= self._shelved(self.runner(compute).run(new), compute)
+            both.append(np.array([found.get(key, np.nan) for key in hashes] or [np.nan], np.float64))
+        half, exact = both
+        self.probe_error = float(np.linalg.norm(half - exact) / (np.linalg.norm(exact) or 1))
+        self.settled = True
+        if not self.probe_error <= PROBE_TOLERANCE:
+            say(
+                f"On {len(hashes)} images, {self.compute.precision} differs from fp32 by {self.probe_error:.1%}, "
+                f"over the tolerance of {PROBE_TOLERANCE:.0%}. Staying in fp32."
+            )
+            self.compute = self._probed_computes[1]
+
+    def _shelved(
+        self, batches: Iterable[tuple[list[bytes], np.ndarray]], compute: Compute
+    ) -> dict[bytes, np.ndarray]:
+        shelf, found = self.shelf(compute), {}
+        try:
+            for keys, batch in batches:
+                for key, features in zip(keys, batch, strict=True):
+                    found[key] = features
+                    if np.isfinite(features).all():
+                        shelf.add(key, features)
+        finally:
+            shelf.flush()
+        return found
+
+    def _on_cluster(self, inputs: Inputs) -> Iterator[tuple[list[bytes], np.ndarray]]:
+        options = ExtractorOptions(
+            extractor=self.options.extractor,
+            weights=self.weights,
+            resolution=self.options.resolution,
+            device=self.compute.device.type,
+            precision=self.compute.precision,
+            batch_size=self.options.batch_size,
+        )
+
+        def shards(first: list[tuple[bytes, np.ndarray]]) -> Iterator[_Shard]:
+            chunk = first
+            while chunk:
+                yield _Shard(options, self.compile, self.extractor.weights_hash, chunk)
+                chunk = list(islice(queue, size))
+
+        queue, size = iter(inputs), _SHARD_IMAGES[options.device]
+        if first := list(islice(queue, size)):  # with nothing to extract, no cluster is started
+            yield from (outcome for _, outcome in self.cluster.completed(_extract_shard, shards(first)))
+
+
+@dataclass(frozen=True)
+class _Shard:
+    options: ExtractorOptions
+    compile: bool
+    weights_hash: str | None
+    inputs: list[tuple[bytes, np.ndarray]]
+
+
+@lru_cache(maxsize=1)
+def _worker_source(options: ExtractorOptions, compile: bool, weights_hash: str | None) -> FeatureSource:
+    source = FeatureSource(options, LongRunOptions(compile=compile))
+    if source.extractor.weights_hash != weights_hash:
+        raise AuditError(
+            f"A worker has other weights for {options.extractor} than this machine. Share one copy."
+        )
+    return source
+
+
+def _extract_shard(shard: _Shard) -> tuple[list[bytes], np.ndarray]:
+    source = _worker_source(shard.options, shard.compile, shard.weights_hash)
+    batches = [features for _, features in source.runner(source.compute).run(shard.inputs)]
+    return [key for key, _ in shard.inputs], np.concatenate(batches)

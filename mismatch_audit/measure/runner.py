@@ -1,0 +1,92 @@
+"""Images through an extractor, as fast as the device allows."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby, islice
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import nn
+
+from mismatch_audit.measure.extractors import Extractor
+from mismatch_audit.measure.resize import bicubic, resize_batch, shrink_like_tensorflow
+from mismatch_audit.measure.thumbnails import shrink
+from mismatch_audit.runtime.devices import Compute, out_of_memory, without_tf32
+from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.progress import say
+
+# Images of 299 px in a batch, and the most of any size. On a CPU, small batches stay in its caches.
+_BATCH_SIZES = {"cpu": (8, 64), "mps": (64, 256), "cuda": (256, 1024)}
+# Fetching features waits for the device, so it is done rarely.
+_BATCHES_A_TRANSFER = {"cpu": 1, "mps": 8, "cuda": 8}
+Key = TypeVar("Key")
+
+
+def network_input(image: np.ndarray, extractor: Extractor) -> np.ndarray:
+    """A large image is shrunk at once, on the thread that decoded it. A small one is enlarged on the device."""
+    if max(image.shape[:2]) <= extractor.side:
+        return image
+    if extractor.kernel is bicubic:
+        return shrink(image, extractor.side, extractor.side)
+    return shrink_like_tensorflow(torch.tensor(image), extractor.side).numpy()
+
+
+class Runner:
+    def __init__(self, extractor: Extractor, compute: Compute, batch_size: int | None, compile: bool) -> None:
+        self.extractor, self.compute = extractor, compute
+        usual, most = _BATCH_SIZES[compute.device.type]
+        self.batch_size = batch_size or int(np.clip(usual * (299 // extractor.side) ** 2, usual, most))
+        network = copy.deepcopy(extractor.network).requires_grad_(False)
+        network.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                layer.to(compute.dtype)  # once, where autocast would do it in every batch
+        self.network: Callable[[torch.Tensor], torch.Tensor] = torch.compile(network) if compile else network
+        self.mean, self.std = (
+            255 * torch.tensor(values, dtype=torch.float32, device=compute.device).view(3, 1, 1)
+            for values in (extractor.mean, extractor.std)
+        )
+
+    def run(self, inputs: Iterable[tuple[Key, np.ndarray]]) -> Iterator[tuple[list[Key], np.ndarray]]:
+        """From keys and their `network_input` to keys and their float32 features, a few batches at a time."""
+        queue = iter(inputs)
+        while chunk := list(islice(queue, self.batch_size * _BATCHES_A_TRANSFER[self.compute.device.type])):
+            yield [key for key, _ in chunk], self._features([image for _, image in chunk])
+
+    def _features(self, images: list[np.ndarray]) -> np.ndarray:
+        while True:
+            starts = range(0, len(images), self.batch_size)
+            try:
+                batches = [self._forward(images[start : start + self.batch_size]) for start in starts]
+                return torch.cat(batches).cpu().numpy()
+            except RuntimeError as error:
+                if not out_of_memory(error):
+                    raise
+                if self.batch_size == 1:
+                    raise AuditError(
+                        f"{self.compute.device} has no memory for one image. Try --device cpu."
+                    ) from error
+                self.batch_size //= 2
+                say(f"Out of memory on {self.compute.device}; going on with batches of {self.batch_size}.")
+
+    @torch.no_grad()
+    def _forward(self, images: list[np.ndarray]) -> torch.Tensor:
+        count, compute = len(images), self.compute
+        # Kernels round differently at each batch size. A full batch gives an image the same features in every run.
+        images = images + images[-1:] * (self.batch_size - count)
+        resized = []
+        with without_tf32():
+            for _, alike in groupby(images, key=lambda image: (image.shape, image.dtype)):
+                batch = torch.from_numpy(np.stack(list(alike)))
+                batch = batch.pin_memory() if compute.device.type == "cuda" else batch
+                batch = batch.to(compute.device, non_blocking=compute.device.type == "cuda")
+                resized.append(resize_batch(batch, self.extractor.side, self.extractor.kernel))
+        x = (
+            torch.cat(resized)
+            .sub_(self.mean)
+            .div_(self.std)
+            .to(compute.dtype, memory_format=torch.channels_last)
+        )
+        with compute.autocast():
+            return self.network(x)[:count].float()

@@ -1,0 +1,130 @@
+"""The page of `audit bpd`."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mismatch_audit.audits.result import Result
+from mismatch_audit.audits.results.training import BpdEntry, Gap, VariantSummary
+from mismatch_audit.report.blocks import Block, Cell, Figure, Gallery, Table, Text, Tile, number
+from mismatch_audit.report.pages import curves
+from mismatch_audit.report.pages.pairs import pair_title
+from mismatch_audit.runtime.words import counted
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+
+def blocks(result: Result[BpdEntry, VariantSummary]) -> list[Block]:
+    level = f"{100 * (1 - result.provenance['options']['alpha']):g}%"
+    trained = curves.by_model([entry for entry in result.results if entry["curve"][-1]["images_seen"]])
+    page: list[Block] = [
+        Text(f"Bits per dimension on {pair_title(result.summary)}", "heading"),
+        _table(result.results, level),
+        *map(_verdict, result.results),
+        *_notes(result, level),
+        *curves.study_notes(result, trained=bool(trained)),
+        _curve_table(result.results),
+    ]
+    if trained:
+        caption = (
+            f"Above, BPD on train (dashed) and test (solid). Below, their gap with its {level} interval."
+        )
+        page.append(
+            Figure("bpd_curves", caption, partial(_draw, trained), (max(4.8, 3.2 * len(trained)), 4.8))
+        )
+    for model, entries in trained.items():
+        tiles = [Tile([image]) for image in entries[0]["samples"]]
+        page.append(Gallery(f"samples_{model}", f"Samples of {model}, trained on the original split.", tiles))
+    return page
+
+
+def _interval(figures: Gap) -> str | None:
+    return "[{:+.3f}, {:+.3f}]".format(*figures["gap_ci"]) if figures["gap_ci"] else None
+
+
+def _table(entries: Sequence[BpdEntry], level: str) -> Table:
+    def cells(figures: Gap) -> list[Cell]:
+        train, test = number(figures["train_bpd"], ".3f"), number(figures["test_bpd"], ".3f")
+        return [train, test, number(figures["gap"], "+.3f"), _interval(figures)]
+
+    rows: list[list[Cell]] = []
+    for entry in entries:
+        rows.append([entry["model"], entry["variant"], *cells(entry), entry["flipped"]])
+        if weighted := entry["importance_weighted"]:
+            rows.append([f"{entry['model']}, importance-weighted", entry["variant"], *cells(weighted), None])
+    header = ["model", "variant", "train", "test", "test − train", f"{level} interval", "flipped"]
+    return Table("bpd", "BPD at the end of training (lower is more likely)", header, rows)
+
+
+def _curve_table(entries: Sequence[BpdEntry]) -> Table:
+    keys = ["images_seen", "train_bpd", "test_bpd", "gap"]
+    rows: list[list[Cell]] = []
+    for entry in entries:
+        for point in entry["curve"]:
+            figures = [point["images_seen"], point["train_bpd"], point["test_bpd"], point["gap"]]
+            rows.append([entry["model"], entry["variant"], *figures, *(point["gap_ci"] or (None, None))])
+    return Table("bpd_curves", "Curves", ["model", "variant", *keys, "gap_low", "gap_high"], rows, shown=0)
+
+
+def _verdict(entry: BpdEntry) -> Text:
+    name = f"{entry['model']}, {entry['variant']}"
+    if entry["gap_ci"] is None:
+        return Text(
+            f"{name}: too little data. Too few images or groups were scored for an interval.", "warning"
+        )
+    if entry["flipped"]:
+        return Text(f"{name}: flipped. Test BPD is {-entry['gap']:.3f} below train BPD.", "finding")
+    if below := [point for point in entry["curve"] if point["gap_ci"] and point["gap_ci"][1] < 0]:
+        last = below[-1]
+        return Text(
+            f"{name}: flipped early, but not at the end. After {last['images_seen']:,} images, the gap "
+            f"was {last['gap']:+.3f} {_interval(last)}; it ends at {entry['gap']:+.3f}. "
+            "Overfitting can hide a mismatch in this way.",
+            "warning",
+        )
+    if entry["gap_ci"][0] > 0:
+        cause = (
+            "overfitting, or harder test images"
+            if entry["curve"][-1]["images_seen"]
+            else "harder test images"
+        )
+        return Text(f"{name}: not flipped. Test BPD is {entry['gap']:.3f} above train BPD: {cause}.")
+    return Text(f"{name}: not flipped. No gap between test and train BPD was found.", "clear")
+
+
+def _notes(result: Result[BpdEntry, VariantSummary], level: str) -> list[Text]:
+    height, width, channels = result.summary["shape"]
+    units = "resample whole groups" if result.summary["grouped"] else "assume independent images"
+    notes = [
+        Text(
+            f"Scored on {counted(result.results[0]['size'], 'random image')} of each split, with "
+            f"{width} × {height} × {channels} dimensions. The {level} intervals {units}; "
+            "they cover the choice of images, not of seed.",
+            "note",
+        )
+    ]
+    if result.provenance["options"]["resolution"]:
+        text = f"BPD refers to the images resized to {width} × {height}, not to the originals."
+        notes.append(Text(text, "warning"))
+    return notes
+
+
+def _draw(models: dict[str, list[BpdEntry]], canvas: "matplotlib.figure.Figure") -> None:
+    grid = canvas.subplots(2, len(models), squeeze=False, sharex="col", height_ratios=[3, 2])
+    for (model, entries), top, bottom in zip(models.items(), *grid, strict=True):
+        bottom.axhline(0, color="grey", linewidth=0.8)
+        for entry in entries:
+            points = [curves.Point(p["images_seen"], p["train_bpd"], p["test_bpd"]) for p in entry["curve"]]
+            curves.draw_splits(top, entry["variant"], points)
+            seen, colour = [point.images_seen for point in points], curves.VARIANT_COLOURS[entry["variant"]]
+            low, high = np.array([point["gap_ci"] or [np.nan] * 2 for point in entry["curve"]]).T
+            bottom.plot(seen, [point["gap"] for point in entry["curve"]], color=colour, marker=".")
+            bottom.fill_between(seen, low, high, color=colour, alpha=0.15, linewidth=0)
+        top.set(title=model, xlabel="")
+        curves.label_images_seen(bottom)
+    grid[0, 0].set_ylabel("bits per dimension")
+    grid[1, 0].set_ylabel("test − train")
+    grid[0, 0].legend()

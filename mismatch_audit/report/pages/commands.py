@@ -1,0 +1,41 @@
+"""The command lines that a report suggests next, carrying on the options that were used."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from pathlib import PurePath
+from typing import Any
+
+from mismatch_audit.audits.options import ReportOptions
+from mismatch_audit.data.options import ReadOptions
+from mismatch_audit.report.blocks import Text
+from mismatch_audit.runtime.options import flag_name
+
+READ_OPTIONS = (*(field.name for field in fields(ReadOptions)), "split_by")
+DATA_OPTIONS = (*READ_OPTIONS, "compare")
+FEATURE_OPTIONS = ("extractor", "weights", "resolution", "size", "seed", "alpha")
+_DEFAULTS = {field.name: field.default for field in fields(ReportOptions)}
+
+
+def suggest(command: str, name: str, options: Mapping[str, Any], carried: Sequence[str], *more: str) -> Text:
+    words = ["audit", command]
+    if options.get("test"):
+        carried = ("train", "test", *carried)
+    else:
+        words += [name] if command == "remix" else ["--dataset", name]
+    for option in carried:
+        value = options.get(option)
+        if value is True:
+            words.append(flag_name(option))
+        elif value is not None and value != _DEFAULTS[option]:
+            words += [flag_name(option), *map(str, value if isinstance(value, list) else [value])]
+    return Text(shlex.join([*words, *more]), "command")
+
+
+def suggest_remix(name: str, options: Mapping[str, Any], *more: str) -> Text:
+    stem = (
+        "dataset" if options.get("test") else re.sub(r"\.(zip|tar.*|tgz|npz|csv)$", "", PurePath(name).name)
+    )
+    # Beside a dataset given as "." and not inside it, which a remix refuses.
+    return suggest("remix", name, options, READ_OPTIONS, *more, "-o", f"{stem or '../dataset'}_remix")

@@ -1,0 +1,281 @@
+"""How the splits differ, in words, tables and pictures. Where the verdict found nothing, there is no story."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mismatch_audit.audits.result import Result
+from mismatch_audit.audits.results.common import NoSummary
+from mismatch_audit.audits.results.mismatch import (
+    CoverageKeys,
+    ExplainEntry,
+    LabelShiftKeys,
+    OverallEffect,
+    ShownImage,
+)
+from mismatch_audit.report.blocks import COLOURS, Block, Cell, Figure, Gallery, Table, Text, Tile, number
+from mismatch_audit.report.pages import verdict
+from mismatch_audit.report.pages.pairs import file_suffix, split_names, what_was_read
+from mismatch_audit.report.pages.verdict import p_cell
+from mismatch_audit.runtime.errors import listing
+from mismatch_audit.runtime.words import short_name
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+_ROWS_SHOWN = 10
+_FINDINGS_TOLD = 3
+
+
+def blocks(result: Result[ExplainEntry, NoSummary]) -> list[Block]:
+    [entry], options = result.results, result.provenance["options"]
+    pairs = pairs_of(entry)
+    found = [*evidence(entry), *what_was_read(entry, short_name(entry["dataset"])), *verdict.cautions(pairs)]
+    for pair in pairs:
+        effect = "" if pair["auc"] is None else f"A classifier tells them apart with AUC {pair['auc']:.2f}."
+        found += [verdict.sentence(pair, options, effect), *story(pair)]
+    return [
+        *found,
+        *verdict.reservations(pairs, options),
+        *verdict.next_steps(verdict.worst(pairs), options, explained=True),
+    ]
+
+
+def pairs_of(entry: ExplainEntry) -> list[ExplainEntry]:
+    return [entry, *entry.get("others", [])]
+
+
+def story(entry: ExplainEntry) -> list[Text]:
+    if entry["mismatch"] is None:
+        return []
+    if not entry["mismatch"]:
+        return [Text("No difference between the splits was found, so there is nothing to explain.")]
+    told = (
+        _images_story(entry) if "images" in entry["reasons"] else ["Within classes, no difference was found."]
+    )
+    if "labels" in entry["reasons"] and entry["label_shift"]:
+        (name, train, test), (reference, query) = _class_shares(entry["label_shift"])[0], split_names(entry)
+        told.append(
+            f"The largest change in proportion is {name}: {train:.1%} of {reference}, {test:.1%} of {query}."
+        )
+    return [Text(sentence) for sentence in told]
+
+
+def _images_story(entry: ExplainEntry) -> list[str]:
+    (reference, query), classes, told = split_names(entry), entry["classes"], []
+    found = [p for p in entry["properties"] if p["significant"]] or [
+        p for p in entry["traces"] if p["significant"]
+    ]
+    if found:
+        first, *rest = dict.fromkeys(str(p["wording"]) for p in found)
+        agreeing, where = found[0]["classes_agreeing"], ""
+        if len(classes) > 1:
+            where = (
+                ", in every class"
+                if agreeing == len(classes)
+                else f", in {agreeing} of {len(classes)} classes"
+            )
+        told.append(f"{_capital(query)} images {first}{where} (effect {found[0]['effect']:+.2f}).")
+        if rest:
+            told.append(f"They also {'; '.join(rest[: _FINDINGS_TOLD - 1])}.")
+    apart = [c for c in classes if c["significant"] or c["properties"][0]["significant"]]
+    if 0 < len(apart) < len(classes):
+        own, sentence = apart[0]["properties"][0], f"The class that differs most is {apart[0]['name']}"
+        sentence += (
+            f": there, {query} images {own['wording']} (effect {own['effect']:+.2f})."
+            if own["significant"]
+            else "."
+        )
+        if len(apart) > 1:
+            sentence += f" These differ too: {listing(c['name'] for c in apart[1:])}."
+        # A change in one class shows weakly in the whole, and is then the cause and not a detail.
+        told.insert(0 if not found or own["z"] > found[0]["z"] else len(told), sentence)
+    if not told:
+        told.append("No single property or class accounts for it. The galleries of -o may show what does.")
+    if covered := entry["coverage"]:
+        told.append(_coverage_sentence(covered, reference, query))
+    return told
+
+
+def _capital(name: str) -> str:
+    return name[:1].upper() + name[1:]
+
+
+def _coverage_sentence(covered: CoverageKeys, reference: str, query: str) -> str:
+    if covered["outside"] and covered["narrower"]:
+        return (
+            f"{_capital(query)} lies partly outside {reference}, and misses a part of it: precision and "
+            "recall are both low."
+        )
+    if covered["outside"]:
+        return f"{_capital(query)} lies partly outside {reference}: precision is below its baseline, and recall is not."
+    if covered["narrower"]:
+        return (
+            f"{_capital(query)} covers a narrower part of {reference}: recall is below its baseline, and "
+            "precision is not."
+        )
+    return f"Precision and recall do not show that {query} is narrower than {reference}, or outside it."
+
+
+def evidence(entry: ExplainEntry) -> list[Block]:
+    """For the main pair, and for each other pair that is a mismatch."""
+    found, mismatched = _pair_evidence(entry), [pair for pair in entry.get("others", []) if pair["mismatch"]]
+    for pair in mismatched:
+        reference, query = split_names(pair)
+        found.append(Text(f"{_capital(query)} against {reference}", "heading"))
+        for block in _pair_evidence(pair):
+            found.append(
+                block if isinstance(block, Text) else replace(block, name=block.name + file_suffix(pair))
+            )
+    return found
+
+
+def _pair_evidence(entry: ExplainEntry) -> list[Block]:
+    found: list[Block] = []
+    reference, query = split_names(entry)
+    if entry["properties"]:
+        found += [*_properties(entry), *_classes(entry), *_geometry(entry)]
+    if shift := entry["label_shift"]:
+        rows: list[list[Cell]] = [
+            [name, number(a, ".1%"), number(b, ".1%")] for name, a, b in _class_shares(shift)
+        ]
+        shown = _ROWS_SHOWN if "labels" in entry["reasons"] else 0
+        found.append(
+            Table(
+                "labels", "Class proportions, largest change first", ["class", reference, query], rows, shown
+            )
+        )
+    return [
+        *found,
+        _gallery(
+            "most_test_like",
+            f"The {query} images that the classifier finds most like {query}.",
+            entry["most_test_like"],
+        ),
+        _gallery(
+            "most_train_like",
+            f"The {reference} images that it finds most like {reference}.",
+            entry["most_train_like"],
+        ),
+    ]
+
+
+def _gallery(name: str, caption: str, images: Sequence[ShownImage]) -> Gallery:
+    return Gallery(
+        name,
+        caption,
+        [Tile([image["thumbnail"]], f"#{image['index']}\n{image['label'] or ''}") for image in images],
+    )
+
+
+def _class_shares(shift: LabelShiftKeys) -> list[tuple[str, float, float]]:
+    train, test = (
+        np.divide(counts, sum(counts)).tolist() for counts in (shift["train_counts"], shift["test_counts"])
+    )
+    return sorted(zip(shift["classes"], train, test, strict=True), key=lambda row: -abs(row[1] - row[2]))
+
+
+def _properties(entry: ExplainEntry) -> list[Block]:
+    properties, traces, (reference, query) = entry["properties"], entry["traces"], split_names(entry)
+    header = ["property", "effect", "p", f"{query} images…"]
+
+    def rows(effects: Sequence[OverallEffect]) -> list[list[Cell]]:
+        return [[p["name"], number(p["effect"], "+.2f"), p_cell(p["p_value"]), p["wording"]] for p in effects]
+
+    other = f"a {reference} image of its class" if entry["classes"] else f"a {reference} image"
+    return [
+        Table("properties", "Image properties", header, rows(properties), _ROWS_SHOWN),
+        Table(
+            "traces",
+            "Traces of processing",
+            header,
+            rows(traces),
+            _ROWS_SHOWN if traces[0]["significant"] else 0,
+        ),
+        Text(
+            f"An effect is the chance that a {query} image has more of a property than {other}, minus "
+            f"the chance that it has less. p is corrected for all {len(properties) + len(traces)}. Properties move "
+            "together, so one cause can show in several.",
+            "note",
+        ),
+        Figure(
+            "properties",
+            "Left, every property's effect; filled bars are significant. Right, the first one's distribution.",
+            partial(_draw, properties, reference, query),
+            (7.0, 3.8),
+        ),
+    ]
+
+
+def _classes(entry: ExplainEntry) -> list[Block]:
+    classes, (reference, query) = entry["classes"], split_names(entry)
+    if len(classes) < 2:
+        return []
+    rows: list[list[Cell]] = [
+        [c["name"], number(c["effect"], ".2f"), p_cell(c["p_value"]), c["properties"][0]["wording"]]
+        for c in classes
+    ]
+    cells: list[list[Cell]] = [
+        [c["name"], p["name"], p["effect"], p["p_value"]] for c in classes for p in c["properties"]
+    ]
+    title = f"Classes: the distance between {reference} and {query} means, in standard deviations"
+    return [
+        Table("classes", title, ["class", "distance", "p", f"{query} images…"], rows, _ROWS_SHOWN),
+        Table("class_properties", "", ["class", "property", "effect", "p_value"], cells, shown=0),
+    ]
+
+
+def _geometry(entry: ExplainEntry) -> list[Block]:
+    reference, query = split_names(entry)
+    figures: list[tuple[str, float, float | None]] = [
+        (f"{reference}-or-{query} classifier, AUC", 0.5, entry["auc"])
+    ]
+    notes = ["The AUC is on held-out images, and its baseline is chance."]
+    if covered := entry["coverage"]:
+        figures.append(("precision", covered["baseline_precision"], covered["precision"]))
+        figures.append(("recall", covered["baseline_recall"], covered["recall"]))
+    if distance := entry["distance"]:
+        mean, covariance = distance["mean"], distance["covariance"]
+        figures.append(("distance, mean term", mean["within"], mean["across"]))
+        figures.append(("distance, covariance term", covariance["within"], covariance["across"]))
+        notes.append("The other rows compare sets that have equal class counts.")
+        if mean["share"] is not None:
+            notes.append(
+                f"Of the excess distance, {mean['share']:.0%} is in the mean and "
+                f"{covariance['share']:.0%} in the covariance."
+            )
+    rows: list[list[Cell]] = [
+        [name, number(baseline, ".3f"), number(value, ".3f")] for name, baseline, value in figures
+    ]
+    header = ["", f"baseline: {reference} against {reference}", f"{query} against {reference}"]
+    return [Table("geometry", f"{_capital(query)} as a whole", header, rows), Text(" ".join(notes), "note")]
+
+
+def _draw(
+    properties: Sequence[OverallEffect], reference: str, query: str, figure: "matplotlib.figure.Figure"
+) -> None:
+    bars, curves = figure.subplots(1, 2, width_ratios=[5, 4])
+    bars.barh(
+        [p["name"] for p in properties],
+        [p["effect"] for p in properties],
+        color=[COLOURS[1] if p["significant"] else "white" for p in properties],
+        edgecolor=COLOURS[1],
+        linewidth=0.8,
+    )
+    reach = max(0.2, 1.1 * abs(properties[0]["effect"]), *(abs(p["effect"]) for p in properties))
+    bars.axvline(0, color="grey", linewidth=0.8)
+    bars.set(
+        xlim=(-reach, reach), ylim=(len(properties) - 0.3, -0.7), xlabel=f"effect (over 0: more in {query})"
+    )
+    bars.tick_params(axis="y", labelsize=7.5)
+    first = properties[0]
+    for side, values, style in (
+        (reference, first["train_quantiles"], "--"),
+        (query, first["test_quantiles"], "-"),
+    ):
+        curves.plot(values, np.arange(1, len(values) + 1) / (len(values) + 1), style, label=side)
+    curves.set(xlabel=properties[0]["name"], ylabel="share of images below", ylim=(0, 1))
+    curves.legend(loc="upper left")

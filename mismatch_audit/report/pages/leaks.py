@@ -1,0 +1,214 @@
+"""Counts, pairs and contact sheets of copies, and the groups that lie in two splits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mismatch_audit.audits.findings import has_copies, searches_of
+from mismatch_audit.audits.result import Result
+from mismatch_audit.audits.results.common import NoSummary
+from mismatch_audit.audits.results.leaks import Example, Leak, LeaksEntry, Likeness, OtherLeak, OtherLeaks
+from mismatch_audit.data.names import UNSPLIT, main_pair
+from mismatch_audit.report.blocks import Block, Cell, Gallery, Table, Text, Tile, number
+from mismatch_audit.report.pages.commands import DATA_OPTIONS, suggest, suggest_remix
+from mismatch_audit.report.pages.pairs import file_suffix, split_names, what_was_read
+from mismatch_audit.runtime.errors import listing
+from mismatch_audit.runtime.words import counted, short_name
+
+_ROWS_SHOWN = 10
+_SUSPICIOUS_SHARE = 0.1  # of held-out images that are near copies
+
+
+@dataclass(frozen=True)
+class _Section:
+    name: str  # of its files
+    title: str
+    pairs: Sequence[Likeness]
+    examples: Sequence[Example]
+
+
+def blocks(result: Result[LeaksEntry, NoSummary]) -> list[Block]:
+    [entry], options = result.results, result.provenance["options"]
+    found = [
+        *evidence(entry),
+        *what_was_read(entry, short_name(entry["dataset"])),
+        *(Text(note, "warning") for note in entry["notes"]),
+        *sentences(entry),
+    ]
+    if clean := entry["clean"]:
+        return [
+            *found,
+            Text(f"Wrote {clean['output']}, without {counted(clean['removed'], 'leaked image')}."),
+        ]
+    return [*found, *next_steps(entry, options)]
+
+
+def _compared(entry: LeaksEntry) -> list[LeaksEntry | OtherLeaks]:
+    return [pair for pair in searches_of(entry) if pair["n_train"] and pair["n_test"]]
+
+
+def _sections(entry: LeaksEntry) -> list[_Section]:
+    sections = []
+    for pair in _compared(entry):
+        name, (reference, query) = (
+            "leaks" if pair is entry else f"leaks{file_suffix(pair)}",
+            split_names(pair),
+        )
+        sections.append(_Section(name, f"{query} in {reference}", pair["pairs"], pair["examples"]["leaks"]))
+    played = dict(zip(("train", "test"), split_names(entry), strict=True))
+    absent = {side for side, size in (("train", entry["n_train"]), ("test", entry["n_test"])) if not size}
+    for side, pairs in entry["duplicates"].items():
+        if side not in absent:
+            split, name = played.get(side, side), f"duplicates_{side}"
+            title = "within the dataset" if split == UNSPLIT else f"within {split}"
+            sections.append(_Section(name, title, pairs, entry["examples"][name]))
+    for place, (other, found) in enumerate(entry["against"].items(), 1):
+        sections.append(
+            _Section(
+                f"against_{place}", f"in {short_name(other)}", found, entry["examples"][f"against_{place}"]
+            )
+        )
+    return sections
+
+
+def evidence(entry: LeaksEntry) -> list[Block]:
+    sections = _sections(entry)
+    rows: list[list[Cell]] = [
+        [
+            section.title,
+            len(section.pairs),
+            sum(pair["exact"] for pair in section.pairs),
+            sum(not pair["exact"] for pair in section.pairs),
+            sum(pair["conflict"] for pair in section.pairs),
+        ]
+        for section in sections
+    ]
+    title = f"{short_name(entry['dataset'])}: copies at SSIM over {entry['ssim']:g}"
+    found: list[Block] = [
+        Table("copies", title, ["copies", "images", "exact", "near", "conflicting labels"], rows)
+    ]
+    for pair in _compared(entry):
+        found += _leak_tables(pair, "" if pair is entry else file_suffix(pair))
+    for section in (section for section in sections if section.pairs):
+        cells: list[Any] = [list(pair.values()) for pair in section.pairs]
+        found.append(Table(section.name, section.title, list(section.pairs[0]), cells, shown=0))
+        tiles = [Tile(example["images"], _caption(example)) for example in section.examples]
+        caption = f"Copies ({section.title}): {len(tiles)} of {len(section.pairs):,}, from the most alike to the least."
+        found.append(Gallery(section.name, caption, tiles))
+    return found
+
+
+def _leak_tables(entry: LeaksEntry | OtherLeaks, suffix: str) -> list[Table]:
+    (reference, query), tables = split_names(entry), []
+    pairs: list[Leak | OtherLeak] = [*entry["pairs"]]
+    if pairs:
+        rows: list[list[Cell]] = [
+            [*_images(pair), "exact" if pair["exact"] else number(pair["ssim"], ".3f")]
+            for pair in sorted(pairs, key=lambda pair: (not pair["conflict"], -pair["ssim"]))
+        ]
+        title = f"Leaked {query} images, conflicting labels first"
+        tables.append(Table(f"pairs{suffix}", title, [query, reference, "SSIM"], rows, _ROWS_SHOWN))
+    if groups := entry.get("groups"):
+        rows = [[group["group"], group["n_query"], group["n_reference"]] for group in groups]
+        title, header = f"Groups in both {query} and {reference}", ["group", f"in {query}", f"in {reference}"]
+        tables.append(Table(f"shared_groups{suffix}", title, header, rows, _ROWS_SHOWN))
+    return tables
+
+
+def _images(pair: Leak | OtherLeak) -> list[str]:
+    def image(index: int, label: str | None, path: str | None) -> str:
+        return (path or f"row {index}") + (f" ({label})" if label else "")
+
+    if "test_index" in pair:
+        return [
+            image(pair["test_index"], pair["test_label"], pair["test_path"]),
+            image(pair["train_index"], pair["train_label"], pair["train_path"]),
+        ]
+    return [
+        image(pair["query_index"], pair["query_label"], pair["query_path"]),
+        image(pair["reference_index"], pair["reference_label"], pair["reference_path"]),
+    ]
+
+
+def _caption(example: Example) -> str:
+    likeness = "exact" if example["exact"] else f"{example['ssim']:.3f}"
+    labels = " ≠ ".join(dict.fromkeys(label for label in example["labels"] if label))
+    return f"{example['indices'][0]}, {example['indices'][1]}: {likeness}\n{labels}"
+
+
+def sentences(entry: LeaksEntry) -> list[Text]:
+    name, compared = short_name(entry["dataset"]), _compared(entry)
+    found = [text for pair in compared for text in _findings(pair, name)]
+    clean = [split_names(pair) for pair in compared if not pair["pairs"]]
+    if len(clean) == 1:
+        found.append(
+            Text(f"{name}: no {clean[0][1]} image was found to be a copy of a {clean[0][0]} image.", "clear")
+        )
+    elif clean:
+        pairs = listing((f"{query} in {reference}" for reference, query in clean), 10)
+        found.append(Text(f"{name}: no copies were found of {pairs}.", "clear"))
+    if not compared:
+        copies = sum(map(len, entry["duplicates"].values()))
+        found.append(
+            Text(
+                f"{name}: {counted(copies, 'image is a copy', 'images are copies')} of another. It has one split."
+            )
+        )
+    elif entry.get("grouped") and not any(pair.get("shared_groups") for pair in compared):
+        found.append(Text(f"{name}: no group lies in two of these splits.", "clear"))
+    for other, matches in entry["against"].items():
+        text = f"{name}: {counted(len(matches), 'image')} found in {short_name(other)}."
+        found.append(Text(text, "finding" if matches else "clear"))
+    return found
+
+
+def _findings(entry: LeaksEntry | OtherLeaks, name: str) -> list[Text]:
+    (reference, query), leaked, found = split_names(entry), len(entry["pairs"]), []
+    if leaked:
+        text = (
+            f"{name}: {leaked:,} of {entry['n_test']:,} {query} images ({leaked / entry['n_test']:.2%}) "
+            f"{'is a copy' if leaked == 1 else 'are copies'} of a {reference} image: "
+            f"{entry['n_exact']:,} exact, {entry['n_near']:,} near (SSIM over {entry['ssim']:g})."
+        )
+        found.append(Text(text, "finding"))
+    if entry["n_near"] > _SUSPICIOUS_SHARE * entry["n_test"]:
+        advice = (
+            "So many near matches can mean plain images, such as digits, that SSIM cannot tell apart. "
+            "Check the pairs, and try a higher --ssim; --ssim 1 counts exact copies only."
+        )
+        found.append(Text(advice, "warning"))
+    if groups := entry.get("groups"):
+        images = sum(group["n_query"] for group in groups)
+        text = (
+            f"{name}: {counted(len(groups), 'group has', 'groups have')} images in both {query} and {reference}. "
+            f"That touches {images:,} of the {entry['n_test']:,} {query} images."
+        )
+        found.append(Text(text, "finding"))
+    return found
+
+
+def next_steps(entry: LeaksEntry, options: Mapping[str, Any], *, remix_advised: bool = False) -> list[Text]:
+    steps = []
+    shared = next((pair for pair in _compared(entry) if pair.get("shared_groups")), None)
+    if shared and not remix_advised and not options.get("split_by"):
+        pair = split_names(shared)
+        more = [] if pair == main_pair(list(entry["split_sizes"])) else ["--compare", *pair]
+        steps += [Text("To put each group on one side:"), suggest_remix(entry["dataset"], options, *more)]
+    if has_copies(entry):
+        against = [word for name in entry["against"] for word in ("--against", name)]
+        steps += [
+            Text(
+                "Look at the contact sheet that -o writes, since plain images can be alike by "
+                "chance. To drop the copies:"
+            ),
+            suggest(
+                "leaks",
+                entry["dataset"],
+                options,
+                (*DATA_OPTIONS, "ssim"),
+                *against,
+                "--write-clean",
+                "clean",
+            ),
+        ]
+    return steps

@@ -1,0 +1,41 @@
+"""What a page calls a dataset and a pair of its splits, and what it says of the files that were read."""
+
+from collections.abc import Sequence
+
+from mismatch_audit.audits.results.common import Contents, PairKeys
+from mismatch_audit.audits.wording import passed_over_text, sizes_text
+from mismatch_audit.report.blocks import Text
+from mismatch_audit.runtime.words import short_name
+
+
+def split_names(entry: PairKeys) -> tuple[str, str]:
+    """The reference and the query."""
+    return entry.get("reference") or "train", entry.get("query") or "test"
+
+
+def pair_title(entry: PairKeys, dataset: str | None = None) -> str:
+    """The dataset's name, and which splits, unless it has just train and test."""
+    (reference, query), name = split_names(entry), dataset or short_name(entry["dataset"])
+    plain = (reference, query) == ("train", "test") and len(entry.get("split_sizes", ())) <= 2
+    return name if plain else f"{name}, {query} against {reference}"
+
+
+def dataset_titles(datasets: Sequence[str]) -> dict[str, str]:
+    """Short names, unless two datasets would get the same."""
+    short = {dataset: short_name(dataset) for dataset in datasets}
+    return short if len(set(short.values())) == len(short) else {dataset: dataset for dataset in datasets}
+
+
+def file_suffix(entry: PairKeys) -> str:
+    """For the names of a further pair's tables and figures."""
+    reference, query = split_names(entry)
+    return f"_{query}_in_{reference}"
+
+
+def what_was_read(entry: Contents, name: str) -> list[Text]:
+    if "split_sizes" not in entry:
+        return []
+    found = [Text(f"Read {name} as {entry['layout']}: {sizes_text(entry['split_sizes'])}.", "note")]
+    if passed_over := [each for each in entry["passed_over"] if each["reason"] != "unreadable"]:
+        found.append(Text(f"{passed_over_text(passed_over)} No finding covers those.", "warning"))
+    return found

@@ -1,0 +1,126 @@
+"""The verdict in words: what was found, what was set aside, and what to run next."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mismatch_audit.audits.results.mismatch import VerdictKeys
+from mismatch_audit.data.names import main_pair, split_word
+from mismatch_audit.report.blocks import Number, Text
+from mismatch_audit.report.pages.commands import DATA_OPTIONS, FEATURE_OPTIONS, suggest, suggest_remix
+from mismatch_audit.report.pages.pairs import pair_title, split_names
+from mismatch_audit.runtime.errors import listing
+from mismatch_audit.runtime.words import counted, short_name
+
+VERDICTS = {True: "mismatch", False: "no mismatch found", None: "too little data"}
+
+
+def p_text(p: float | None) -> str:
+    return "unknown" if p is None else f"{p:.2g}" if p >= 1e-300 else "under 1e-300"
+
+
+def p_cell(p: float | None) -> Number | None:
+    return None if p is None else Number(p, p_text(p))
+
+
+def cautions(pairs: Sequence[VerdictKeys]) -> list[Text]:
+    """For the pairs of one dataset."""
+    name = short_name(pairs[0]["dataset"])
+    found = [Text(f"{name}: {note}", "warning") for note in pairs[0]["notes"]]
+    return found + [
+        Text(f"{pair_title(pair)}: {note}", "warning") for pair in pairs for note in _set_aside(pair)
+    ]
+
+
+def _set_aside(entry: VerdictKeys) -> list[str]:
+    notes = []
+    if shift := entry["label_shift"]:
+        for split, lone in zip(
+            split_names(entry), (shift["only_in_train"], shift["only_in_test"]), strict=True
+        ):
+            if lone:
+                notes.append(f"Classes found only in {split}: {listing(lone, 20)}.")
+    if entry["copies"]:
+        note = (
+            "The test counts each image once, and left out "
+            f"{counted(entry['copies'], 'exact copy', 'exact copies')}."
+        )
+        if entry["copies_across"]:
+            note += f" {counted(entry['copies_across'], 'image is', 'images are')} in both splits: see `audit leaks`."
+        notes.append(note)
+    if entry["shared_groups"]:
+        notes.append(
+            f"Leakage: {counted(entry['shared_groups'], 'group has', 'groups have')} images in both splits. "
+            "The test on images leaves them out, and a remix keeps each group on one side."
+        )
+    return notes
+
+
+def sentence(
+    entry: VerdictKeys, options: Mapping[str, Any], effect: str = "", dataset: str | None = None
+) -> Text:
+    """`effect` is a sentence on the size of the difference."""
+    name, (reference, query), shift = pair_title(entry, dataset), split_names(entry), entry["label_shift"]
+    if entry["mismatch"] is None:
+        remedy = "It needs more distinct images, or groups, of classes in both splits."
+        if options["permutations"] + 1 < 1 / entry["image_alpha"]:
+            remedy = "Raise --permutations."
+        return Text(
+            f"{name}: too little data. The test could never reject at alpha {options['alpha']:g}. {remedy}",
+            "warning",
+        )
+    if not entry["mismatch"]:
+        return Text(f"{name}: no mismatch found (p = {p_text(entry['p_value'])}). {effect}".strip(), "clear")
+    found = []
+    if "images" in entry["reasons"]:
+        theirs = f"{reference} images of their class" if shift else f"{reference} images"
+        found.append(f"{query} images differ from {theirs} (p = {p_text(entry['p_value'])})")
+    if "labels" in entry["reasons"] and shift:
+        found.append(
+            f"the class proportions differ by {shift['total_variation']:.1%} (at least {shift['lower_bound']:.1%})"
+        )
+    return Text(f"{name}: mismatch: {', and '.join(found)}. {effect}".strip(), "finding")
+
+
+def reservations(pairs: Sequence[VerdictKeys], options: Mapping[str, Any]) -> list[Text]:
+    """What could make a mismatch among these pairs of one dataset a false alarm."""
+    found, flagged = [], [pair for pair in pairs if pair["mismatch"]]
+    if flagged and not pairs[0]["grouped"]:
+        found.append(
+            "This assumes independent images: if several share a patient, video or photo, pass --groups."
+        )
+    smallest = min((pair.get("corrected_p_value", 0) for pair in flagged), default=0)
+    if smallest > options["alpha"] * (1 + 1e-9):
+        found.append(
+            f"Among {len(pairs)} pairs, chance can give that: corrected for their number, p is {p_text(smallest)}, "
+            "so --fail-on-mismatch passes."
+        )
+    return [Text(text, "note") for text in found]
+
+
+def worst(pairs: Sequence[VerdictKeys]) -> VerdictKeys:
+    return max(pairs, key=lambda pair: (bool(pair["mismatch"]), bool(pair["shared_groups"])))
+
+
+def next_steps(entry: VerdictKeys, options: Mapping[str, Any], *, explained: bool = False) -> list[Text]:
+    name, steps = entry["dataset"], []
+    if entry["mismatch"] and not explained:
+        steps += [
+            Text("See how the splits differ:"),
+            suggest("explain", name, options, DATA_OPTIONS + FEATURE_OPTIONS),
+        ]
+    if entry["mismatch"] or entry["shared_groups"]:
+        return steps + repair(entry, options)
+    return [
+        Text("Next, look for images that are in two splits:"),
+        suggest("leaks", name, options, DATA_OPTIONS),
+    ]
+
+
+def repair(entry: VerdictKeys, options: Mapping[str, Any]) -> list[Text]:
+    pair = split_names(entry)
+    if split_word(pair[0]) != "train" and options.get("split_by"):
+        return [Text(f"These splits are values of {options['split_by']}, so no remix applies.")]
+    more = ["--counts", "pooled"] if "labels" in entry["reasons"] else []
+    if pair != main_pair(list(entry.get("split_sizes", pair))):
+        more += ["--compare", *pair]
+    return [Text("Repair the split:"), suggest_remix(entry["dataset"], options, *more)]

@@ -1,0 +1,1 @@
+"""Blocks drawn in the terminal, on a page and as files."""

@@ -1,0 +1,18 @@
+"""Small pieces of the sentences that users read."""
+
+import os
+from pathlib import Path
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def short_name(dataset: str) -> str:
+    """A dataset's folder or file name. Splits that were given apart, as `a/train | a/test`, go by `a`."""
+    paths = [Path(os.path.abspath(path)) for path in dataset.split(" | ")]  # noqa: PTH100 (a link keeps its name)
+    if len(paths) == 1:
+        return paths[0].name or dataset
+    if paths[0].parent == paths[1].parent and os.sep in dataset:
+        return paths[0].parent.name or dataset
+    return " | ".join(f"{path.parent.name}/{path.name}" if os.sep in dataset else path.name for path in paths)

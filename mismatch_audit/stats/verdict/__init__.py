@@ -1,0 +1,1 @@
+"""The verdict: permutation tests of whether two splits come from one distribution."""

@@ -1,0 +1,82 @@
+"""The statistics of the verdict, each computed for every relabelling at once.
+
+Each sees a kind of shift that the others are blind to. All that is fitted here is fitted on the pool, blind to the
+split, so the permutation test stays exact.
+"""
+
+import numpy as np
+import scipy.special
+import scipy.stats
+import torch
+
+from mismatch_audit.stats.linear import standardised
+from mismatch_audit.stats.verdict.permutation import Pool
+from mismatch_audit.stats.verdict.spectrum import principal_axes
+
+_TILE = 2048
+_BANDWIDTH_ROWS = 1000
+# Whitening's ridge, in mean variances. That of features falls once the pool has more rows than they have columns.
+_FEATURE_RIDGE, _PROPERTY_RIDGE = 3.0, 0.1
+_TAIL = 1.0  # the normal score at which a tail begins
+
+
+def image_statistics(
+    features: torch.Tensor, properties: np.ndarray, pool: Pool, contrasts: torch.Tensor
+) -> dict[str, torch.Tensor]:
+    """By name, a value for each row of `contrasts`. Larger is further from one distribution."""
+    features, scores = pool.centred(features), normal_scores(properties, pool, features.device)
+    white_features = whitened(features, _FEATURE_RIDGE * min(1, features.shape[1] / len(features)) ** 2)
+    tails = torch.cat([scores - _TAIL, -scores - _TAIL], dim=1).clamp(min=0)
+    statistics = {
+        "features: kernel": kernel_statistic(features, contrasts),
+        "features: whitened mean": mean_statistic(white_features, contrasts),
+        "features: spread": _largest(contrasts @ white_features.norm(dim=1, keepdim=True)),
+        "properties: kernel": kernel_statistic(scores, contrasts),
+        "properties: whitened mean": mean_statistic(whitened(scores, _PROPERTY_RIDGE), contrasts),
+        "properties: largest": _largest(contrasts @ scores),
+        "properties: tails": _largest(contrasts @ tails),
+    }
+    if len(pool.classes) > 1:
+        statistics["features: one class"] = _worst_class(white_features, pool, contrasts)
+        statistics["properties: one class"] = _worst_class(scores, pool, contrasts)
+    return statistics
+
+
+def normal_scores(values: np.ndarray, pool: Pool, device: torch.device) -> torch.Tensor:
+    """Each column's ranks within class, as quantiles of a standard normal."""
+    ranks = [scipy.stats.rankdata(values[rows], axis=0) for rows in pool.classes]
+    scores = scipy.special.ndtri(np.concatenate([(r - 0.5) / len(r) for r in ranks]))
+    return standardised(pool.centred(torch.as_tensor(scores, dtype=torch.float32, device=device)))
+
+
+def whitened(centred: torch.Tensor, ridge: float) -> torch.Tensor:
+    """Rows whose inner products are xᵀ (Σ + λI)⁻¹ y, where λ is `ridge` times the columns' mean variance."""
+    axes = principal_axes(centred)
+    return axes.scores / (axes.variances + ridge * centred.square().mean() + 1e-12).sqrt()
+
+
+def mean_statistic(x: torch.Tensor, contrasts: torch.Tensor) -> torch.Tensor:
+    """The squared distance between the means, without each row's product with itself, which only adds noise."""
+    return (contrasts @ x).square().sum(dim=1) - contrasts.square() @ x.square().sum(dim=1)
+
+
+def kernel_statistic(x: torch.Tensor, contrasts: torch.Tensor) -> torch.Tensor:
+    """The squared MMD with a Gaussian kernel at the median distance, a tile of the kernel at a time."""
+    sample = x[:: max(1, len(x) // _BANDWIDTH_ROWS)]
+    median = torch.pdist(sample).square().median().clamp(min=1e-12)
+    total = torch.zeros(len(contrasts), device=x.device)
+    for i in range(0, len(x), _TILE):
+        for j in range(i, len(x), _TILE):
+            kernel = torch.exp(-torch.cdist(x[i : i + _TILE], x[j : j + _TILE]).square() / median)
+            kernel = kernel.triu(1) if i == j else kernel
+            total += ((contrasts[:, i : i + _TILE] @ kernel) * contrasts[:, j : j + _TILE]).sum(dim=1)
+    return total
+
+
+def _largest(columns: torch.Tensor) -> torch.Tensor:
+    return standardised(columns).abs().amax(dim=1)
+
+
+def _worst_class(x: torch.Tensor, pool: Pool, contrasts: torch.Tensor) -> torch.Tensor:
+    each = [mean_statistic(x[rows], contrasts[:, rows]) for rows in pool.classes]
+    return standardised(torch.stack(each, dim=1)).amax(dim=1)

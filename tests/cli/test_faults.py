@@ -1,0 +1,133 @@
+"""The installed command in real processes: killed, run twice at once, or cut off."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import mismatch_audit
+from mismatch_audit.cli.app import COMMANDS
+from mismatch_audit.measure import store
+from tests.samples import (
+    AUDIT,
+    FAST,
+    FIGURES,
+    contents,
+    encoded,
+    figures,
+    pictures,
+    put,
+    save_folders,
+    save_npz,
+    splits,
+)
+
+# Runs a command, and kills its own process at the given call of a function.
+KILLED = """
+import os, pkgutil, sys
+from mismatch_audit.cli.app import run
+from mismatch_audit.measure import store
+store._SHARD_IMAGES = 64
+owner, name, calls = pkgutil.resolve_name(sys.argv[1]), sys.argv[2], iter(range(int(sys.argv[3])))
+real = getattr(owner, name)
+setattr(owner, name, lambda *a, **k: real(*a, **k) if next(calls, None) is not None else os._exit(9))
+run(sys.argv[4:])
+"""
+
+
+def kill_during(owner, name, calls, *command):
+    assert (
+        subprocess.run([sys.executable, "-c", KILLED, owner, name, *map(str, [calls, *command])]).returncode
+        == 9
+    )
+
+
+@pytest.mark.parametrize("command", ["fid", "report"])
+def test_a_killed_audit_keeps_its_features_and_ends_with_the_same_result(
+    audit, tmp_path, monkeypatch, command
+):
+    arguments = [command, "--dataset", save_npz(tmp_path / "d", splits(200, 100)), *FAST, "--json"]
+    kill_during("mismatch_audit.measure.runner:Runner", "_forward", 3, *arguments, "--device", "cpu")
+    [resumed] = audit(*arguments, "--device", "cpu").json["results"]
+    monkeypatch.setenv("MISMATCH_AUDIT_CACHE", str(tmp_path / "empty"))
+    [unbroken] = audit(*arguments, "--device", "cpu").json["results"]
+    assert [entry.get("fid", entry).pop("extracted") for entry in (resumed, unbroken)] == [300 - 3 * 64, 300]
+    assert resumed == unbroken
+
+
+@pytest.mark.parametrize("command", [["remix", "-o"], ["leaks", "--write-clean"]])
+def test_a_killed_writer_leaves_no_dataset_and_the_rerun_cleans_up(audit, tmp_path, command):
+    source = save_folders(tmp_path / "d", splits())
+    arguments = [command[0], "--dataset", source, command[1]]
+    kill_during("pathlib:Path", "write_bytes", 70, *arguments, tmp_path / "out" / "a")
+    assert not (tmp_path / "out" / "a").exists()
+    assert audit("fid", "--dataset", tmp_path / "out", *FAST).status == 2
+    assert [audit(*arguments, tmp_path / "out" / name).status for name in "ab"] == [0, 0]
+    assert sorted(os.listdir(tmp_path / "out")) == ["a", "b"]  # noqa: PTH208
+    assert contents(tmp_path / "out" / "a") == contents(tmp_path / "out" / "b")
+
+
+def test_two_runs_share_a_cache_and_a_closed_pipe_costs_no_files(tmp_path):
+    folder = save_npz(tmp_path / "d", splits())
+    command = [*AUDIT, "fid", "--dataset", folder, *FAST, "--json", "-o", tmp_path / "out"]
+    whole, cut = (subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) for _ in range(2))
+    cut.stdout.close()
+    assert b"Traceback" not in cut.stderr.read()
+    assert cut.wait() == 1
+    for text in (whole.communicate()[0], (tmp_path / "out" / "result.json").read_text()):
+        assert {key: json.loads(text)["results"][0][key] for key in FIGURES} == figures(folder)
+
+
+@pytest.mark.parametrize("fault", ["not a folder", "full"])
+def test_an_unwritable_cache_costs_no_result(audit, tmp_path, monkeypatch, fault):
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    expected = figures("digits")
+    monkeypatch.setenv(
+        "MISMATCH_AUDIT_CACHE", str(tmp_path if fault == "full" else put(tmp_path / "file", b""))
+    )
+    if fault == "full":
+        monkeypatch.setattr(store.np, "savez", full)
+    outcome = audit("fid", "--dataset", "digits", *FAST, "--json")
+    assert "Cannot write to the cache" in outcome.err
+    assert not list(tmp_path.rglob("*.npz"))
+    assert outcome.json["results"][0]["fid_across"] == expected["fid_across"]
+
+
+def test_an_image_edited_in_place_is_seen_though_its_size_and_time_are_the_same(tmp_path):
+    data = splits()
+    before = figures(save_folders(tmp_path, data, suffix="bmp"))
+    file, data["test"][0][0] = tmp_path / "test" / "bird" / "0000.bmp", pictures(1, 9)[0]
+    times = file.stat()
+    file.write_bytes(encoded(data["test"][0][0], "BMP"))
+    os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert before != figures(tmp_path) == figures(data)
+
+
+def test_help_and_version_do_not_import_torch():
+    script = (
+        "import sys; from mismatch_audit.cli.app import *; run([])\nfor c in COMMANDS: run([c, '--help'])"
+    )
+    script += "\nrun(['--version']); sys.exit('torch' in sys.modules)"
+    out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert out.count("Usage") == 1 + len(COMMANDS)
+    assert out.endswith(f"mismatch-audit {mismatch_audit.__version__}\n")
+
+
+@pytest.mark.parametrize(
+    ("module", "options", "extra"),
+    [("transformers", ["--extractor", "dinov2"], "hf"), ("distributed", ["--workers", 2], "cluster")],
+)
+def test_a_missing_extra_names_its_install_command(audit, monkeypatch, module, options, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert audit("fid", "--dataset", "digits", *options).refused(f'pip install ".[{extra}]"')
+
+
+def test_a_narrow_console_encoding_costs_no_result():
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([*AUDIT, "fid", "--dataset", "digits", *FAST], env=environment, capture_output=True)
+    assert done.returncode == 0
+    assert b"digits: mismatch" in done.stdout
