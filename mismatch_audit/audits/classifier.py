@@ -91,7 +91,9 @@ def _check_labels(pair: Comparison) -> list[str]:
     """What a reader should know about them."""
     name = pair.dataset.name
     if pair.labels is None:
-        raise AuditError(f"{name} has no labels, so no classifier can be trained. Try `audit bpd`.")
+        raise AuditError(
+            f"{name} has no labels of one class an image, so no classifier can be trained. Try `audit bpd`."
+        )
     trained_on = np.unique(pair.labels[pair.reference_rows])
     if len(trained_on) < 2:
         raise AuditError(

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from mismatch_audit.audits.opening import pair_keys
+from mismatch_audit.audits.label_keys import annotation_keys, label_keys
+from mismatch_audit.audits.opening import modes_of, pair_keys
 from mismatch_audit.audits.options import VerdictOptions
 from mismatch_audit.audits.result import data_hash, provenance
 from mismatch_audit.audits.results.common import Provenance
-from mismatch_audit.audits.results.mismatch import LabelShiftKeys, VerdictKeys
+from mismatch_audit.audits.results.mismatch import VerdictKeys
 from mismatch_audit.data.comparison import Comparison, against_train
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.measure.extract import FeatureSource
@@ -18,6 +19,7 @@ from mismatch_audit.measure.measurements import Measurements, Wanted
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.stats.subsets import PAPER_SIZE, Subsets, draw_subsets, largest_group, largest_size
+from mismatch_audit.stats.verdict.annotation_shift import Objects
 from mismatch_audit.stats.verdict.judge import Rules, Sample, Verdict, judge
 from mismatch_audit.stats.verdict.permutation import holm
 
@@ -43,6 +45,7 @@ class Judged:
     draw: Draw
     verdict: Verdict
     corrected_p_value: float
+    modes: dict[str, dict[str, int]]
 
 
 def draw_all(dataset: Dataset, options: VerdictOptions, repeats: int) -> list[Draw]:
@@ -96,11 +99,12 @@ def judge_all(draws: Sequence[Draw], measurements: Measurements, options: Verdic
             judge(_sample(draw, measurements), rules, measurements.source.compute.statistics_device)
         )
     corrected = holm([verdict.smallest_alpha for verdict in verdicts])
-    return [Judged(*each) for each in zip(draws, verdicts, corrected, strict=True)]
+    modes = [modes_of(draw.pair.dataset, measurements, draw.rows) for draw in draws]
+    return [Judged(*each) for each in zip(draws, verdicts, corrected, modes, strict=True)]
 
 
 def _sample(draw: Draw, measurements: Measurements) -> Sample:
-    pair, groups = draw.pair, draw.pair.dataset.groups
+    pair, groups, annotations = draw.pair, draw.pair.dataset.groups, draw.pair.annotations
     return Sample(
         in_test=np.arange(len(pair.rows)) >= len(pair.reference_rows),
         labels=None if pair.labels is None else pair.labels[pair.rows],
@@ -109,6 +113,7 @@ def _sample(draw: Draw, measurements: Measurements) -> Sample:
         hashes=measurements.hashes(draw.tested),
         features=measurements.features(draw.tested),
         properties=measurements.properties(draw.tested),
+        objects=Objects(annotations.images, annotations.labels, annotations.boxes) if annotations else None,
     )
 
 
@@ -146,29 +151,11 @@ def verdict_keys(judged: Judged) -> VerdictKeys:
         "smallest_p": verdict.smallest_p,
         "statistics": verdict.statistics,
         "n_tested": len(selection.positions),
-        "label_shift": _label_keys(verdict, pair),
+        "label_shift": label_keys(verdict, pair),
+        "annotation_shift": annotation_keys(verdict, pair),
+        "modes": judged.modes,
         "grouped": pair.dataset.groups is not None,
         "shared_groups": selection.shared_groups,
         "copies": selection.copies,
         "copies_across": selection.copies_across,
-    }
-
-
-def _label_keys(verdict: Verdict, pair: Comparison) -> LabelShiftKeys | None:
-    if pair.labels is None:
-        return None
-    names, shift = np.array(pair.class_names, dtype=object), verdict.label_shift
-    train, test = (
-        np.bincount(pair.labels[rows], minlength=len(names))
-        for rows in (pair.reference_rows, pair.query_rows)
-    )
-    return {
-        "p_value": shift.p_value if shift else None,
-        "total_variation": shift.total_variation if shift else None,
-        "lower_bound": shift.lower_bound if shift else None,
-        "classes": names.tolist(),
-        "train_counts": train.tolist(),
-        "test_counts": test.tolist(),
-        "only_in_train": names[test == 0].tolist(),
-        "only_in_test": names[train == 0].tolist(),
     }

@@ -9,7 +9,7 @@ from mismatch_audit.audits.result import thumbnail
 from mismatch_audit.audits.results.leaks import Duplicate, Example, Leak, Likeness, OtherLeak
 from mismatch_audit.copies.search import Copy, Search
 from mismatch_audit.data.dataset import Dataset
-from mismatch_audit.data.labels import class_key
+from mismatch_audit.data.names import class_key
 
 EXAMPLES = 30  # pairs on a contact sheet
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from mismatch_audit.audits.copy_keys import as_duplicate, as_leak, as_other_leak, examples
 from mismatch_audit.audits.manifest import manifest
-from mismatch_audit.audits.opening import open_dataset, pair_keys, reading_only
+from mismatch_audit.audits.opening import modes_of, open_dataset, pair_keys, reading_only
 from mismatch_audit.audits.options import LeaksOptions
 from mismatch_audit.audits.result import Result, data_hash, plain, provenance
 from mismatch_audit.audits.results.common import NoSummary, Provenance
@@ -31,6 +31,9 @@ from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
 
+# These describe the dataset itself, and not those of --against.
+_OURS_ALONE = {"groups": None, "label_column": None, "file_column": None, "masks": None}
+
 
 @dataclass(frozen=True)
 class Copies:
@@ -51,7 +54,9 @@ def audit_leaks(options: LeaksOptions) -> Result[LeaksEntry, NoSummary]:
     """Which images of one split are copies of images of another? The options are the flags of `audit leaks`."""
     compute = resolve_compute(options.device, "fp32")
     opened = [open_dataset(options.dataset, options)]
-    opened += [open_dataset(other, reading_only(options, groups=None)) for other in _listed(options.against)]
+    opened += [
+        open_dataset(other, reading_only(options, **_OURS_ALONE)) for other in _listed(options.against)
+    ]
     destination = None
     if options.write_clean is not None:
         read = [path for other, _ in opened[1:] for path in other.origin.paths]
@@ -113,6 +118,7 @@ def leaks_entry(search: Search, copies: Copies | None = None) -> LeaksEntry:
     main = copies.between.get((reference or "", query or ""), [])
     entry: LeaksEntry = {
         **_counts(search, reference, query, main),
+        "modes": modes_of(dataset, search.measurements, searched_rows(dataset)),
         "pairs": [as_leak(copy, dataset) for copy in main],
         "others": [
             _other_pair(search, *pair, found)

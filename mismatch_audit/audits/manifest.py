@@ -11,7 +11,7 @@ from mismatch_audit.data.assign import Assignment, unchanged, with_pair
 from mismatch_audit.data.comparison import Comparison
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.formats.outgoing import file_names_of
-from mismatch_audit.data.records import MANIFEST_FILE, MANIFEST_FORMAT, read_manifest
+from mismatch_audit.data.records import INDEX_FOLDER, MANIFEST_FILE, MANIFEST_FORMAT, read_manifest
 from mismatch_audit.data.write import Destination
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import AuditError, reading
@@ -104,6 +104,7 @@ def _check_source(folder: Path, dataset: Dataset, measurements: Measurements) ->
 
 
 def _read_index(folder: Path, side: str) -> np.ndarray:
+    folder = folder / INDEX_FOLDER if (folder / INDEX_FOLDER).is_dir() else folder
     files = sorted(
         file for file in folder.iterdir() if file.name.startswith(f"{side}_index") and file.suffix == ".npy"
     )

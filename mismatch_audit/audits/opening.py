@@ -13,6 +13,7 @@ from mismatch_audit.data.dataset import Dataset, PassedOver
 from mismatch_audit.data.load import read_dataset
 from mismatch_audit.data.options import ReadOptions, SplitOptions
 from mismatch_audit.measure.measurements import Measurements, Wanted
+from mismatch_audit.measure.scale import with_one_scale
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
@@ -42,6 +43,7 @@ def open_dataset(
     """`--skip-unreadable` decodes every image. What is `wanted` later is measured in that same decoding."""
     dataset = read_dataset(source, options)
     say(describe(dataset))
+    dataset = with_one_scale(dataset, options.band_numbers(), options.skip_unreadable)
     measurements = Measurements(dataset.images, features)
     if not options.skip_unreadable:
         return dataset, measurements
@@ -81,9 +83,7 @@ def describe(dataset: Dataset) -> str:
     facts = [dataset.origin.layout, sizes_text(dataset.split_sizes)]
     if dataset.split_by:
         facts[-1] += f", by {dataset.split_by}"
-    facts.append(
-        counted(len(dataset.class_names), "class", "classes") if dataset.class_names else "no labels"
-    )
+    facts.append(_labels_text(dataset))
     if dataset.grouping is None:
         facts.append("no groups")
     else:
@@ -94,6 +94,23 @@ def describe(dataset: Dataset) -> str:
     if dataset.origin.passed_over:
         lines.append(passed_over_text(list(dataset.origin.passed_over)))
     return "\n".join(lines)
+
+
+def _labels_text(dataset: Dataset) -> str:
+    if annotations := dataset.annotations:
+        nouns = ("label", "labels") if annotations.boxes is None else ("box", "boxes")
+        classes = len(np.unique(annotations.labels))
+        return f"{counted(len(annotations.images), *nouns)} in {counted(classes, 'class', 'classes')}"
+    return counted(len(dataset.class_names), "class", "classes") if dataset.class_names else "no labels"
+
+
+def modes_of(dataset: Dataset, measurements: Measurements, rows: np.ndarray) -> dict[str, dict[str, int]]:
+    """By split: how many of these rows' files had each mode, or a rotation."""
+    each = {
+        split: measurements.modes(np.intersect1d(rows, dataset.rows_of(split)))
+        for split in dataset.split_sizes
+    }
+    return {split: modes for split, modes in each.items() if modes}
 
 
 def contents(dataset: Dataset) -> Contents:

@@ -36,6 +36,7 @@ def audit_report(options: ReportOptions) -> Result[ReportEntry, NoSummary]:
     entry: ReportEntry = {
         "dataset": dataset.name,
         **contents(dataset),
+        "modes": leaks["modes"],
         "fid": fid_entry(judged, measurements, options.is_model, options.seed),
         "explain": explain_entry(judged, measurements, options),
         "leaks": leaks,

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from mismatch_audit.data.dataset import Part
-from mismatch_audit.data.labels import as_text, class_key
-from mismatch_audit.data.names import usual_name
+from mismatch_audit.data.labels import as_text
+from mismatch_audit.data.names import class_key, usual_name
 from mismatch_audit.data.spreadsheet import column_key
 from mismatch_audit.runtime.errors import AuditError, listing
 

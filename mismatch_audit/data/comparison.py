@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from mismatch_audit.data.annotations import Annotations
 from mismatch_audit.data.dataset import UNLABELLED, Dataset
 from mismatch_audit.data.names import UNSPLIT, in_reading_order, split_word
 from mismatch_audit.runtime.errors import AuditError
@@ -49,6 +50,11 @@ class Comparison:
         if self.dataset.labels is None or not len(self._classes):
             return None
         return np.searchsorted(self._classes, self.dataset.labels)
+
+    @cached_property
+    def annotations(self) -> Annotations | None:
+        """By place in `rows`; none unless both splits have them."""
+        return self.dataset.annotations_of(self.rows)
 
     @property
     def shared_groups(self) -> np.ndarray:

@@ -7,13 +7,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
+from mismatch_audit.data.annotations import Annotations
+from mismatch_audit.data.deep import PixelRule
 from mismatch_audit.data.images import ImageSet, Rows
 from mismatch_audit.data.names import in_reading_order, main_pair
 from mismatch_audit.runtime.words import short_name
+
+if TYPE_CHECKING:
+    from mismatch_audit.data.layout.inventory import Inventory
 
 UNLABELLED = -1  # the label of every row of a split that has none
 Column = Callable[[], np.ndarray]  # read on demand
@@ -40,6 +45,11 @@ class Part:
     keys: Mapping[str, str] = field(default_factory=dict)
     constants: Mapping[str, Column] = field(default_factory=dict)  # the other arrays
     also_read: tuple[Path, ...] = ()  # files that describe it, such as groups.csv
+    annotations: Annotations | None = None
+    homes: tuple[Path, ...] = ()  # the folders that make it this split, unless a list does
+    class_folders: bool = False  # whether the labels are the folders in its home
+    notes: tuple[str, ...] = ()
+    style: Any = None  # whatever else its format needs to write it back the same way
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,7 @@ class Origin:
     layout: str = "objects in memory"
     paths: tuple[Path, ...] = ()  # the files and folders that were named, and those that they link to
     passed_over: tuple[PassedOver, ...] = ()
+    inventory: "Inventory | None" = None  # what else lies in its folder
 
     @property
     def format(self) -> str:
@@ -102,6 +113,9 @@ class Dataset:
     grouping: Groups | None = field(repr=False)
     origin: Origin = field(repr=False)
     stored_rows: np.ndarray = field(repr=False)  # by row, its place in the origin's parts laid end to end
+    annotations: Annotations | None = field(default=None, repr=False)  # by `stored_rows`
+    rule: PixelRule | None = None  # once its deep images, if any, have been given one scale
+    reduced: bool = False  # whether its files hold more bits or bands than `images` gives
     split_by: str | None = None  # the column that gave the splits, if the files did not
     compared: tuple[str, str] | None = None  # the one pair of splits that was asked for
     notes: tuple[str, ...] = ()  # what loading found that every result should say
@@ -143,6 +157,14 @@ class Dataset:
         if self.labels is None or self.labels[row] == UNLABELLED:
             return None
         return self.class_names[self.labels[row]]
+
+    def annotations_of(self, rows: np.ndarray) -> Annotations | None:
+        """With the images numbered by their place in `rows`. None unless all of those are annotated."""
+        parts = list(self.origin.parts.values())
+        holding = np.unique(self.locate(rows)[0])
+        if self.annotations is None or any(parts[number].annotations is None for number in holding):
+            return None
+        return self.annotations.take(self.stored_rows[rows])
 
     def view(self, rows: np.ndarray) -> Split:
         """It has labels only if every one of these rows has."""

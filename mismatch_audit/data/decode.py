@@ -3,14 +3,16 @@
 import io
 import warnings
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from mismatch_audit.runtime.errors import AuditError, reading
-
-MAX_PIXELS = 150_000_000
+from mismatch_audit.data import deep
+from mismatch_audit.data.deep import Deep, PixelRule, TiffHeader
+from mismatch_audit.runtime.errors import AuditError, import_extra, reading
 
 # Naming the formats keeps Pillow from handing a disguised EPS file to Ghostscript.
 FORMATS = {
@@ -28,14 +30,23 @@ FORMATS = {
     ".pgm": "PPM",
     ".pbm": "PPM",
     ".avif": "AVIF",
+    ".heic": "HEIF",
+    ".heif": "HEIF",
+    ".dcm": "DICOM",
+    ".dicom": "DICOM",
 }
+_PILLOW_FORMATS = [name for name in dict.fromkeys(FORMATS.values()) if name not in ("HEIF", "DICOM")]
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")
+_MODES = {"1": "1-bit", "L": "grey", "LA": "grey with alpha", "P": "palette"}
+_ORIENTATION = 0x0112  # EXIF's tag
 # Silently passing over these would audit a part of the dataset and call it the whole.
-_UNSUPPORTED_SUFFIXES = (".heic", ".heif", ".dcm", ".jp2", ".jxl")
+_UNSUPPORTED_SUFFIXES = (".jp2", ".jxl")
 _IMAGE_SUFFIXES = (*FORMATS, *_UNSUPPORTED_SUFFIXES)
+_USUAL_RULE = PixelRule()
 _STRIP_PIXELS = 2**17
 _REMEDY = "Repair or remove it, or pass --skip-unreadable"
 
-# MAX_PIXELS is checked instead, and Pillow's own refusal begins above it.
+# deep.MAX_PIXELS is checked instead, and Pillow's own refusal begins above it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
@@ -44,43 +55,110 @@ def is_image_name(name: str) -> bool:
 
 
 @dataclass(frozen=True)
+class Picture:
+    pixels: np.ndarray
+    mode: str  # how it was stored
+    turned: bool = False  # upright, by its EXIF tag
+
+
+@dataclass(frozen=True)
 class Encoded:
     """An image file, on disk or as bytes from a table, that has not been decoded yet."""
 
     name: str
     content: Path | bytes
+    rule: PixelRule = _USUAL_RULE
 
     def read(self) -> bytes:
         with reading(self.name, _REMEDY):
             return self.content.read_bytes() if isinstance(self.content, Path) else self.content
 
     def format(self) -> str:
-        with reading(self.name, _REMEDY), self._open() as image:
-            return "JPEG" if image.format == "MPO" else str(image.format)
+        with reading(self.name, _REMEDY), self.stream() as stream:
+            head = stream.read(deep.HEAD_BYTES)
+            if deep.is_dicom(head) or deep.is_tiff(head):
+                return "DICOM" if deep.is_dicom(head) else "TIFF"
+            with _open(stream) as image:
+                return "JPEG" if image.format == "MPO" else str(image.format)
+
+    def tiff_header(self) -> TiffHeader | None:
+        with reading(self.name, _REMEDY), self.stream() as stream:
+            if not deep.is_tiff(stream.read(deep.HEAD_BYTES)):
+                return None
+            stream.seek(0)
+            return deep.tiff_header(stream)
+
+    def is_deep(self) -> bool:
+        """Whether its values may have over 8 bits, by its header alone."""
+        with reading(self.name, _REMEDY), self.stream() as stream:
+            head = stream.read(deep.HEAD_BYTES)
+            if head.startswith((b"P2", b"P5")):  # PGM
+                return _open(stream).mode == "I"
+        if deep.is_tiff(head) and (header := self.tiff_header()):
+            return header.dtype.itemsize > 1 or header.dtype.kind == "i"
+        return deep.is_dicom(head) or deep.is_deep_png(head)
+
+    def values(self) -> Deep | None:
+        """Its values before any scale, or None if they are plain 8-bit ones."""
+        with reading(self.name, _REMEDY):
+            content = self.read()
+            return deep.read_deep(content, self.rule.bands) or _deep_grey(_upright(content)[0])
+
+    def picture(self) -> Picture:
+        with reading(self.name, _REMEDY):
+            content = self.read()
+            if values := deep.read_deep(content, self.rule.bands):
+                return Picture(to_rgb(values.scaled(self.rule)), values.mode)
+            image, turned = _upright(content)
+            if values := _deep_grey(image):
+                return Picture(to_rgb(values.scaled(self.rule)), values.mode, turned)
+            return Picture(from_pillow(image), _MODES.get(image.mode, image.mode), turned)
 
     def decode(self) -> np.ndarray:
-        with reading(self.name, _REMEDY), self._open() as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise ValueError(f"{image.width} x {image.height} is over the limit of {MAX_PIXELS:,} pixels")
-            ImageOps.exif_transpose(image, in_place=True)
-            return from_pillow(image)
+        return self.picture().pixels
 
-    def _open(self) -> Image.Image:
-        source = self.content if isinstance(self.content, Path) else io.BytesIO(self.content)
-        try:
-            return Image.open(source, formats=list(dict.fromkeys(FORMATS.values())))
-        except Image.UnidentifiedImageError:
-            raise ValueError("it is empty or not an image") from None
+    def stream(self) -> BinaryIO:
+        return self.content.open("rb") if isinstance(self.content, Path) else io.BytesIO(self.content)
+
+
+def _open(stream: BinaryIO) -> Image.Image:
+    stream.seek(0)
+    head = stream.read(32)
+    heif = head[8:12] in _HEIF_BRANDS and b"avif" not in head
+    if heif:
+        _register_heif()
+    try:
+        return Image.open(stream, formats=["HEIF"] if heif else _PILLOW_FORMATS)
+    except Image.UnidentifiedImageError:
+        raise ValueError("it is empty or not an image") from None
+
+
+@cache
+def _register_heif() -> None:
+    import_extra("pillow_heif", "heic").register_heif_opener()
+
+
+def _upright(content: bytes) -> tuple[Image.Image, bool]:
+    """The image, and whether it had to be turned."""
+    image = _open(io.BytesIO(content))
+    deep.check_pixels(image.height, image.width)
+    # HEIF's decoder has turned the image already, and keeps the tag apart.
+    orientation = image.info.get("original_orientation") or image.getexif().get(_ORIENTATION)
+    ImageOps.exif_transpose(image, in_place=True)
+    return image, orientation in range(2, 9)
+
+
+def _deep_grey(image: Image.Image) -> Deep | None:
+    """Pillow's own conversion would clip these to white."""
+    if not (image.mode.startswith("I") or image.mode == "F"):
+        return None
+    values = np.asarray(image)[..., None]
+    return Deep(values, "float grey" if image.mode == "F" else "16-bit grey", deep.kind_of(values))
 
 
 def from_pillow(image: Image.Image) -> np.ndarray:
-    if image.mode.startswith("I") or image.mode == "F":
-        # Pillow's own conversion would clip these to white.
-        values = np.asarray(image)
-        top = 1 if image.mode == "F" else 65535
-        if not (values.min() >= 0 and values.max() <= top):
-            raise ValueError(f"its values are outside 0..{top}")
-        return to_rgb(values[..., None], 255 / top)
+    if values := _deep_grey(image):
+        return to_rgb(values.scaled(_USUAL_RULE))
     if image.has_transparency_data:
         return to_rgb(np.asarray(image.convert("RGBA")))
     return _rgb_pixels(image if image.mode == "RGB" else image.convert("RGB"))
@@ -123,7 +201,7 @@ def value_scale(values: np.ndarray, name: str) -> float:
             return 255.0
         if values.dtype == np.uint16:
             if high > 255:  # a lower peak could be 8-bit values or dark 16-bit ones
-                return 255 / 65535
+                return 255 / deep.full_scale(high)
         elif high <= 255.001 and (values.dtype.kind != "f" or high >= 32):
             return 1.0
     raise AuditError(

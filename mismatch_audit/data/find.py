@@ -1,21 +1,19 @@
-"""Find the dataset in whatever lies at a path, and account for every file there."""
+"""Find the dataset in whatever lies at a path."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from mismatch_audit.data import archives
-from mismatch_audit.data.dataset import Origin, Part, PassedOver
-from mismatch_audit.data.decode import is_image_name
-from mismatch_audit.data.formats import FORMATS
+from mismatch_audit.data.dataset import Origin
+from mismatch_audit.data.formats import FORMATS, webdataset
 from mismatch_audit.data.formats.base import Evidence, Found, Place
 from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import split_word
 from mismatch_audit.data.options import SplitOptions
-from mismatch_audit.data.records import record_files
-from mismatch_audit.data.tree import Folder, is_document
+from mismatch_audit.data.side_files import with_side_files
+from mismatch_audit.data.tree import Folder
 from mismatch_audit.runtime.errors import AuditError, listing
 
 _DEPTH = 3  # of wrapping folders, such as an archive adds
@@ -26,32 +24,40 @@ def read_path(path: Path, options: SplitOptions) -> Origin:
     found = _best(place, _DEPTH)
     if not found:
         raise AuditError(
-            f"Found no images in {path}.\nExpected image files, arrays (.npz, .npy, .mat), parquet, "
-            "or an archive of them."
+            f"Found no images in {path}.\nExpected image files, a list of them, arrays (.npz, .npy, .mat, .h5), "
+            "parquet, Arrow, tar shards, or an archive of those."
         )
     if len(found) > 1:
         raise AuditError(
             f"{path} holds more than one dataset: {listing((listing(each.paths, 2) for each in found), 4)}.\n"
             "Give the one you mean, or pass --train PATH --test PATH."
         )
-    parts = found[0].read()
+    parts, layout = found[0].read(), found[0].layout
     # A file of arrays is all there is. A list of images also answers for the folder that they lie in.
     if place.file is not None and not any(isinstance(part.images, FileImages) for part in parts.values()):
-        return Origin(parts, found[0].layout, (path,))
-    passed_over = _passed_over(_unread(place.folder, parts, options))
-    return Origin(parts, found[0].layout, (path, *place.folder.linked_folders()), passed_over)
+        return Origin(parts, layout, (path,))
+    parts, titles, stock = with_side_files(parts, place.source)
+    if titles := [title for title in titles if not title.startswith(layout)]:
+        layout += f", with {' and '.join(titles)}"
+    return Origin(parts, layout, (path, *place.folder.linked_folders()), stock.passed_over(), stock)
 
 
 def _place(path: Path, options: SplitOptions) -> Place:
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its name)
     if path.is_dir():
-        return Place(Folder(path), options)
-    if not path.name.lower().endswith(archives.SUFFIXES):
-        return Place(Folder(path.parent), options, path)
-    folder = Folder(archives.unpacked(path))
-    if len(folder.folders) == 1 and not folder.files:
-        [folder] = folder.folders.values()
-    return Place(folder, options)
+        folder = Folder(path)
+    elif path.name.lower().endswith(archives.SUFFIXES) and not webdataset.is_shard(path):
+        folder = Folder(archives.unpacked(path))
+        if len(folder.folders) == 1 and not folder.files:
+            [folder] = folder.folders.values()
+    else:
+        # COCO's files lie in a folder of their own, beside the images.
+        in_annotations = path.suffix.lower() == ".json" and path.parent.name.lower() == "annotations"
+        folder = Folder(path.parents[1] if in_annotations else path.parent)
+        return Place(Source(folder, options), folder, options, path)
+    source = Source(folder, options)
+    folder.masks.update(f"{folder.path}/{mask}" for mask in source.masks)
+    return Place(source, folder, options)
 
 
 def _best(place: Place, depth: int) -> list[Found]:
@@ -65,35 +71,3 @@ def _best(place: Place, depth: int) -> list[Found]:
         found = [each for each in wrapped if each.evidence > Evidence.ONE_SPLIT or not found] or found
     strongest = max((each.evidence for each in found), default=None)
     return [each for each in found if each.evidence == strongest]
-
-
-def _unread(folder: Folder, parts: Mapping[str, Part], options: SplitOptions) -> list[str]:
-    read = {str(file) for part in parts.values() for file in (*part.files, *part.also_read)}
-    for images in (part.images for part in parts.values()):
-        if isinstance(images, FileImages):
-            read.update(os.path.normpath(f"{images.root}/{path}") for path in images.paths)
-    if options.groups is not None:
-        read.add(os.path.abspath(options.groups))  # noqa: PTH100
-    unread = [path for path in folder.walk() if os.path.normpath(f"{folder.path}/{path}") not in read]
-    ours = record_files(folder.path, unread)
-    return [path for path in unread if path not in ours and not is_document(path.rpartition("/")[2])]
-
-
-def _passed_over(paths: Iterable[str]) -> tuple[PassedOver, ...]:
-    """One entry for the files of one kind below one top folder, images first."""
-    alike = defaultdict(list)
-    for path in paths:
-        image = is_image_name(path)
-        top = path.partition("/")[0] if "/" in path else ""
-        alike[not image, top, "" if image else PurePosixPath(path).suffix.lower()].append(path)
-    entries: list[PassedOver] = []
-    for (other, _, suffix), members in sorted(alike.items()):
-        shared = os.path.commonpath(members).replace(os.sep, "/") or "."
-        entries.append(
-            {
-                "path": shared if len(members) == 1 else f"{shared}/*{suffix}".removeprefix("./"),
-                "count": len(members),
-                "reason": "not part of this layout" if other else "images in no split",
-            }
-        )
-    return tuple(entries)

@@ -1,7 +1,7 @@
 """Which images are related (one patient, video or photo), from a column, a CSV or a pattern."""
 
 import re
-import unicodedata
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,8 @@ import numpy as np
 
 from mismatch_audit.data.columns import column_listing, column_named, text_column
 from mismatch_audit.data.dataset import Groups, Part
-from mismatch_audit.data.names import main_pair
+from mismatch_audit.data.names import main_pair, names_groups, path_parts
+from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import read_spreadsheet
 from mismatch_audit.runtime.errors import AuditError, listing
 
@@ -21,25 +22,38 @@ GROUP_SYNONYMS = {"groups": "group", "group_id": "group"}
 GROUPS_FILE = "groups.csv"
 
 
-def find_groups(parts: Mapping[str, Part], option: str | Path | None) -> tuple[Groups | None, list[str]]:
+def find_groups(parts: Mapping[str, Part], options: ReadOptions) -> tuple[Groups | None, list[str]]:
     """The groups of the parts laid end to end, and notes. An image with an empty group is a group of its own.
 
     Train and test must both have groups. A further split that has none is noted.
     """
+    option = options.groups
     main = {name: parts[name] for name in main_pair(list(parts)) if name}
     if option is None and not any("groups" in part.columns for part in main.values()):
-        return None, []
+        return None, _suggestions(main)
     source = "groups" if option is None else str(option)
-    values, notes = dict(zip(main, _group_values(main, source), strict=True)), []
+    values, notes = dict(zip(main, _group_values(main, source, options.encoding), strict=True)), []
     for name in (name for name in parts if name not in main):
         try:
-            values[name] = _group_values({**main, name: parts[name]}, source)[-1]
+            values[name] = _group_values({**main, name: parts[name]}, source, options.encoding)[-1]
         except AuditError:
             values[name] = np.full(len(parts[name].images), "")
     for name in (name for name in parts if not (values[name] != "").any()):
         notes.append(f"No groups were found for {name}, so each of its images counts as a group of its own.")
     named = next((part.keys[source] for part in main.values() if source in part.keys), source)
     return numbered_groups(np.concatenate([values[name] for name in parts]), named), notes
+
+
+def _suggestions(parts: Mapping[str, Part]) -> list[str]:
+    """A column that every split has, and whose name says that it ties images together."""
+    first = next(iter(parts.values()))
+    for key in filter(names_groups, first.columns):
+        if all(key in part.columns for part in parts.values()):
+            name = first.keys.get(key, key)
+            return [
+                f"'{name}' seems to name related images, which are not independent. Pass --groups {shlex.quote(name)}"
+            ]
+    return []
 
 
 def numbered_groups(values: np.ndarray, source: str) -> Groups:
@@ -51,11 +65,11 @@ def numbered_groups(values: np.ndarray, source: str) -> Groups:
     return Groups(numbers, values[first_rows], source)
 
 
-def with_groups_file(part: Part, file: Path) -> Part:
+def with_groups_file(part: Part, file: Path, encoding: str) -> Part:
     """The part with the groups of a groups.csv, if there is one that lists its images."""
     if "groups" in part.columns or not file.is_file():
         return part
-    column = partial(groups_from_csv, file, part.images.names(), may_list_none=True)
+    column = partial(groups_from_csv, file, part.images.names(), encoding, may_list_none=True)
     return replace(
         part,
         columns={**part.columns, "groups": column},
@@ -64,7 +78,7 @@ def with_groups_file(part: Part, file: Path) -> Part:
     )
 
 
-def _group_values(parts: Mapping[str, Part], option: str) -> list[np.ndarray]:
+def _group_values(parts: Mapping[str, Part], option: str, encoding: str) -> list[np.ndarray]:
     if any(column_named(part, option) for part in parts.values()):
         return [text_column(part, option, split) for split, part in parts.items()]
     paths = [part.images.names() for part in parts.values()]
@@ -74,7 +88,9 @@ def _group_values(parts: Mapping[str, Part], option: str) -> list[np.ndarray]:
             "and these images have no paths to match."
         )
     if option.lower().endswith((".csv", ".tsv", ".txt")):
-        pooled = groups_from_csv(Path(option).expanduser(), [path for part in paths for path in part])
+        pooled = groups_from_csv(
+            Path(option).expanduser(), [path for part in paths for path in part], encoding
+        )
         return np.split(pooled, np.cumsum([len(part) for part in paths])[:-1])
     return [_from_pattern(option, part) for part in paths]
 
@@ -97,14 +113,11 @@ def _from_pattern(option: str, paths: Sequence[str]) -> np.ndarray:
     return np.array(values, dtype=str)
 
 
-def path_parts(path: str) -> tuple[str, ...]:
-    text = unicodedata.normalize("NFC", path).replace("\\", "/")
-    return tuple(part for part in text.split("/") if part not in ("", "."))
-
-
-def groups_from_csv(file: Path, paths: Sequence[str], *, may_list_none: bool = False) -> np.ndarray:
+def groups_from_csv(
+    file: Path, paths: Sequence[str], encoding: str, *, may_list_none: bool = False
+) -> np.ndarray:
     """A row belongs to an image if either one's path ends with the other's."""
-    sheet = read_spreadsheet(file, ["path", "group"], PATH_SYNONYMS | GROUP_SYNONYMS)
+    sheet = read_spreadsheet(file, ["path", "group"], PATH_SYNONYMS | GROUP_SYNONYMS, encoding)
     whole: dict[tuple[str, ...], set[str]] = defaultdict(set)
     ending: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for path, group in zip(sheet.columns["path"], sheet.columns["group"], strict=True):

@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,7 @@ from typing import TypeVar
 import numpy as np
 
 from mismatch_audit.data.decode import Encoded, channels_last, is_grey, resize, to_rgb, value_scale
+from mismatch_audit.data.deep import PixelRule
 from mismatch_audit.runtime.errors import AuditError, check_range
 from mismatch_audit.runtime.progress import track
 
@@ -84,12 +86,19 @@ class ImageSet(ABC):
         return [values[row] for row in range(len(self))]
 
 
-class ArrayImages(ImageSet):
+class ScaledImages(ImageSet):
+    """Images that are stored as numbers."""
+
+    dtype: np.dtype
+    scale: float  # what takes them to 0..255
+
+
+class ArrayImages(ScaledImages):
     """An array in any accepted layout and range, converted an image at a time."""
 
     def __init__(self, array: np.ndarray, name: str = "the image array") -> None:
         self.array = channels_last(array, name)
-        self.scale = value_scale(array, name)
+        self.dtype, self.scale = array.dtype, value_scale(array, name)
 
     def __len__(self) -> int:
         return len(self.array)
@@ -125,6 +134,23 @@ class _Subset(ImageSet):
 
     def stored(self, rows: np.ndarray) -> Iterator[tuple[int, Stored]]:
         return self.base.stored(self.rows[rows])
+
+
+class RuledImages(ImageSet):
+    """Encoded images with the bands and the scale of their dataset."""
+
+    def __init__(self, base: ImageSet, rule: PixelRule) -> None:
+        self.base, self.rule = base, rule
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    def name(self, row: int) -> str | None:
+        return self.base.name(row)
+
+    def stored(self, rows: np.ndarray) -> Iterator[tuple[int, Stored]]:
+        for position, item in self.base.stored(rows):
+            yield position, replace(item, rule=self.rule) if isinstance(item, Encoded) else item
 
 
 class JoinedImages(ImageSet):

@@ -6,12 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from mismatch_audit.data.dataset import Part
+from mismatch_audit.data.names import class_key
 from mismatch_audit.runtime.errors import AuditError
-
-
-def class_key(name: str) -> str:
-    """What two spellings of one class name share. macOS stores accents apart from their letters."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 def as_text(values: np.ndarray) -> np.ndarray:
@@ -21,21 +17,22 @@ def as_text(values: np.ndarray) -> np.ndarray:
     return np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values.astype(str)
 
 
-def flat_labels(labels: np.ndarray, count: int, split: str) -> np.ndarray:
-    """One integer or string an image, from those, (N, 1) columns or one-hot rows."""
-    if labels.ndim == 2 and (labels.shape[1] == 1 or labels.shape == (1, count)):
+def squeezed(labels: np.ndarray, count: int, split: str) -> np.ndarray:
+    """One entry an image, without the axes of length 1 that (N, 1) and (N, 1, 1, 1) have."""
+    if labels.ndim > 1 and (labels.shape == (1, count) or labels.size == len(labels)):
         labels = labels.ravel()
     if labels.ndim == 0 or len(labels) != count:
         raise AuditError(f"The {split} split has {count:,} images but labels of shape {labels.shape}.")
+    return labels
+
+
+def flat_labels(labels: np.ndarray, count: int, split: str) -> np.ndarray:
+    """One integer or string an image, from those or from one-hot rows."""
+    labels = squeezed(labels, count, split)
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise AuditError(f"The {split} labels hold NaN. Label or remove those images.")
-    if labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
+    if labels.ndim == 2:
         return labels.argmax(axis=1)
-    if labels.ndim != 1 or (labels.dtype.kind == "f" and (labels != np.rint(labels)).any()):
-        raise AuditError(
-            f"The {split} labels ({labels.dtype}, shape {labels.shape}) are not one class an image.\n"
-            "Give integers, strings or one-hot rows, or leave the labels out."
-        )
     return labels.astype(np.int64) if labels.dtype.kind in "biuf" else as_text(labels)
 
 

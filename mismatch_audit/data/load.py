@@ -13,9 +13,11 @@ from mismatch_audit.data.dataset import Dataset, Origin, Part, PassedOver
 from mismatch_audit.data.find import read_path
 from mismatch_audit.data.formats.memory import read_object
 from mismatch_audit.data.groups import GROUPS_FILE, with_groups_file
+from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.named import NAMED, named_files
 from mismatch_audit.data.names import UNSPLIT, main_pair, name_splits, role_of, split_word
 from mismatch_audit.data.options import SplitOptions
+from mismatch_audit.data.side_files import inventory_of
 from mismatch_audit.data.table import assemble, choose_pair, role_notes, split_by_column
 from mismatch_audit.runtime.errors import AuditError, first_line
 
@@ -27,8 +29,9 @@ def read_dataset(source: Any, options: SplitOptions) -> Dataset:
     if source is None and options.test is None:
         raise AuditError("Give a dataset (--dataset NAME or PATH), or its splits (--train PATH --test PATH).")
     if isinstance(source, Dataset):
-        if options.groups is not None:
-            raise AuditError("This dataset is already loaded. Pass `groups` to load_dataset.")
+        for name in ("groups", "label_column", "file_column", "masks", "bands"):
+            if getattr(options, name) is not None:
+                raise AuditError(f"This dataset is already loaded. Pass `{name}` to load_dataset.")
         dataset = source
     else:
         dataset = _stored(source, options) if _is_path(source) else _given_apart(source, options)
@@ -48,7 +51,7 @@ def _named(source: Any) -> str | None:
 
 
 def _stored(source: Any, options: SplitOptions) -> Dataset:
-    dataset = assemble(str(source), _origin(source, options), options.groups)
+    dataset = assemble(str(source), _origin(source, options), options)
     if (name := _named(source)) and NAMED[name].remix_of:
         return draw_remix(main_comparison(dataset)).applied(dataset)
     return dataset
@@ -83,8 +86,25 @@ def _given_apart(source: Any, options: SplitOptions) -> Dataset:
         paths=tuple(path for origin in origins.values() for path in origin.paths),
         passed_over=(*passed_over, *(entry for origin in origins.values() for entry in origin.passed_over)),
     )
+    origin = replace(origin, inventory=_joint_inventory(origin, origins))
     name = " | ".join(str(given[split]) for split in origins if _is_path(given[split]))
-    return assemble(name or "dataset", origin, options.groups)
+    return assemble(name or "dataset", origin, options)
+
+
+def _joint_inventory(joint: Origin, origins: Mapping[str, Origin]) -> Inventory | None:
+    """Splits from different folders are written each into a folder of its name."""
+    sources = {
+        f"{split}/": origin.inventory.sources[""] for split, origin in origins.items() if origin.inventory
+    }
+    if len({source.folder.path for source in sources.values()}) == 1 and len(sources) == len(origins):
+        sources = {"": next(iter(sources.values()))}
+    elif not sources:
+        return None
+    stock = inventory_of(joint.parts, sources)
+    stock.annotated_as = next(
+        filter(None, (each.inventory.annotated_as for each in origins.values() if each.inventory)), None
+    )
+    return stock
 
 
 def _splits_given(source: Any, options: SplitOptions) -> dict[str, Any]:
@@ -117,7 +137,7 @@ def _one_split(given: Any, split: str, options: SplitOptions) -> Origin:
     if len(origin.parts) == 1 and not name:
         [part] = origin.parts.values()
         if part.format == "folders":
-            part = with_groups_file(part, part.files[0].parent / GROUPS_FILE)
+            part = with_groups_file(part, part.files[0].parent / GROUPS_FILE, options.encoding)
         return replace(origin, parts={split: part})
     train, test = main_pair(list(origin.parts))
     chosen = {"train": train, "test": test}.get(split, split)

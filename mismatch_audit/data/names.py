@@ -1,6 +1,7 @@
 """What the names of files, folders and arrays say about their contents."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
 UNSPLIT = "all"  # the one split of a dataset that has none
@@ -13,7 +14,25 @@ _SPLIT_WORDS = {
 # A folder with one of these in its name, beside train or test, is one more split.
 _FURTHER_SPLITS = {"calibration", "dev", "eval", "extra", "holdout", "ood", "pred", "unlabeled", "unlabelled"}
 _FILLERS = {"set", "split", "data", "dataset", "images", "image", "imgs", "img", "files"}
-_MASK_WORDS = {"mask", "masks", "annot", "gt", "seg", "segmentation", "segmentations"}
+MASK_WORDS = {
+    *(
+        "mask",
+        "masks",
+        "annot",
+        "ann",
+        "annotation",
+        "annotations",
+        "label",
+        "labels",
+        "gt",
+        "groundtruth",
+        "truth",
+    ),
+    *("seg", "segmentation", "segmentations", "trimap", "trimaps", "target", "targets", "depth"),
+}
+_NAME_BYTES = 200
+_IMAGE_WORDS = {"image", "images", "img", "imgs", "jpegimages", "pngimages", "frames", "rgb", "photos"}
+_GROUP_WORDS = {"patient", "subject", "participant", "lesion", "video", "study", "scene", "slide", "wsi"}
 _ROLE_WORDS = {
     "images": {"", "x", "images", "image", "img", "imgs", "data"},
     "labels": {"y", "labels", "label", "targets", "target", "fine_label", "fine_labels", "class"},
@@ -22,10 +41,17 @@ _ROLE_WORDS = {
 }
 
 
+def class_key(name: str) -> str:
+    """What two spellings of one class name share. macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
 def words(name: str) -> list[str]:
-    """`PublicTest`, `public_test` and `public test` are the same two. `train2017` is two as well."""
+    """`PublicTest`, `public_test` and `public test` are the same two. So are `train2017` and `trainannot`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
-    return re.findall(r"[^\W_]+", re.sub(r"(train|test|val|valid)(?=\d)", r"\1 ", spaced))
+    return re.findall(
+        r"[^\W_]+", re.sub(r"(train|test|val|valid)(?=\d|annot|mask|label|image|img)", r"\1 ", spaced)
+    )
 
 
 def split_word(name: str) -> str | None:
@@ -44,7 +70,23 @@ def role_of(name: str) -> str | None:
 
 
 def names_masks(name: str) -> bool:
-    return bool(_MASK_WORDS & set(words(name)))
+    return bool(MASK_WORDS & set(words(name)))
+
+
+def names_images(name: str) -> bool:
+    """Whether a folder's name says only that it holds images, or a split: `images`, `train_data`, but not `cats`."""
+    return set(qualifier(name)) <= _IMAGE_WORDS
+
+
+def names_groups(name: str) -> bool:
+    """`patient_id` and `Video`, but not `patient_age`."""
+    own = [word.removesuffix("id") or "id" for word in words(name)]
+    return bool(_GROUP_WORDS & set(own)) and set(own) <= _GROUP_WORDS | {"id", "name", "no", "number"}
+
+
+def path_parts(path: str) -> tuple[str, ...]:
+    text = unicodedata.normalize("NFC", path).replace("\\", "/")
+    return tuple(part for part in text.split("/") if part not in ("", "."))
 
 
 def names_further_split(name: str) -> bool:
@@ -107,3 +149,20 @@ def main_pair(splits: Sequence[str]) -> tuple[str | None, str | None]:
     if train or len(rest) == 1:
         return train, rest[0]
     return rest[0], rest[1]
+
+
+def unused_name(stem: str, suffix: str, taken: set[str]) -> str:
+    """Unique without regard to case, as Windows and macOS need. The name is added to `taken`."""
+    name = stem + suffix
+    while class_key(name) in taken:
+        name = f"{stem}_{len(taken)}{suffix}"
+        stem += "_"
+    taken.add(class_key(name))
+    return name
+
+
+def safe_name(name: str) -> str:
+    """One visible path component that any system accepts."""
+    name = re.sub(r'^\.|[<>:"/\\|?*\x00-\x1f]|[. ]$', "_", name)
+    name = name.encode(errors="replace")[-_NAME_BYTES:].decode(errors="ignore")
+    return f"_{name}" if re.fullmatch(r"(?i)(|con|prn|aux|nul|com\d|lpt\d|__macosx)(\..*)?", name) else name

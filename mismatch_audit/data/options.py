@@ -1,9 +1,11 @@
 """The options that say which data to read, and how."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import DATA, Flag, Options
 
 
@@ -27,7 +29,44 @@ class ReadOptions(Options):
             takes=str | None,
         ),
     ] = None
+    label_column: Annotated[
+        str | None,
+        Flag("The column of a list that holds the label. `a,b,c` for several of 0 or 1; `none`.", DATA),
+    ] = None
+    file_column: Annotated[str | None, Flag("The column of a list that names the image files.", DATA)] = None
+    encoding: Annotated[str, Flag("Of the dataset's CSV and text files, such as cp1252.", DATA)] = "utf-8"
+    masks: Annotated[
+        str | None,
+        Flag("Which files are masks: a folder's name, an ending such as `_seg`, a glob, or `none`.", DATA),
+    ] = None
+    bands: Annotated[
+        str | Sequence[int] | None,
+        Flag("One band or page of each TIFF, or three, such as 4,3,2. From 1.", DATA, takes=str | None),
+    ] = None
     skip_unreadable: Annotated[bool, Flag("Leave out damaged images, and count them.", DATA)] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise AuditError(
+                f"Unknown --encoding '{self.encoding}'. Try cp1252, latin-1 or utf-16."
+            ) from None
+        self.band_numbers()
+
+    def band_numbers(self) -> tuple[int, ...]:
+        if self.bands is None:
+            return ()
+        given = [
+            str(band).strip()
+            for band in (self.bands.split(",") if isinstance(self.bands, str) else self.bands)
+        ]
+        if len(given) not in (1, 3) or not all(band.isdecimal() and int(band) > 0 for band in given):
+            raise AuditError(
+                f"--bands takes one number or three, counted from 1, such as 4,3,2; not {self.bands}."
+            )
+        return tuple(map(int, given))
 
 
 @dataclass(frozen=True, kw_only=True)

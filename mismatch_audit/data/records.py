@@ -12,7 +12,10 @@ MANIFEST_FILE = "manifest.json"
 MANIFEST_FORMAT = 1
 FILES_FILE = "files.csv"
 EXTRA_FILE = "extra.npz"
-_OURS = re.compile(r"manifest\.json|files\.csv|extra\.npz|[^/]+_index\.npy")
+INDEX_FOLDER = (
+    "__indices__"  # where readers would take our index files for data. Hugging Face skips such a name
+)
+_OURS = re.compile(r"manifest\.json|files\.csv|extra\.npz|[^/]+_index\.npy|__indices__/[^/]+")
 
 
 def index_file(split: str) -> str:
@@ -41,4 +44,6 @@ def record_files(folder: Path, paths: Sequence[str]) -> set[str]:
         if read_manifest(folder / home)
         for path in paths
         if path.startswith(home) and _OURS.fullmatch(path.removeprefix(home))
+        if path != home + FILES_FILE
+        or f"{home}{INDEX_FOLDER}/{FILES_FILE}" not in paths  # or else it is the user's
     }

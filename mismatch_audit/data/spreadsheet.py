@@ -10,9 +10,12 @@ from pathlib import Path
 from mismatch_audit.runtime.errors import AuditError, listing, reading
 
 MAX_BYTES = 2**30
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
+BOM = "\ufeff"
 _HEADER_WITHIN = 50  # lines
 _NUMERIC = re.compile(r"[-+]?\d[\d.,]*(%| ± [\d.]+| \[[-+\d., ]+\])?")
+
+csv.field_size_limit(MAX_BYTES)  # a cell may hold a mask or all of an image's pixels
 
 
 @dataclass(frozen=True)
@@ -28,16 +31,29 @@ def column_key(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", heading.strip().casefold())
 
 
+def check_bytes(path: Path, limit: int) -> None:
+    if path.stat().st_size > limit:
+        raise AuditError(f"{path} is over the limit of {limit // 2**20:,} MiB for such a file.")
+
+
+def read_text(path: Path, encoding: str, limit: int = MAX_BYTES) -> str:
+    """With its line endings and byte-order mark as they are."""
+    with reading(path, "Save it in UTF-8, or pass --encoding, such as cp1252"):
+        check_bytes(path, limit)
+        return path.read_bytes().decode(encoding)
+
+
 def read_spreadsheet(
-    path: Path, required_columns: Sequence[str], synonyms: Mapping[str, str] | None = None
+    path: Path,
+    required_columns: Sequence[str],
+    synonyms: Mapping[str, str] | None = None,
+    encoding: str = "utf-8",
 ) -> Spreadsheet:
     """Read from the first line that names the required columns; what stands above it is a title."""
-    with reading(path, "Save it as CSV in UTF-8"):
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is over the limit of {MAX_BYTES // 2**30} GiB")
-        text = path.read_text(encoding="utf-8-sig")
-        for separator in _SEPARATORS:
-            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    text = read_text(path, encoding).removeprefix(BOM)
+    with reading(path):
+        for separator in SEPARATORS:
+            reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
             for cells in reader:
                 keys = _column_keys(cells, synonyms or {})
                 if set(required_columns) <= set(keys):
@@ -74,6 +90,14 @@ def _table(path: Path, keys: list[str], header: list[str], rows: list[tuple[int,
         [line for line, _ in rows],
         {key: heading for key, heading in zip(keys, header, strict=True) if key},
     )
+
+
+def write_csv(
+    file: Path, columns: Mapping[str, Sequence[object]], *, as_text: bool = False, encoding: str = "utf-8"
+) -> None:
+    with file.open("w", encoding=encoding, errors="surrogateescape", newline="") as stream:
+        rows = [list(columns), *zip(*columns.values(), strict=True)]
+        csv.writer(stream).writerows(map(inert, row) if as_text else row for row in rows)
 
 
 def inert(cell: object) -> object:

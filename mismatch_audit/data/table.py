@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from itertools import accumulate
 
 import numpy as np
 
+from mismatch_audit.data.annotations import Annotations, joined
 from mismatch_audit.data.columns import column_listing, column_named, splits_of, text_column
 from mismatch_audit.data.dataset import UNLABELLED, Dataset, Origin, Part
 from mismatch_audit.data.decode import Encoded
 from mismatch_audit.data.groups import find_groups
-from mismatch_audit.data.images import ImageSet, JoinedImages
-from mismatch_audit.data.labels import align_classes, class_key
-from mismatch_audit.data.names import in_reading_order, main_pair, split_word, usual_name
+from mismatch_audit.data.images import ImageSet, JoinedImages, ScaledImages
+from mismatch_audit.data.labels import align_classes
+from mismatch_audit.data.names import class_key, in_reading_order, main_pair, split_word, usual_name
+from mismatch_audit.data.options import ReadOptions
+from mismatch_audit.data.targets import sort_out_labels
 from mismatch_audit.runtime.errors import AuditError, listing
 
 MAX_SPLITS = 100
@@ -21,7 +24,7 @@ BY_FOLDER = "folder"  # for --split-by
 _FORMAT_SAMPLE = 200  # files a split
 
 
-def assemble(name: str, origin: Origin, groups: str | Path | None) -> Dataset:
+def assemble(name: str, origin: Origin, options: ReadOptions) -> Dataset:
     sides = [side for side in main_pair(list(origin.parts)) if side]
     parts = {split: origin.parts[split] for split in [*sides, *in_reading_order(origin.parts)]}
     _check_count(name, len(parts))
@@ -29,12 +32,13 @@ def assemble(name: str, origin: Origin, groups: str | Path | None) -> Dataset:
         if not len(parts[split].images):
             raise AuditError(f"The {split} split of {name} is empty.")
     empty = [split for split, part in parts.items() if not len(part.images)]
-    parts = {split: part for split, part in parts.items() if split not in empty}
+    parts = sort_out_labels({split: part for split, part in parts.items() if split not in empty})
 
     sizes = [len(part.images) for part in parts.values()]
     labels, class_names = _labels(parts)
-    grouping, group_notes = find_groups(parts, groups)
+    grouping, group_notes = find_groups(parts, options)
     notes = [f"The {split} split is empty." for split in empty]
+    notes += [*_share_scale(parts), *(note for part in parts.values() for note in part.notes)]
     return Dataset(
         name=name,
         images=JoinedImages([part.images for part in parts.values()]),
@@ -45,6 +49,7 @@ def assemble(name: str, origin: Origin, groups: str | Path | None) -> Dataset:
         grouping=grouping,
         origin=replace(origin, parts=parts),
         stored_rows=np.arange(sum(sizes)),
+        annotations=_annotations(parts),
         notes=(*notes, *_label_notes(parts), *group_notes, *_storage_notes(parts)),
     )
 
@@ -113,8 +118,32 @@ def _labels(parts: Mapping[str, Part]) -> tuple[np.ndarray | None, tuple[str, ..
     return np.concatenate(each), class_names
 
 
+def _annotations(parts: Mapping[str, Part]) -> Annotations | None:
+    starts = accumulate((len(part.images) for part in parts.values()), initial=0)
+    each = {
+        start: part.annotations
+        for start, part in zip(starts, parts.values(), strict=False)
+        if part.annotations
+    }
+    return joined(list(each.values()), list(each)) if each else None
+
+
+def _share_scale(parts: Mapping[str, Part]) -> list[str]:
+    """Give all 16-bit arrays the scale of the brightest."""
+    arrays = [part.images for part in parts.values() if isinstance(part.images, ScaledImages)]
+    deep = [images for images in arrays if images.dtype == np.uint16]
+    scale = min((images.scale for images in deep), default=255 / 65535)
+    for images in deep:
+        images.scale = scale
+    if scale == 255 / 65535:
+        return []
+    return [
+        f"The 16-bit values run over 0..{255 / scale:.0f} at most, so that range became 0..255, in every split alike."
+    ]
+
+
 def _label_notes(parts: Mapping[str, Part]) -> list[str]:
-    unlabelled = [split for split, part in parts.items() if part.labels is None]
+    unlabelled = [split for split, part in parts.items() if part.labels is None and not part.annotations]
     if len(unlabelled) == len(parts):
         return []
     return [f"The {split} split has no labels, so it is compared without them." for split in unlabelled]

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -23,6 +23,9 @@ def is_document(name: str) -> bool:
 class Folder:
     path: Path  # absolute
     above: tuple[Path, ...] = ()  # the real paths of the folders that led here
+    masks: set[str] = field(
+        default_factory=set, compare=False
+    )  # absolute paths; shared with the folders below
 
     @cached_property
     def _entries(self) -> dict[str, "Folder | None"]:
@@ -38,7 +41,7 @@ class Folder:
             if not is_folder[name]:
                 entries[name] = None
             elif not any(seen.is_relative_to((self.path / name).resolve()) for seen in above):
-                entries[name] = Folder(self.path / name, above)
+                entries[name] = Folder(self.path / name, above, self.masks)
         return entries
 
     @cached_property
@@ -61,7 +64,12 @@ class Folder:
                 yield from entry.walk(f"{prefix}{name}/")
 
     def images(self, prefix: str = "") -> Iterator[str]:
-        return filter(is_image_name, self.walk(prefix))
+        """Without the masks, once those are known."""
+        return (
+            prefix + path
+            for path in self.walk()
+            if is_image_name(path) and f"{self.path}/{path}" not in self.masks
+        )
 
     @cached_property
     def holds_images(self) -> bool:

@@ -1,22 +1,33 @@
 """Write a dataset so that nothing can be lost: it is built beside its destination, and appears by one rename."""
 
 import json
+import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import filelock
 import numpy as np
 
 from mismatch_audit.data.assign import Assignment
+from mismatch_audit.data.conversion import choose_format
 from mismatch_audit.data.dataset import Dataset, Origin
 from mismatch_audit.data.formats import FORMATS
 from mismatch_audit.data.formats.outgoing import outgoing
 from mismatch_audit.data.images import FileImages
-from mismatch_audit.data.records import MANIFEST_FILE, index_file
+from mismatch_audit.data.layout.leftovers import files_to_copy
+from mismatch_audit.data.layout.moves import plan_moves
+from mismatch_audit.data.layout.write import copy_unchanged, write_moved
+from mismatch_audit.data.records import FILES_FILE, INDEX_FOLDER, MANIFEST_FILE, index_file
+from mismatch_audit.data.spreadsheet import write_csv
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.files import cache_dir
+
+_HUB_SPLIT = re.compile(
+    r"(^|[-._ 0-9])(train|training|validation|valid|dev|val|test|testing|eval|evaluation)([-._ 0-9]|$)"
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,8 @@ class Destination:
     folder: Path
     format: str
     force: bool
+    keeps_layout: bool  # of a dataset of image files, with all that lies beside them
+    copied: Sequence[str]  # unchanged, from the inventory
 
 
 def plan_destination(
@@ -37,25 +50,23 @@ def plan_destination(
     if any(_within(place, folder) for place in (Path.cwd(), Path.home(), cache_dir())):
         raise AuditError(f"{output} is or holds the working, home or cache folder. Name a new folder.")
     _check_free(folder, force)
-    return Destination(folder, format or _own_format(dataset.origin), force)
+    stock, format, keeps_layout = dataset.origin.inventory, *choose_format(dataset, format)
+    if stock is None:
+        return Destination(folder, format, force, False, ())
+    small = files_to_copy(stock)
+    return Destination(
+        folder, format, force, keeps_layout, [*stock.documents, *(small if keeps_layout else ())]
+    )
 
 
 def _sources(origin: Origin, *, with_images: bool) -> Iterator[Path]:
     yield from origin.paths
     for part in origin.parts.values():
         yield from (*part.files, *part.also_read)
-        if part.format == "csv":
-            yield part.files[0].parent
+        if isinstance(part.images, FileImages) and part.format != "folders":
+            yield part.images.root
         if with_images and isinstance(part.images, FileImages):  # a linked image may lie anywhere
             yield from filter(Path.is_symlink, (part.images.root / path for path in part.images.paths))
-
-
-def _own_format(origin: Origin) -> str:
-    """The source's, or else the nearest that can be written."""
-    if origin.format in FORMATS and FORMATS[origin.format].write:
-        return origin.format
-    encoded = any(part.format in ("folders", "parquet", "csv") for part in origin.parts.values())
-    return "parquet" if encoded else "npz"
 
 
 def _within(path: Path, folder: Path) -> bool:
@@ -92,7 +103,7 @@ def write_dataset(
             for leftover in (new, old):
                 shutil.rmtree(leftover, ignore_errors=True)
             new.mkdir()
-            _write_files(dataset, assignment, destination.format, new)
+            _write_files(dataset, assignment, destination, new)
             (new / MANIFEST_FILE).write_text(
                 json.dumps(manifest, indent=1, allow_nan=False), encoding="utf-8"
             )
@@ -106,9 +117,33 @@ def write_dataset(
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _write_files(dataset: Dataset, assignment: Assignment, format: str, folder: Path) -> None:
-    splits, write = outgoing(dataset, assignment), FORMATS[format].write
-    assert write is not None
-    write(splits, folder)
+def _write_files(dataset: Dataset, assignment: Assignment, destination: Destination, folder: Path) -> None:
+    splits, stock, written = outgoing(dataset, assignment), dataset.origin.inventory, None
+    if stock is not None and destination.keeps_layout:
+        moves = plan_moves(dataset, assignment, stock)
+        write_moved(moves, folder)
+        for beside in (FORMATS[name].beside for name in stock.claimed):
+            if beside and beside.rewrite:
+                beside.rewrite(moves, folder)
+        written = [move.path for move in moves.each]
+    elif write := FORMATS[destination.format].write:
+        write(splits, folder)
+    if stock is not None:
+        copy_unchanged(stock, destination.copied, folder)
+
+    names = [FILES_FILE] if written else []
+    names += [index_file(split.file_name) for split in splits]
+    taken = any((folder / name).exists() for name in names)
+    records = folder / INDEX_FOLDER if taken or _hub_would_read_indices(destination, folder) else folder
+    records.mkdir(exist_ok=True)
+    if written:
+        write_csv(records / FILES_FILE, {"written_as": written}, as_text=True)
     for split in splits:
-        np.save(folder / index_file(split.file_name), split.rows.astype(np.int64))
+        np.save(records / index_file(split.file_name), split.rows.astype(np.int64))
+
+
+def _hub_would_read_indices(destination: Destination, folder: Path) -> bool:
+    """With no folder that it knows as a split, `imagefolder` takes train_index.npy for the train split."""
+    for_the_hub = destination.format in ("folders", "masks") or any(folder.glob("metadata.*"))
+    inner = (path for top in folder.iterdir() if top.is_dir() for path in (top, *islice(top.iterdir(), 20)))
+    return for_the_hub and not any(path.is_dir() and _HUB_SPLIT.search(path.name) for path in inner)

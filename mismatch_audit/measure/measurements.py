@@ -5,14 +5,16 @@ those bytes hold, and keeps thumbnails, properties and features under the hash o
 """
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mismatch_audit.data.decode import Encoded
-from mismatch_audit.data.images import ImageSet, Stored, pixel_hash, pixels
+from mismatch_audit.data.decode import Encoded, Picture
+from mismatch_audit.data.deep import PixelRule
+from mismatch_audit.data.images import ImageSet, Stored, pixel_hash
 from mismatch_audit.measure.extract import PROBE_IMAGES, FeatureSource
 from mismatch_audit.measure.properties import MEASURES, Views, properties_of, views_of
 from mismatch_audit.measure.store import Shelf
@@ -20,7 +22,7 @@ from mismatch_audit.measure.thumbnails import THUMBNAILS, overview_of
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import say, track
 
-FACTS = np.dtype([("hash", "V16"), ("height", "<u4"), ("width", "<u4")])
+FACTS = np.dtype([("hash", "V16"), ("height", "<u4"), ("width", "<u4"), ("mode", "U20"), ("turned", "?")])
 _NO_ROWS = np.empty(0, np.int64)
 _FASTER = "add --size 2000 --splits 3, or --extractor resnet18 --resolution 64"
 
@@ -58,7 +60,8 @@ class Measurements:
         self._identified, self._is_file, self._known = np.zeros((3, len(images)), bool)
         self._properties: dict[bytes, np.ndarray] = {}
         self._features: dict[bytes, np.ndarray] = {}
-        self._shelves = {name: Shelf("measurements", {"of": name}) for name in ("facts", *THUMBNAILS)}
+        self._shelves = {name: Shelf("measurements", {"of": name}) for name in THUMBNAILS}
+        self._shelves["facts"] = Shelf("measurements", {"of": list(FACTS.names or ())})
         self._shelves["properties"] = Shelf("measurements", {"of": list(MEASURES)})
 
     def take(self, rows: np.ndarray) -> "Measurements":
@@ -81,6 +84,12 @@ class Measurements:
     def hashes(self, rows: np.ndarray) -> list[bytes]:
         """Equal for pixel-identical images, however they are stored."""
         return self.facts(rows)["hash"].tolist()
+
+    def modes(self, rows: np.ndarray) -> dict[str, int]:
+        """How many of these files were stored in each mode, and how many were `rotated` by their EXIF tag."""
+        facts = self.facts(rows)
+        counts = Counter(filter(None, facts["mode"].tolist()))
+        return dict((counts + Counter(rotated=int(facts["turned"].sum()))).most_common())
 
     def thumbnails(self, rows: np.ndarray, kind: str) -> list[np.ndarray]:
         """`kind` is a key of THUMBNAILS. Those of arrays are made anew, since an array needs no decoding."""
@@ -129,11 +138,11 @@ class Measurements:
 
         def identify(item: Stored) -> tuple[bytes, np.ndarray | None]:
             if not isinstance(item, Encoded):
-                facts = _facts_of(item)
+                facts = _facts_of(Picture(item, ""))
                 return facts["hash"].tobytes(), facts
             with suppress(*([AuditError] if skip_unreadable else [])):  # decoding will fail too, and count it
-                return _file_key(item.read()), None
-            return _file_key(item.name.encode()), None
+                return _file_key(item), None
+            return _file_key(Encoded(item.name, item.name.encode())), None
 
         rows = rows[~self._identified[rows]]
         with track("Hashing images", len(rows)) as advance:
@@ -228,16 +237,17 @@ class Measurements:
         def decode(row: int, item: Stored) -> _Decoded | None:
             key = self._keys[row].tobytes()
             try:
-                image = _decoded_as_hashed(item, key)
+                picture = _decoded_as_hashed(item, key)
             except AuditError:
                 if not skip_unreadable:
                     raise
                 self.unreadable[row] = item.name if isinstance(item, Encoded) else "an array"
                 return None
+            image = picture.pixels
             made = {kind: make(image) for kind, make in THUMBNAILS.items() if self._is_file[row]}
             overview = made["overview"] if made else None
             return _Decoded(
-                self._facts[row] if self._known[row] else _facts_of(image),
+                self._facts[row] if self._known[row] else _facts_of(picture),
                 made,
                 views_of(image, overview_of(image) if overview is None else overview)
                 if key in for_properties
@@ -275,18 +285,24 @@ def _among(keys: Sequence[bytes], chosen: set[bytes]) -> np.ndarray:
     return np.fromiter((key in chosen for key in keys), bool, len(keys))
 
 
-def _file_key(content: bytes) -> bytes:
-    return hashlib.sha256(content).digest()[:16]
+def _file_key(item: Encoded) -> bytes:
+    """The same bytes give other pixels under another scale or other bands."""
+    digest = hashlib.sha256(item.read())
+    if item.rule != PixelRule():
+        digest.update(repr((item.rule.bands, item.rule.spans)).encode())
+    return digest.digest()[:16]
 
 
-def _facts_of(image: np.ndarray) -> np.ndarray:
-    return np.array((pixel_hash(image), *image.shape[:2]), FACTS)
+def _facts_of(picture: Picture) -> np.ndarray:
+    image = picture.pixels
+    return np.array((pixel_hash(image), *image.shape[:2], picture.mode, picture.turned), FACTS)
 
 
-def _decoded_as_hashed(item: Stored, key: bytes) -> np.ndarray:
+def _decoded_as_hashed(item: Stored, key: bytes) -> Picture:
     """A file that changed after it was hashed would put its new pixels in the store under its old bytes."""
-    if isinstance(item, Encoded):
-        item = replace(item, content=item.read())
-        if _file_key(item.read()) != key:
-            raise AuditError(f"{item.name} changed while it was being read. Run the command again.")
-    return pixels(item)
+    if not isinstance(item, Encoded):
+        return Picture(item, "")
+    item = replace(item, content=item.read())
+    if _file_key(item) != key:
+        raise AuditError(f"{item.name} changed while it was being read. Run the command again.")
+    return item.picture()

@@ -17,8 +17,8 @@ from tests.samples import FAST, encoded, pictures, put, save_folders, save_parqu
 
 @pytest.fixture
 def decoded(monkeypatch):
-    counts, decode = Counter(), Encoded.decode
-    monkeypatch.setattr(Encoded, "decode", lambda item: (counts.update([item.name]), decode(item))[1])
+    counts, decode = Counter(), Encoded.picture
+    monkeypatch.setattr(Encoded, "picture", lambda item: (counts.update([item.name]), decode(item))[1])
     return counts
 
 

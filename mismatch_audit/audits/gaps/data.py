@@ -9,7 +9,7 @@ from mismatch_audit.audits.opening import contents
 from mismatch_audit.audits.results.common import Contents
 from mismatch_audit.data.dataset import Dataset, Split
 from mismatch_audit.data.images import ImageSet, JoinedImages, pixel_hash, to_array
-from mismatch_audit.data.labels import class_key
+from mismatch_audit.data.names import class_key
 from mismatch_audit.runtime.errors import AuditError, listing
 
 LARGEST_SIDE = 64  # beyond it, networks with a stride-1 stem are slow enough that the user should choose

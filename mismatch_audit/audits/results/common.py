@@ -26,6 +26,7 @@ class Contents(TypedDict):
     layout: NotRequired[str]
     split_sizes: NotRequired[dict[str, int]]
     passed_over: NotRequired[list[PassedOver]]
+    modes: NotRequired[dict[str, dict[str, int]]]  # by split, of the files that were decoded
 
 
 class PairKeys(Contents):

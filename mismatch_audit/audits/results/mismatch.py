@@ -9,11 +9,28 @@ class LabelShiftKeys(TypedDict):
     p_value: float | None
     total_variation: float | None
     lower_bound: float | None
+    material: NotRequired[bool]
     classes: list[str]
     train_counts: list[int]
     test_counts: list[int]
     only_in_train: list[str]
     only_in_test: list[str]
+
+
+class ShareKeys(TypedDict):
+    kind: str  # label, count, size or shape
+    name: str  # such as "images with a dog"
+    train: float
+    test: float
+    lower_bound: float
+
+
+class AnnotationShiftKeys(TypedDict):
+    p_value: float
+    material: bool
+    train_objects: int
+    test_objects: int
+    shares: list[ShareKeys]  # the surest differences first
 
 
 class VerdictKeys(PairKeys):
@@ -26,6 +43,7 @@ class VerdictKeys(PairKeys):
     statistics: dict[str, float]
     n_tested: int
     label_shift: LabelShiftKeys | None
+    annotation_shift: NotRequired[AnnotationShiftKeys | None]
     grouped: bool
     shared_groups: int
     copies: int

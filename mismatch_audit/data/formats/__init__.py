@@ -1,6 +1,23 @@
 """The layouts that datasets are stored in. To add one, write a module with a `Format`, and list it here."""
 
-from mismatch_audit.data.formats import cifar, folders, listed, mat, npy, npz, parquet
+from mismatch_audit.data.formats import (
+    arrow,
+    cifar,
+    coco,
+    folders,
+    hdf5,
+    listed,
+    masks,
+    mat,
+    npy,
+    npz,
+    parquet,
+    pixel_csv,
+    tiny_imagenet,
+    voc,
+    webdataset,
+    yolo,
+)
 from mismatch_audit.data.formats.base import Format
 
 FORMATS: dict[str, Format] = {
@@ -8,11 +25,20 @@ FORMATS: dict[str, Format] = {
     for format in (
         folders.FORMAT,
         listed.FORMAT,
+        yolo.FORMAT,
+        coco.FORMAT,
+        voc.FORMAT,
+        tiny_imagenet.FORMAT,
+        masks.FORMAT,
         npz.FORMAT,
         npz.JOINT_FORMAT,
         npy.FORMAT,
         mat.FORMAT,
         parquet.FORMAT,
+        arrow.FORMAT,
+        hdf5.FORMAT,
+        webdataset.FORMAT,
+        pixel_csv.FORMAT,
         cifar.FORMAT,
     )
 }

@@ -9,7 +9,7 @@ import numpy as np
 
 from mismatch_audit.data.dataset import Column, Part
 from mismatch_audit.data.formats.outgoing import Outgoing, plain_array
-from mismatch_audit.data.images import MAX_ARRAY_BYTES, ArrayImages, to_array
+from mismatch_audit.data.images import MAX_ARRAY_BYTES, ArrayImages, ImageSet, to_array
 from mismatch_audit.data.labels import as_text, flat_labels
 from mismatch_audit.data.names import (
     name_splits,
@@ -45,7 +45,21 @@ def check_size(file: Path, size: int) -> None:
         )
 
 
-def part_of(arrays: Sequence[Array], format: str, files: tuple[Path, ...]) -> Part:
+def images_among(meanings: Mapping[str, str], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, str]:
+    """If no array is called images, the only one that is shaped like them is."""
+    shaped = [key for key, shape in shapes.items() if len(shape) in (3, 4) and sorted(shape[1:])[-2] > 4]
+    shaped = [key for key in shaped if not names_masks(meanings[key])]
+    if "images" in meanings.values() or len(shaped) != 1:
+        return dict(meanings)
+    # np.savez(file, images, labels) calls them arr_0 and arr_1.
+    labels = {"arr_1": "labels"} if shaped == ["arr_0"] and shapes.get("arr_1") == shapes["arr_0"][:1] else {}
+    return {**meanings, shaped[0]: "images", **labels}
+
+
+def part_of(
+    arrays: Sequence[Array], format: str, files: tuple[Path, ...], images: ImageSet | None = None
+) -> Part:
+    """Without `images`, the array of images is loaded."""
     where = listing(files, 2) or "the given arrays"
     roles: dict[str, Array] = {}
     for array in arrays:
@@ -56,10 +70,14 @@ def part_of(arrays: Sequence[Array], format: str, files: tuple[Path, ...]) -> Pa
             )
     if "images" not in roles:
         there = listing(array.key for array in arrays) or "none"
-        raise AuditError(f"There is no array named 'images' in {where}; there are: {there}.")
-    pixels = roles["images"].load()
-    images = ArrayImages(pixels, f"'{roles['images'].key}' in {where}")
-    columns: dict[str, Column] = {"images": partial(np.asarray, pixels)}
+        raise AuditError(
+            f"There is no array named 'images' in {where}, nor one alone that is shaped like them; there are: {there}."
+        )
+    columns: dict[str, Column] = {"images": roles["images"].load}
+    if images is None:
+        pixels = roles["images"].load()
+        images = ArrayImages(pixels, f"'{roles['images'].key}' in {where}")
+        columns["images"] = partial(np.asarray, pixels)
     keys, constants = {role: array.key for role, array in roles.items()}, {}
     for array in arrays:
         per_image = array.meaning not in _ROLES and array.shape[:1] == (len(images),)

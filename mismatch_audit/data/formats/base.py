@@ -9,8 +9,17 @@ from pathlib import Path
 
 from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.formats.outgoing import Outgoing
-from mismatch_audit.data.labels import class_key
-from mismatch_audit.data.names import UNSPLIT, in_reading_order, name_splits, split_word, without_shard
+from mismatch_audit.data.layout.inventory import Inventory
+from mismatch_audit.data.layout.moves import Moves
+from mismatch_audit.data.layout.source import Source
+from mismatch_audit.data.names import (
+    UNSPLIT,
+    class_key,
+    in_reading_order,
+    name_splits,
+    split_word,
+    without_shard,
+)
 from mismatch_audit.data.options import SplitOptions
 from mismatch_audit.data.records import EXTRA_FILE, read_manifest
 from mismatch_audit.data.tree import Folder
@@ -23,7 +32,8 @@ Parts = dict[str, Part]  # by split
 class Place:
     """Where the formats look."""
 
-    folder: Folder
+    source: Source  # the folder that the user named
+    folder: Folder  # that, or one below it
     options: SplitOptions
     file: Path | None = None  # the one file in the folder that the user named
     named: bool = True  # False for a folder that was found below the one that the user named
@@ -56,6 +66,7 @@ class Evidence(IntEnum):
     SPLITS_INSIDE = 4  # one file that names the splits within it
     SPLITS_NAMED = 5  # a file or folder for each
     OWN_FILES = 6  # files that only this format has
+    OWN_CONFIG = 7  # and that say which other files give the splits
 
 
 @dataclass(frozen=True)
@@ -67,10 +78,28 @@ class Found:
 
 
 @dataclass(frozen=True)
+class Beside:
+    """A format's annotations, which lie beside image files whatever format found those and their splits.
+
+    A file with an image's name follows that image, and a list's rows do, with no code of the format's.
+    """
+
+    title: str  # for the user
+    annotate: Callable[[Inventory, Parts], Parts | None]  # None if the dataset has none of this format
+    claim: Callable[[Inventory], list[str]] = (
+        lambda stock: []
+    )  # its own among `stock.others`, such as data.yaml
+    rewrite: Callable[[Moves, Path], None] | None = None  # those that it claimed
+
+
+@dataclass(frozen=True)
 class Format:
+    """One with no `write` is written by `layout/` if its images are files, and otherwise converted."""
+
     name: str
-    detect: Callable[[Place], list[Found]]  # looks at names and headers; `Found.read` does the reading
+    detect: Callable[[Place], list[Found]] = lambda place: []  # `Found.read` does the reading
     write: Callable[[Sequence[Outgoing], Path], None] | None = None
+    beside: Beside | None = None
 
 
 def evidence_of(splits: int) -> Evidence:

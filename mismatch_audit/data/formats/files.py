@@ -1,13 +1,11 @@
 """Writing image files. Those that were files already are copied byte for byte."""
 
-import csv
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from mismatch_audit.data.decode import FORMATS, Encoded, encode_png, is_image_name
-from mismatch_audit.data.formats.outgoing import unused_name
 from mismatch_audit.data.images import ImageSet, Stored
-from mismatch_audit.data.spreadsheet import inert
+from mismatch_audit.data.names import unused_name
 from mismatch_audit.runtime.progress import track
 
 
@@ -35,9 +33,3 @@ def copy_images(images: ImageSet, wanted: Sequence[str], folder: Path) -> list[s
                 file.write_bytes(content)
             advance(len(chunk))
     return paths
-
-
-def write_csv(file: Path, columns: Mapping[str, Sequence[object]], as_text: bool = False) -> None:
-    with file.open("w", encoding="utf-8", errors="surrogateescape", newline="") as stream:
-        rows = [list(columns), *zip(*columns.values(), strict=True)]
-        csv.writer(stream).writerows(map(inert, row) if as_text else row for row in rows)

@@ -7,21 +7,28 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.data.dataset import Part
+from mismatch_audit.data.decode import is_image_name
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, evidence_of
-from mismatch_audit.data.formats.files import copy_images, write_csv
-from mismatch_audit.data.formats.outgoing import Outgoing, safe_name, stored_names, unused_name, write_extra
-from mismatch_audit.data.groups import GROUPS_FILE, path_parts, with_groups_file
+from mismatch_audit.data.formats.files import copy_images
+from mismatch_audit.data.formats.outgoing import Outgoing, stored_names, write_extra
+from mismatch_audit.data.groups import GROUPS_FILE, with_groups_file
 from mismatch_audit.data.images import FileImages, JoinedImages
-from mismatch_audit.data.labels import class_key
 from mismatch_audit.data.names import (
     UNSPLIT,
+    class_key,
     name_splits,
     names_further_split,
+    names_images,
     names_masks,
+    path_parts,
     qualifier,
+    safe_name,
     split_word,
+    unused_name,
 )
+from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.records import FILES_FILE
+from mismatch_audit.data.spreadsheet import write_csv
 from mismatch_audit.data.table import BY_FOLDER
 from mismatch_audit.data.tree import Folder
 from mismatch_audit.runtime.errors import AuditError, listing
@@ -30,14 +37,10 @@ from mismatch_audit.runtime.errors import AuditError, listing
 def detect(place: Place) -> list[Found]:
     if splits := split_folders(place):
         paths = [folder.path for folder in splits.values()]
-        return [Found(_layout(splits), evidence_of(len(splits)), paths, partial(_read, splits, place.folder))]
+        return [Found(_layout(splits), evidence_of(len(splits)), paths, partial(_read, splits, place))]
     if place.named and place.file is None and place.folder.holds_images:
         whole = {UNSPLIT: place.folder}
-        return [
-            Found(
-                _layout(whole), Evidence.ANY_IMAGES, [place.folder.path], partial(_read, whole, place.folder)
-            )
-        ]
+        return [Found(_layout(whole), Evidence.ANY_IMAGES, [place.folder.path], partial(_read, whole, place))]
     return []
 
 
@@ -69,29 +72,64 @@ def _are_splits(worded: Sequence[str], folders: Mapping[str, Folder]) -> bool:
 
 
 def _layout(splits: Mapping[str, Folder]) -> str:
-    nested = any(inner.holds_images for folder in splits.values() for inner in folder.folders.values())
+    nested = any(inner.holds_images for folder in splits.values() for inner in _home(folder).folders.values())
     return "class folders" if nested else "folders of images"
 
 
-def _read(splits: Mapping[str, Folder], root: Folder) -> Parts:
+def _read(splits: Mapping[str, Folder], place: Place) -> Parts:
+    groups, options = place.folder.path / GROUPS_FILE, place.options
     return {
-        split: with_groups_file(_part(folder), root.path / GROUPS_FILE) for split, folder in splits.items()
+        split: with_groups_file(part_of(folder, options), groups, options.encoding)
+        for split, folder in splits.items()
     }
 
 
-def _part(folder: Folder) -> Part:
-    """An image's class is the first folder on its path below the split."""
-    paths = list(folder.images(f"{folder.path.name}/"))
-    images = FileImages(folder.path.parent, paths)
-    loose = [path for path in paths if path.count("/") == 1]
-    if len(loose) == len(paths):
-        return Part(images, "folders", (folder.path,))
+def _home(folder: Folder) -> Folder:
+    """The folder itself, or the one in it that holds all its images and is no class: `train/images`, `train/train`."""
+    inner = [each for each in folder.folders.values() if each.holds_images]
+    if len(inner) == 1 and not any(map(is_image_name, folder.files)):
+        name = inner[0].path.name
+        if names_images(name) or class_key(name) == class_key(folder.path.name):
+            return _home(inner[0])
+    return folder
+
+
+def part_of(folder: Folder, options: ReadOptions) -> Part:
+    """An image's class is the first folder on its path below the split's home."""
+    home = _home(folder)
+    start = f"{home.path.relative_to(folder.path.parent).as_posix()}/"
+    below = list(home.images())
+    images = FileImages(folder.path.parent, [start + path for path in below])
+    loose = [start + path for path in below if "/" not in path]
+    if len(loose) == len(below):
+        return Part(images, "folders", (folder.path,), homes=(home.path,))
     if loose:
         raise AuditError(
             f"{folder.path} holds class folders, and also images outside them: {listing(loose, 3)}.\n"
             "Move those into their classes, or out of the split."
         )
-    return Part(images, "folders", (folder.path,), np.array([path.split("/")[1] for path in paths]))
+    labels = np.array([path.partition("/")[0] for path in below])
+    classes = np.unique(labels).tolist()
+    if (
+        options.masks is None
+        and (others := [name for name in classes if name.casefold() != "images"]) != classes
+    ):
+        raise AuditError(
+            f"In {home.path}, the folder images lies beside {listing(others, 3)}, "
+            "whose files could be images or masks.\n"
+            f"Pass --masks {others[0]} if they are masks, and --masks none if the folders are classes."
+        )
+    return Part(images, "folders", (folder.path,), labels, homes=(home.path,), class_folders=True)
+
+
+def is_plain(part: Part) -> bool:
+    """Whether its folders alone say all: its split, and its classes if it has any."""
+    return (
+        part.format == "folders"
+        and part.homes == part.files
+        and part.class_folders == (part.labels is not None)
+        and "labels" not in part.columns
+    )
 
 
 def write(splits: Sequence[Outgoing], folder: Path) -> None:
@@ -115,7 +153,7 @@ def write(splits: Sequence[Outgoing], folder: Path) -> None:
 def _paths_in_split(split: Outgoing) -> list[str]:
     view, classes = split.view, split.dataset.class_names
     names = [path_parts(name) for name in view.images.names()]
-    if split.dataset.origin.format == "folders":
+    if all(map(is_plain, split.dataset.origin.parts.values())):
         below = ["/".join(parts[1 if view.labels is None else 2 :]) for parts in names]
     else:
         taken: set[str] = set()

@@ -1,6 +1,11 @@
-"""A CSV that lists image files, with a split in each row, and perhaps a label, a group and other columns."""
+"""Lists that give image files their splits: one with a split column, or one for each split, as train.csv is.
 
-from collections.abc import Sequence
+They may be CSV, text, JSON Lines or parquet. Their other columns are read with those of any other list.
+"""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -9,91 +14,149 @@ import numpy as np
 
 from mismatch_audit.data.columns import splits_of
 from mismatch_audit.data.dataset import Part
-from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place
-from mismatch_audit.data.formats.files import copy_images, write_csv
-from mismatch_audit.data.formats.outgoing import Outgoing
-from mismatch_audit.data.groups import GROUP_SYNONYMS, GROUPS_FILE, PATH_SYNONYMS, path_parts
+from mismatch_audit.data.formats import folders, pixel_csv
+from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, evidence_of
 from mismatch_audit.data.images import FileImages
-from mismatch_audit.data.names import UNSPLIT
-from mismatch_audit.data.spreadsheet import Spreadsheet, read_spreadsheet
-from mismatch_audit.data.tree import Folder
-from mismatch_audit.runtime.errors import AuditError, listing
+from mismatch_audit.data.layout import sheets
+from mismatch_audit.data.layout.lists import ImageList, is_submission
+from mismatch_audit.data.names import UNSPLIT, name_splits, split_word, without_shard, words
+from mismatch_audit.runtime.errors import AuditError
 
-_SYNONYMS = PATH_SYNONYMS | GROUP_SYNONYMS | {"labels": "label", "class": "label", "set": "split"}
+Lists = Mapping[str, Sequence[ImageList]]  # by split
+_LAYOUT = "a list of images"
 
 
 def detect(place: Place) -> list[Found]:
-    found = []
-    for file in place.files(".csv", ".tsv"):
-        with suppress(*(() if place.file else (AuditError,))):
-            sheet = read_spreadsheet(file, ["path"], _SYNONYMS)
-            evidence = Evidence.SPLITS_INSIDE if "split" in sheet.columns else Evidence.NO_SPLITS
-            if "split" in sheet.columns or file.name != GROUPS_FILE:
-                found.append(
-                    Found("a list of images", evidence, [file], partial(_read, file, sheet, place.folder))
-                )
-    return found
-
-
-def _read(file: Path, sheet: Spreadsheet, folder: Folder) -> Parts:
-    cells = np.array(sheet.columns.get("split") or [UNSPLIT] * len(sheet.lines))
-    if "" in cells:
-        raise AuditError(f"{file}, line {sheet.lines[np.argmax(cells == '')]}, has no split.")
-    numbers, splits = splits_of(cells)
-    paths = _listed_paths(file, sheet, folder)
-    keys = {{"label": "labels", "group": "groups"}.get(key, key): key for key in sheet.columns}
-    parts = {}
-    for number, split in enumerate(splits):
-        rows = np.flatnonzero(numbers == number)
-        columns = {role: partial(np.array(sheet.columns[key]).take, rows) for role, key in keys.items()}
-        labels = columns["labels"]() if "labels" in columns else None
-        if labels is not None and (labels == "").any():
-            if (labels != "").any():
-                raise AuditError(f"{file}, line {sheet.lines[rows[np.argmax(labels == '')]]}, has no label.")
-            labels = None
-        parts[split] = Part(
-            FileImages(folder.path, [paths[row] for row in rows]),
-            "csv",
-            (file,),
-            labels,
-            columns=columns,
-            keys={role: sheet.headings[key] for role, key in keys.items()},
+    files = place.files(*sheets.SUFFIXES)
+    if any(pixel_csv.holds_pixels(file, place.options) for file in files if place.file):
+        return []
+    if place.file is not None:
+        lists = [found for file in files if (found := _image_list(place, file))]
+        return (
+            [Found(_LAYOUT, Evidence.NO_SPLITS, files, partial(read_lists, place, {UNSPLIT: lists}))]
+            if lists
+            else []
         )
+    files = [file for file in files if not place.source.is_side_file(file)]
+    by_suffix = defaultdict(list)
+    for file in files:
+        by_suffix[file.suffix.lower()].append(file)
+    named = max((one_list_a_split(place, each) for each in by_suffix.values()), key=len, default={})
+    if named:
+        return _found_by_names(place, named)
+    tables = (
+        _image_list(place, file) for file in files if file.suffix.lower() not in (".txt", ".lst", ".list")
+    )
+    return [
+        Found(
+            _LAYOUT,
+            Evidence.SPLITS_INSIDE,
+            [found.sheet.file],
+            partial(read_lists, place, {UNSPLIT: [found]}),
+        )
+        for found in tables
+        if found and found.split_column is not None
+    ]
+
+
+def _image_list(place: Place, file: Path) -> ImageList | None:
+    """A file that cannot be read is named later, unless it is the one that the user gave."""
+    with suppress(*(() if place.file else (AuditError,))):
+        return place.source.image_list(file)
+    return None
+
+
+def one_list_a_split(place: Place, files: Sequence[Path]) -> Lists:
+    """Of files with one suffix. `train_boxes.csv` beside `train.csv` is no split, and `test_ood.csv` is one."""
+    lists = defaultdict(list)
+    for file in files:
+        stem = without_shard(file.stem) if file.suffix == ".parquet" else file.stem
+        relevant = (
+            split_word(stem) or place.knows_split(stem) or words(stem) == ["trainval"] or is_submission(stem)
+        )
+        if relevant and (found := _image_list(place, file)):
+            lists[stem].append(found)
+    names = name_splits([stem for stem in lists if split_word(stem) or place.knows_split(stem)])
+    splits = {split: lists[stem] for stem, split in names.items() if split == split_word(stem)}
+    unions = [own for stem, own in lists.items() if words(stem) == ["trainval"]]
+    if unions and list(splits) == ["test"]:  # otherwise trainval is only the union of two splits
+        splits["train"] = unions[0]
+    if "test" not in splits and (submission := next(filter(is_submission, lists), None)) and splits:
+        names[submission] = "test"
+    for stem, split in names.items():
+        if (
+            splits
+            and split not in splits
+            and _images(lists[stem]).isdisjoint(_images([each for own in splits.values() for each in own]))
+        ):
+            splits[split] = lists[stem]
+    return splits
+
+
+def _images(lists: Sequence[ImageList]) -> set[int]:
+    return {image for found in lists for image in found.rows_of}
+
+
+def _found_by_names(place: Place, named: Lists) -> list[Found]:
+    """Where folders say the same as the lists, the folders give the rows, and the lists only describe them."""
+    paths = place.source.finder.paths
+
+    def in_own_folder(split: str, lists: Sequence[ImageList]) -> bool:
+        places = {posixpath.dirname(paths[image]) for image in _images(lists)}
+        one_split = all(
+            found.split_column is None or len(set(found.sheet.text(found.split_column))) == 1
+            for found in lists
+        )
+        return one_split and all(split_word(split) in map(split_word, each.split("/")) for each in places)
+
+    if all(in_own_folder(*each) for each in named.items()):
+        return []
+    files = [lists[0].sheet.file for lists in named.values()]
+    several = len(named) > 1 or any(found.split_column is not None for found in named.get("train", ()))
+    evidence = Evidence.OWN_FILES if several else evidence_of(1)
+    return [
+        Found("a list for each split", evidence, files, partial(_read_with_unlisted_folders, place, named))
+    ]
+
+
+def _read_with_unlisted_folders(place: Place, named: Lists) -> Parts:
+    """A folder `test` that no list speaks of is a split all the same."""
+    parts = read_lists(place, named)
+    listed = {place.source.finder.paths[image] for lists in named.values() for image in _images(lists)}
+    for split, folder in folders.split_folders(place).items():
+        if split not in parts and listed.isdisjoint(folder.images(f"{place.source.relative(folder.path)}/")):
+            parts[split] = folders.part_of(folder, place.options)
     return parts
 
 
-def _listed_paths(file: Path, sheet: Spreadsheet, folder: Folder) -> list[str]:
-    """Paths below the CSV's folder. A bare file name serves if only one image has it."""
-    present = {path_parts(name): name for name in folder.images()}
-    by_file_name: dict[str, list[str]] = {}
-    for parts, name in present.items():
-        by_file_name.setdefault(parts[-1].casefold(), []).append(name)
-    root = path_parts(str(folder.path))
-    names = []
-    for line, cell in zip(sheet.lines, sheet.columns["path"], strict=True):
-        parts = path_parts(cell)
-        parts = parts[len(root) :] if parts[: len(root)] == root else parts
-        found = [present[parts]] if parts in present else by_file_name.get("/".join(parts).casefold(), [])
-        if len(found) != 1:
-            problem = f"could be {listing(found, 3)}" if found else f"is not an image below {file.parent}"
-            raise AuditError(f"{file}, line {line}: '{cell}' {problem}.")
-        names.append(found[0])
-    return names
+def read_lists(place: Place, lists: Lists, format: str = "csv") -> Parts:
+    """An image with several rows, one for each box or caption, is one image."""
+    images: dict[str, dict[str, None]] = defaultdict(dict)
+    files: dict[str, dict[Path, None]] = defaultdict(dict)
+    for split, found in ((split, found) for split, own in lists.items() for found in own):
+        for row, name in enumerate(_splits_by_row(found, split)):
+            if fault := found.fault(row):
+                raise AuditError(f"{fault}.\nEach row must name one image below {place.source.folder.path}.")
+            images[name][found.finder.paths[found.candidates[row][0]]] = None
+            files[name][found.sheet.file] = None
+    root = place.source.folder.path
+    return {
+        split: Part(FileImages(root, list(paths)), format, tuple(files[split]))
+        for split, paths in images.items()
+    }
 
 
-def write(splits: Sequence[Outgoing], folder: Path) -> None:
-    """The files where they were, and the source's CSV with its split column changed."""
-    home = splits[0].home
-    images = splits[0].dataset.images.take(np.concatenate([split.rows for split in splits]))
-    columns: dict[str, list[object]] = {name: [] for name in home.columns}
-    for split in splits:
-        own = split.other_columns() | ({"labels": split.column("labels")} if "labels" in columns else {})
-        for name, values in own.items():
-            columns.setdefault(name, []).extend(values.tolist())
-    columns["path"] = [*copy_images(images, images.names(), folder)]
-    write_csv(
-        folder / home.files[0].name, {home.keys.get(name, name): cells for name, cells in columns.items()}
-    )
+def _splits_by_row(found: ImageList, split: str) -> list[str]:
+    """A list of train may divide it further. In a list of test, a column such as Kaggle's Usage does not."""
+    if found.split_column is None or split not in (UNSPLIT, "train"):
+        return [split] * len(found.cells)
+    cells = np.array(found.sheet.text(found.split_column))
+    if "" in cells:
+        raise AuditError(f"{found.sheet.at(int(np.argmax(cells == '')))}, has no split.")
+    numbers, names = splits_of(cells)
+    if split == "train" and "train" not in names:
+        return [split] * len(cells)
+    return [names[number] for number in numbers]
 
 
-FORMAT = Format("csv", detect, write)
+FORMAT = Format("csv", detect)

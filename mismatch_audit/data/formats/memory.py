@@ -10,7 +10,7 @@ from PIL import Image
 from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.decode import channels_last, from_pillow, to_rgb, value_scale
 from mismatch_audit.data.formats.arrays import Array, part_of
-from mismatch_audit.data.images import ArrayImages, ImageSet, Stored
+from mismatch_audit.data.images import ArrayImages, ImageSet, Stored, to_array
 from mismatch_audit.data.names import role_of
 from mismatch_audit.runtime.errors import AuditError
 
@@ -99,12 +99,9 @@ def read_object(split: Any) -> Part:
     else:
         images, parts = split, {} if hasattr(split, "ndim") else _item_columns(split)
     arrays = {role: as_array(values) for role, values in parts.items() if values is not None}
-    # A placeholder of the right length lets the array reader sort out everything but the images.
     images = image_set(images)
-    arrays["images"] = np.broadcast_to(np.uint8(0), (len(images), 2, 2))
-    part = part_of(
-        [Array(key, key, a.shape, partial(np.asarray, a)) for key, a in arrays.items()], "memory", ()
-    )
+    stored = [Array(key, key, array.shape, partial(np.asarray, array)) for key, array in arrays.items()]
+    part = part_of([*stored, Array("images", "images", (), partial(to_array, images))], "memory", (), images)
     columns = {key: load for key, load in part.columns.items() if key != "images"}
     return Part(images, "memory", (), part.labels, part.label_names, columns)
 

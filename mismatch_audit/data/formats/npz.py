@@ -15,6 +15,7 @@ from mismatch_audit.data.formats.arrays import (
     Array,
     arrays_to_write,
     check_size,
+    images_among,
     meaning_of,
     part_of,
     sort_into_splits,
@@ -31,7 +32,11 @@ def detect(place: Place) -> list[Found]:
 
 def read(file: Path) -> Part:
     shapes = _shapes(file)
-    meanings = {"arr_0": "images"} if list(shapes) == ["arr_0"] else {key: meaning_of(key) for key in shapes}
+    meanings = (
+        {"arr_0": "images"}
+        if list(shapes) == ["arr_0"]
+        else images_among({key: meaning_of(key) for key in shapes}, shapes)
+    )
     arrays = [Array(key, meanings[key], shapes[key], partial(_load, file, key)) for key in shapes]
     return part_of(arrays, "npz", (file,))
 

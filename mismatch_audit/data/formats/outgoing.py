@@ -1,6 +1,5 @@
 """A split on its way to disk: its rows, and the columns, arrays and names that travel with them."""
 
-import re
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,12 +10,9 @@ import numpy as np
 from mismatch_audit.data.assign import Assignment
 from mismatch_audit.data.columns import column_named, splits_of, text_column
 from mismatch_audit.data.dataset import Dataset, Part, Split
-from mismatch_audit.data.labels import class_key
-from mismatch_audit.data.names import main_pair, name_splits, split_word
+from mismatch_audit.data.names import main_pair, name_splits, safe_name, split_word, unused_name
 from mismatch_audit.data.records import EXTRA_FILE
 from mismatch_audit.runtime.errors import AuditError, listing
-
-_NAME_BYTES = 200
 
 
 @dataclass(frozen=True)
@@ -88,9 +84,19 @@ def outgoing(dataset: Dataset, assignment: Assignment) -> list[Outgoing]:
         for name, rows in assignment.rows.items()
     }
     exchanging = {number for numbers in feeding.values() if len(numbers) > 1 for number in numbers}
-    if len({parts[number].labels is None for number in exchanging}) > 1:
+    if len({(parts[number].labels is None, parts[number].annotations is None) for number in exchanging}) > 1:
+        labelled = [
+            name
+            for name, part in zip(names, parts, strict=True)
+            if part.labels is not None or part.annotations
+        ]
+        remedy = (
+            f"Redraw two that have them: --compare {labelled[0]} {labelled[1]}"
+            if len(labelled) > 1
+            else "Label the other."
+        )
         raise AuditError(
-            f"Only one split of {dataset.name} has labels, which a copy would lose. Label the other."
+            f"Only one split of the two in {dataset.name} has labels, which a copy would lose.\n{remedy}"
         )
     file_names = file_names_of(assignment.rows)
     splits = []
@@ -126,23 +132,6 @@ def stored_names(splits: Sequence[Outgoing], format: str, pattern: str) -> dict[
         if reopened[stem] != name and not stands_in:
             return defaults
     return {name: file.name for name, file in own.items()}
-
-
-def unused_name(stem: str, suffix: str, taken: set[str]) -> str:
-    """Unique without regard to case, as Windows and macOS need. The name is added to `taken`."""
-    name = stem + suffix
-    while class_key(name) in taken:
-        name = f"{stem}_{len(taken)}{suffix}"
-        stem += "_"
-    taken.add(class_key(name))
-    return name
-
-
-def safe_name(name: str) -> str:
-    """One visible path component that any system accepts."""
-    name = re.sub(r'^\.|[<>:"/\\|?*\x00-\x1f]|[. ]$', "_", name)
-    name = name.encode(errors="replace")[-_NAME_BYTES:].decode(errors="ignore")
-    return f"_{name}" if re.fullmatch(r"(?i)(|con|prn|aux|nul|com\d|lpt\d|__macosx)(\..*)?", name) else name
 
 
 def plain_array(name: str, values: np.ndarray) -> np.ndarray:

@@ -54,9 +54,13 @@ def story(entry: ExplainEntry) -> list[Text]:
     if not entry["mismatch"]:
         return [Text("No difference between the splits was found, so there is nothing to explain.")]
     told = (
-        _images_story(entry) if "images" in entry["reasons"] else ["Within classes, no difference was found."]
+        _images_story(entry)
+        if "images" in entry["reasons"]
+        else [
+            f"{'Within classes' if entry['label_shift'] else 'In the images themselves'}, no difference was found."
+        ]
     )
-    if "labels" in entry["reasons"] and entry["label_shift"]:
+    if entry["label_shift"] and verdict.classes_differ(entry):
         (name, train, test), (reference, query) = _class_shares(entry["label_shift"])[0], split_names(entry)
         told.append(
             f"The largest change in proportion is {name}: {train:.1%} of {reference}, {test:.1%} of {query}."

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import matplotlib.figure
 
 _MOST_PANELS = 6  # of the figure; the table has every pair
+_SHARES_SHOWN = 6
 _IS_NOTES = {
     "probe": "IS uses a linear probe on the features, and is not comparable with published IS.",
     "inception": "IS uses Inception's logits (the classic score), not a classifier trained on the dataset.",
@@ -81,6 +82,7 @@ def evidence(entries: Sequence[FidEntry], provenance: Provenance) -> list[Block]
             _rows([_column(entry) for entry in entries]),
         ),
         Text(" ".join(notes), "note"),
+        *filter(None, map(_annotations, range(len(entries)), entries, titles)),
         _each_split(entries),
         Figure(
             "fid",
@@ -89,6 +91,21 @@ def evidence(entries: Sequence[FidEntry], provenance: Provenance) -> list[Block]
             (min(9.0, 1.6 + 2.2 * len(drawn)), 3.0),
         ),
     ]
+
+
+def _annotations(place: int, entry: FidEntry, title: str) -> Table | None:
+    if not (shift := entry.get("annotation_shift")) or not shift["shares"]:
+        return None
+    rows: list[list[Cell]] = [
+        [
+            share["name"],
+            *(number(value, ".1%") for value in (share["train"], share["test"], share["lower_bound"])),
+        ]
+        for share in shift["shares"]
+    ]
+    header = ["share of", *split_names(entry), "differ by at least"]
+    name = f"annotations_{place + 1}" if place else "annotations"
+    return Table(name, f"Annotations, the largest differences first: {title}", header, rows, _SHARES_SHOWN)
 
 
 def _each_split(entries: Sequence[FidEntry]) -> Table:
@@ -113,7 +130,7 @@ def _each_split(entries: Sequence[FidEntry]) -> Table:
 
 
 def _column(entry: FidEntry) -> dict[str, Cell]:
-    metric, shift = entry["metric"], entry["label_shift"]
+    metric, shift, annotated = entry["metric"], entry["label_shift"], entry.get("annotation_shift")
     accuracies = [values for values in (entry["is_accuracy_train"], entry["is_accuracy_test"]) if values]
     further: dict[str, Cell] = {}
     for each in entry.get("other_metrics", []):
@@ -132,6 +149,7 @@ def _column(entry: FidEntry) -> dict[str, Cell]:
         "images: p": verdict.p_cell(entry["p_value"]),
         "labels: total variation": number(shift["total_variation"], ".1%") if shift else None,
         "labels: p": verdict.p_cell(shift["p_value"]) if shift else None,
+        "annotations: p": verdict.p_cell(annotated["p_value"]) if annotated else None,
         "verdict": verdict.VERDICTS[entry["mismatch"]],
     }
 

@@ -1,6 +1,6 @@
 """What a page calls a dataset and a pair of its splits, and what it says of the files that were read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mismatch_audit.audits.results.common import Contents, PairKeys
 from mismatch_audit.audits.wording import passed_over_text, sizes_text
@@ -38,4 +38,17 @@ def what_was_read(entry: Contents, name: str) -> list[Text]:
     found = [Text(f"Read {name} as {entry['layout']}: {sizes_text(entry['split_sizes'])}.", "note")]
     if passed_over := [each for each in entry["passed_over"] if each["reason"] != "unreadable"]:
         found.append(Text(f"{passed_over_text(passed_over)} No finding covers those.", "warning"))
-    return found
+    return [*found, *_modes(entry.get("modes", {}))]
+
+
+def _modes(modes: Mapping[str, Mapping[str, int]]) -> list[Text]:
+    """Nothing if every file was stored in one mode, upright."""
+    if len({mode for counts in modes.values() for mode in counts}) < 2:
+        return []
+    each = (
+        f"{split}: {', '.join(f'{count:,} {mode}' for mode, count in counts.items())}"
+        for split, counts in modes.items()
+    )
+    return [
+        Text(f"All images were made upright RGB. Those looked at were stored as: {'; '.join(each)}.", "note")
+    ]

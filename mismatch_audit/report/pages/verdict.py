@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mismatch_audit.audits.results.mismatch import VerdictKeys
+from mismatch_audit.audits.results.mismatch import ShareKeys, VerdictKeys
 from mismatch_audit.data.names import main_pair, split_word
 from mismatch_audit.report.blocks import Number, Text
 from mismatch_audit.report.pages.commands import DATA_OPTIONS, FEATURE_OPTIONS, suggest, suggest_remix
@@ -74,11 +74,25 @@ def sentence(
     if "images" in entry["reasons"]:
         theirs = f"{reference} images of their class" if shift else f"{reference} images"
         found.append(f"{query} images differ from {theirs} (p = {p_text(entry['p_value'])})")
-    if "labels" in entry["reasons"] and shift:
+    if (annotated := entry.get("annotation_shift")) and annotated["material"]:
+        found.append(
+            f"the annotations differ (p = {p_text(annotated['p_value'])}): {share_text(entry, annotated['shares'][0])}"
+        )
+    if shift and classes_differ(entry):
         found.append(
             f"the class proportions differ by {shift['total_variation']:.1%} (at least {shift['lower_bound']:.1%})"
         )
     return Text(f"{name}: mismatch: {', and '.join(found)}. {effect}".strip(), "finding")
+
+
+def classes_differ(entry: VerdictKeys) -> bool:
+    shift = entry["label_shift"]
+    return shift is not None and shift.get("material", "labels" in entry["reasons"])
+
+
+def share_text(entry: VerdictKeys, share: ShareKeys) -> str:
+    reference, query = split_names(entry)
+    return f"{share['name']} are {share['train']:.1%} in {reference} and {share['test']:.1%} in {query}"
 
 
 def reservations(pairs: Sequence[VerdictKeys], options: Mapping[str, Any]) -> list[Text]:
@@ -120,7 +134,7 @@ def repair(entry: VerdictKeys, options: Mapping[str, Any]) -> list[Text]:
     pair = split_names(entry)
     if split_word(pair[0]) != "train" and options.get("split_by"):
         return [Text(f"These splits are values of {options['split_by']}, so no remix applies.")]
-    more = ["--counts", "pooled"] if "labels" in entry["reasons"] else []
+    more = ["--counts", "pooled"] if classes_differ(entry) else []
     if pair != main_pair(list(entry.get("split_sizes", pair))):
         more += ["--compare", *pair]
     return [Text("Repair the split:"), suggest_remix(entry["dataset"], options, *more)]

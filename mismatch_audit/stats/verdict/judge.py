@@ -1,4 +1,4 @@
-"""The verdict: one permutation test on the images within classes, and one test on the class proportions."""
+"""The verdict: one permutation test on the images within classes, and tests on the labels and annotations."""
 
 import math
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import torch
 
 from mismatch_audit.runtime.devices import without_tf32
 from mismatch_audit.stats.linear import codes, standardised
+from mismatch_audit.stats.verdict.annotation_shift import AnnotationShift, Objects, annotation_shift
 from mismatch_audit.stats.verdict.label_shift import LabelShift, label_shift
 from mismatch_audit.stats.verdict.permutation import Pool, combined_p_value, make_pool, rank_p_values
 from mismatch_audit.stats.verdict.two_sample import image_statistics
@@ -29,6 +30,7 @@ class Sample:
     hashes: Sequence[bytes]  # of `rows`, as are features and properties
     features: np.ndarray
     properties: np.ndarray
+    objects: Objects | None = None  # the annotations of all rows
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,18 @@ class Verdict:
     statistics: dict[str, float]  # each one's own p-value, not corrected for the others
     label_shift: LabelShift | None
     selection: Selection
+    annotation_shift: AnnotationShift | None = None
+    label_share: float = 0.0  # of alpha, for each of those two tests
 
     @property
     def smallest_alpha(self) -> float:
-        """Both tests as one p-value: the smallest alpha at which either would reject with its share of it."""
-        alphas, shift = [1.0], self.label_shift
+        """All tests as one p-value: the smallest alpha at which any would reject with its share of it."""
+        alphas = [1.0]
         if self.p_value is not None:
-            alphas.append(max(self.p_value, self.smallest_p) / (1 if shift is None else 1 - LABEL_SHARE))
-        if shift is not None and shift.material:
-            alphas.append(shift.p_value / LABEL_SHARE)
+            alphas.append(max(self.p_value, self.smallest_p) / (1 - LABEL_SHARE if self.label_share else 1))
+        for shift in (self.label_shift, self.annotation_shift):
+            if shift is not None and shift.material:
+                alphas.append(shift.p_value / self.label_share)
         return min(alphas)
 
 
@@ -103,8 +108,8 @@ def select(sample: Sample, seed: int) -> Selection:
 def judge(sample: Sample, rules: Rules, device: torch.device) -> Verdict:
     selection = select(sample, rules.seed)
     pool, positions = selection.pool, selection.positions
-    shift = _label_shift(sample, selection.label_rows, rules)
-    image_alpha = rules.alpha * (1 if shift is None else 1 - LABEL_SHARE)
+    shift, annotated, label_share = _label_tests(sample, selection.label_rows, rules)
+    image_alpha = rules.alpha * (1 - LABEL_SHARE if label_share else 1)
 
     p_value, smallest, each = None, 1.0, {}
     if len(positions):
@@ -121,11 +126,13 @@ def judge(sample: Sample, rules: Rules, device: torch.device) -> Verdict:
     level = image_alpha * (1 + 1e-9)  # so that rounding cannot lose a p-value equal to it
     found = {
         "images": p_value is not None and max(p_value, smallest) <= level,
-        "labels": shift is not None and shift.material,
+        "labels": any(test.material for test in (shift, annotated) if test),
     }
     reasons = tuple(reason for reason, holds in found.items() if holds)
     mismatch = True if reasons else False if smallest <= level else None
-    return Verdict(mismatch, reasons, p_value, image_alpha, smallest, each, shift, selection)
+    return Verdict(
+        mismatch, reasons, p_value, image_alpha, smallest, each, shift, selection, annotated, label_share
+    )
 
 
 def _enough_permutations(rules: Rules, image_alpha: float) -> int:
@@ -135,13 +142,27 @@ def _enough_permutations(rules: Rules, image_alpha: float) -> int:
     return max(rules.permutations, math.ceil(rules.comparisons / image_alpha - 1e-9) - 1)
 
 
-def _label_shift(sample: Sample, rows: np.ndarray, rules: Rules) -> LabelShift | None:
-    if sample.labels is None or len(np.unique(sample.in_test[rows])) < 2:
-        return None
-    # A leaked group counts as one group a side, which can only make the test more cautious.
-    groups = None if sample.groups is None else 2 * sample.groups[rows] + sample.in_test[rows]
-    rng = np.random.default_rng([rules.seed, 1, 2])
-    alpha = LABEL_SHARE * rules.alpha
-    return label_shift(
-        sample.labels[rows], sample.in_test[rows], groups, alpha, rng, alpha / rules.comparisons
-    )
+def _label_tests(
+    sample: Sample, rows: np.ndarray, rules: Rules
+) -> tuple[LabelShift | None, AnnotationShift | None, float]:
+    """The tests of class proportions and of annotations, and the share of alpha that each got."""
+    in_test, objects = sample.in_test[rows], sample.objects
+    labels = None if sample.labels is None else sample.labels[rows]
+    if (labels is None and objects is None) or len(np.unique(in_test)) < 2:
+        return None, None, 0.0
+    both = objects is not None and labels is not None and len(np.unique(labels)) > 1
+    share = LABEL_SHARE / 2 if both else LABEL_SHARE
+    alpha, smallest_p = share * rules.alpha, share * rules.alpha / rules.comparisons
+    # A leaked group counts as one group a side, which can only make the tests more cautious.
+    groups = None if sample.groups is None else 2 * sample.groups[rows] + in_test
+    shift = annotated = None
+    if labels is not None:
+        shift = label_shift(
+            labels, in_test, groups, alpha, np.random.default_rng([rules.seed, 1, 2]), smallest_p
+        )
+    if objects is not None:
+        rng = np.random.default_rng([rules.seed, 1, 3])
+        annotated = annotation_shift(
+            objects.of(rows, len(sample.in_test)), in_test, groups, alpha, rng, smallest_p
+        )
+    return shift, annotated, share

@@ -90,12 +90,29 @@ def test_a_medmnist_file_is_read_by_its_train_and_test_keys(tmp_path):
         ({"images": lambda x: x[:0], "labels": lambda y: y[:0]}, "empty"),
         ({"labels": lambda y: y[1:]}, "60 images but labels of shape (59,)"),
         ({"labels": lambda y: np.where(y == 1, np.nan, y)}, "NaN"),
-        ({"labels": lambda y: y + 0.5}, "not one class"),
-        ({"labels": lambda y: 1 - np.eye(3)[y]}, "not one class"),
     ],
 )
 def test_doubtful_arrays_are_refused_by_name(audit, tmp_path, changes, phrase):
     assert audit("fid", "--dataset", saved(tmp_path, **changes), *FAST).refused(phrase, "train")
+
+
+@pytest.mark.parametrize("change", [lambda y: y + 0.5, lambda y: 1 - np.eye(3)[y]])
+def test_labels_that_are_not_classes_stop_only_a_classifier_and_travel(audit, tmp_path, change):
+    source = saved(tmp_path, labels=change)
+    assert audit("fid", "--dataset", source, *FAST).status == 0
+    assert audit("classifier", "--dataset", source).refused("one class an image")
+    new = tmp_path.with_name(f"{tmp_path.name}-new")
+    assert audit("remix", source, "-o", new).status == 0
+    pooled = change(np.concatenate([labels for _, labels in DATA.values()]))
+    assert np.array_equal(np.load(new / "test.npz")["labels"], pooled[np.load(new / "test_index.npy")])
+
+
+def test_the_one_array_shaped_like_images_is_taken(tmp_path):
+    np.savez(tmp_path / "reference.npz", arr_0=IMAGES, mu=np.zeros(8), sigma=np.eye(8))
+    np.savez(tmp_path / "samples.npz", *DATA["test"])
+    dataset = load_dataset(train=tmp_path / "reference.npz", test=tmp_path / "samples.npz")
+    assert np.array_equal(to_array(dataset.train.images), IMAGES)
+    assert np.array_equal(dataset.test.labels, DATA["test"][1])
 
 
 def test_an_array_past_the_limit_is_refused_from_its_header(audit, tmp_path):

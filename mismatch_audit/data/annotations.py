@@ -1,0 +1,66 @@
+"""Any number of labelled things an image: the labels of multi-label data, or the objects of detection data."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """One entry an object."""
+
+    images: np.ndarray  # the number of its image
+    labels: np.ndarray  # indexing `names`
+    names: tuple[str, ...]
+    boxes: np.ndarray | None = None  # (objects, 2): width and height as shares of the image's, or NaN
+
+    def take(self, images: np.ndarray) -> "Annotations":
+        """Those of these distinct images, which are numbered by their place among them."""
+        place = np.full(max(self.images.max(initial=0), images.max(initial=0)) + 1, -1)
+        place[images] = np.arange(len(images))
+        kept = place[self.images] >= 0
+        boxes = None if self.boxes is None else self.boxes[kept]
+        return replace(self, images=place[self.images[kept]], labels=self.labels[kept], boxes=boxes)
+
+    def only_class(self, count: int) -> np.ndarray | None:
+        """Each of `count` images' class, if every one has objects of exactly one."""
+        pairs = np.unique(self.images * len(self.names) + self.labels)
+        images, labels = np.divmod(pairs, max(1, len(self.names)))
+        return labels if np.array_equal(images, np.arange(count)) else None
+
+
+def annotations_from(
+    images: Sequence[int], names: Sequence[str], boxes: Sequence[Sequence[float]] | None = None
+) -> Annotations:
+    """From each object's image, class name and box."""
+    classes, labels = np.unique(np.array(names, str), return_inverse=True)
+    sizes = None if boxes is None else np.array(boxes, np.float32).reshape(-1, 2)
+    return Annotations(np.array(images, np.int64), labels, tuple(classes.tolist()), sizes)
+
+
+def from_label_lists(lists: Iterable[Iterable[str]]) -> Annotations:
+    pairs = [(image, name) for image, names in enumerate(lists) for name in names]
+    return annotations_from([image for image, _ in pairs], [name for _, name in pairs])
+
+
+def from_matrix(matrix: np.ndarray, names: Sequence[str] | None) -> Annotations:
+    """From (images, labels), with 1 where an image has a label."""
+    images, labels = np.nonzero(matrix == 1)
+    if names is None or len(names) != matrix.shape[1]:
+        names = [str(number) for number in range(matrix.shape[1])]
+    return Annotations(images, labels, tuple(names))
+
+
+def joined(each: Sequence[Annotations], starts: Sequence[int]) -> Annotations:
+    """Those of several splits, whose images begin at `starts`. Classes are matched by name."""
+    names = list(dict.fromkeys(name for own in each for name in own.names))
+    numbers = {name: number for number, name in enumerate(names)}
+    labels = [np.array([numbers[name] for name in own.names], np.int64)[own.labels] for own in each]
+    boxes = [own.boxes for own in each if own.boxes is not None]
+    return Annotations(
+        np.concatenate([own.images + start for own, start in zip(each, starts, strict=True)]),
+        np.concatenate(labels),
+        tuple(names),
+        np.concatenate(boxes) if len(boxes) == len(each) else None,
+    )

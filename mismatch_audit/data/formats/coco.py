@@ -1,0 +1,115 @@
+"""COCO: JSON files of images and their annotations, usually one for each split."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mismatch_audit.data.dataset import Part
+from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place
+from mismatch_audit.data.formats.coco_files import CocoFile, coco_file
+from mismatch_audit.data.formats.coco_write import rewrite
+from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.layout.finder import is_foreign
+from mismatch_audit.data.layout.inventory import Inventory
+from mismatch_audit.data.names import UNSPLIT, name_splits, split_word
+from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.words import counted
+
+
+def detect(place: Place) -> list[Found]:
+    """Only where the JSON files give the splits. Where folders say the same, those give the rows."""
+    if place.file is not None:
+        coco = coco_file(place.source, place.file) if place.files(".json") else None
+        return (
+            [Found("COCO", Evidence.NO_SPLITS, [coco.file], partial(_read, place, {UNSPLIT: coco}))]
+            if coco
+            else []
+        )
+    near = [
+        place.folder,
+        *(folder for name, folder in place.folders.items() if name.lower().startswith("annot")),
+    ]
+    named = [file for folder in near for file in folder.with_suffix(".json") if split_word(file.stem)]
+    named = [file for file in named if not place.source.is_side_file(file)]
+    found = {file.stem: coco for file in named if (coco := coco_file(place.source, file))}
+    instances = {stem: coco for stem, coco in found.items() if coco.has_boxes} or found
+    instances = {stem: coco for stem, coco in instances.items() if "instances" in stem.lower()} or instances
+    files = {split: instances[stem] for stem, split in name_splits(instances).items()}
+    if all(_in_own_folder(place, split, coco) for split, coco in files.items()):
+        return []
+    return [
+        Found(
+            "COCO", Evidence.OWN_FILES, [coco.file for coco in files.values()], partial(_read, place, files)
+        )
+    ]
+
+
+def _in_own_folder(place: Place, split: str, coco: CocoFile) -> bool:
+    finder = place.source.finder
+    folders = {
+        posixpath.dirname(finder.paths[each[0]])
+        for each in coco.candidates(finder, place.source.relative(coco.file))
+        if each
+    }
+    return all(split_word(split) in map(split_word, folder.split("/")) for folder in folders)
+
+
+def _read(place: Place, files: Mapping[str, CocoFile]) -> Parts:
+    finder, root, parts = place.source.finder, place.source.folder.path, {}
+    for split, coco in files.items():
+        paths = []
+        for name, found in zip(
+            coco.names, coco.candidates(finder, place.source.relative(coco.file)), strict=True
+        ):
+            if len(found) != 1:
+                raise AuditError(
+                    f"{coco.file} names '{name}', which is {'more than one' if found else 'no'} image below {root}."
+                )
+            paths.append(finder.paths[found[0]])
+        parts[split] = Part(FileImages(root, list(dict.fromkeys(paths))), "coco", (coco.file,))
+    return parts
+
+
+def _claim(stock: Inventory) -> list[str]:
+    files = {
+        path: coco_file(stock.source_of(path), stock.file(path))
+        for path in stock.others
+        if path.lower().endswith(".json")
+    }
+    return [path for path, coco in files.items() if coco and any(coco.candidates(stock.finder, path))]
+
+
+def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
+    """Each split's objects come from the file that has most of them. Captions and keypoints are only carried."""
+    files = {
+        path: coco
+        for path in stock.claimed.get("coco", ())
+        if (coco := coco_file(stock.source_of(path), stock.file(path)))
+    }
+    if not files:
+        return None
+    objects = {path: coco.objects(stock.finder, path) for path, coco in files.items()}
+    annotated = dict(parts)
+    for split, images in stock.numbers.items():
+        each = {path: own.take(np.array(images)) for path, own in objects.items()}
+        path = max(each, key=lambda path: len(each[path].images))
+        if len(each[path].images):
+            notes = (*parts[split].notes, *_notes(stock, split, path, files[path]))
+            annotated[split] = replace(parts[split], annotations=each[path], notes=notes)
+    return annotated
+
+
+def _notes(stock: Inventory, split: str, path: str, coco: CocoFile) -> Iterator[str]:
+    candidates = coco.candidates(stock.finder, path)
+    if missing := [name for name, found in zip(coco.names, candidates, strict=True) if not found]:
+        yield f"{path} names {counted(len(missing), 'image')} that the dataset lacks, such as '{missing[0]}'."
+    if unlisted := set(stock.numbers[split]).difference(*candidates):
+        yield f"{path} does not list {counted(len(unlisted), f'{split} image')}, which count as showing nothing."
+    if any(map(is_foreign, coco.names)):
+        yield f"{path} gives paths outside its folder. The files of those names in the dataset were read instead."
+
+
+FORMAT = Format("coco", detect, beside=Beside("COCO annotations", _annotate, _claim, rewrite))

@@ -1,0 +1,116 @@
+"""One COCO file, parsed without keeping its outlines, which are most of its size."""
+
+import json
+from array import array
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mismatch_audit.data.annotations import Annotations
+from mismatch_audit.data.layout.finder import Finder
+from mismatch_audit.data.layout.source import Source
+from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.runtime.errors import AuditError, reading
+
+MAX_JSON_BYTES = 2**31
+_NO_BOX = (0, 0, float("nan"), float("nan"))
+
+
+def parse(file: Path, shrink: Callable[[dict[str, Any]], Any]) -> Any:
+    """The JSON, with each annotation replaced by what `shrink` makes of it as soon as it has been read."""
+    with reading(file):
+        text = read_text(file, "utf-8-sig", MAX_JSON_BYTES)
+        return json.loads(
+            text, object_hook=lambda record: shrink(record) if is_annotation(record) else record
+        )
+
+
+def is_annotation(record: dict[str, Any]) -> bool:
+    return "image_id" in record and not {"width", "height"} <= record.keys()
+
+
+@dataclass
+class CocoFile:
+    file: Path
+    images: list[dict[str, Any]] = field(default_factory=list)
+    categories: dict[Any, str] = field(default_factory=dict)
+    # One entry an object.
+    image_ids: list[Any] = field(default_factory=list)
+    category_ids: list[Any] = field(default_factory=list)
+    sizes: "array[float]" = field(default_factory=lambda: array("f"))  # widths and heights in pixels, in turn
+    _candidates: dict[Finder, list[list[int]]] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return [str(image.get("file_name") or image["coco_url"].rpartition("/")[2]) for image in self.images]
+
+    @property
+    def has_boxes(self) -> bool:
+        return bool(self.image_ids)
+
+    def candidates(self, finder: Finder, path: str) -> list[list[int]]:
+        """For each of its images: those of the finder's that it could be."""
+        if finder not in self._candidates:
+            self._candidates[finder] = [finder.named(name, path) for name in self.names]
+        return self._candidates[finder]
+
+    def objects(self, finder: Finder, path: str) -> Annotations:
+        """By the finder's numbers of their images."""
+        found = {
+            image["id"]: (each[0], image.get("width") or np.nan, image.get("height") or np.nan)
+            for image, each in zip(self.images, self.candidates(finder, path), strict=True)
+            if len(each) == 1
+        }
+        kept = np.array([image_id in found for image_id in self.image_ids], bool)
+        owners = np.array([found[each] for each in self.image_ids if each in found], np.float64).reshape(
+            -1, 3
+        )
+        names = {each: self.categories.get(each, str(each)) for each in dict.fromkeys(self.category_ids)}
+        numbers = {name: number for number, name in enumerate(sorted(set(names.values())))}
+        labels = np.array([numbers[names[each]] for each in self.category_ids], np.int64)
+        boxes = np.asarray(self.sizes).reshape(-1, 2)[kept] / owners[:, 1:]
+        return Annotations(
+            owners[:, 0].astype(np.int64), labels[kept], tuple(numbers), boxes.astype(np.float32)
+        )
+
+    def add(self, annotation: dict[str, Any]) -> None:
+        for each in annotation.get("segments_info") or [annotation]:  # the first is the panoptic form
+            if "category_id" in each:
+                self.image_ids.append(annotation["image_id"])
+                self.category_ids.append(each["category_id"])
+                self.sizes.extend(map(float, (each.get("bbox") or _NO_BOX)[2:4]))
+
+
+def coco_file(source: Source, file: Path) -> CocoFile | None:
+    """None for other JSON. A damaged file is an error if its name says that it holds annotations."""
+
+    def read() -> CocoFile | None:
+        coco = CocoFile(file)
+        try:
+            stored = parse(file, coco.add)
+        except AuditError:
+            if any(
+                word in f"{file.parent.name}/{file.name}".lower() for word in ("annot", "coco", "instances")
+            ):
+                raise
+            return None
+        images = stored.get("images") if isinstance(stored, dict) else None
+        if not isinstance(images, list) or not all(_is_image(image) for image in images):
+            return None
+        if len({image["id"] for image in images}) < len(images):
+            raise AuditError(
+                f"{file} gives two images the same id, so their annotations cannot be told apart."
+            )
+        coco.images = images
+        with reading(file, "Each category needs an id and a name"):
+            coco.categories = {each["id"]: str(each["name"]) for each in stored.get("categories", ())}
+        return coco if images else None
+
+    return source.parsed("coco", file, read)
+
+
+def _is_image(record: Any) -> bool:
+    return isinstance(record, dict) and "id" in record and bool(record.keys() & {"file_name", "coco_url"})

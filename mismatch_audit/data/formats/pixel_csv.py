@@ -1,0 +1,200 @@
+"""Grey, square images as rows of a CSV: a column for each pixel, as Kaggle's MNIST, or all in one cell, as FER2013."""
+
+import csv
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from mismatch_audit.data.columns import splits_of
+from mismatch_audit.data.dataset import Column, Part
+from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, one_file_a_split
+from mismatch_audit.data.formats.outgoing import Outgoing, stored_names
+from mismatch_audit.data.images import ArrayImages
+from mismatch_audit.data.layout.lists import SPLIT_HEADINGS
+from mismatch_audit.data.names import UNSPLIT, role_of
+from mismatch_audit.data.options import ReadOptions
+from mismatch_audit.data.spreadsheet import BOM, MAX_BYTES, SEPARATORS, check_bytes, column_key
+from mismatch_audit.runtime.errors import AuditError, listing, reading
+
+_FEWEST_PIXELS = 64
+_PROBED_ROWS = 20
+_PIXEL_HEADING = re.compile(r"(pixel|px|p)_?\d+(_\d+)?|\d+x\d+|\d+")
+_LAYOUT = "pixels in CSV"
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """How one file holds its images."""
+
+    separator: str
+    encoding: str
+    header: list[str]  # empty if it has none
+    width: int
+    first_line: int
+    pixels: list[int]  # their columns; one, if they share a cell
+
+    @property
+    def others(self) -> dict[str, int]:
+        pixels = set(self.pixels)
+        names = [column_key(heading) for heading in self.header] or ["label"] * self.width
+        return {
+            name or f"column_{place + 1}": place for place, name in enumerate(names) if place not in pixels
+        }
+
+
+def _rows(file: Path, separator: str, encoding: str) -> Iterator[tuple[int, list[str]]]:
+    with file.open(encoding=encoding, newline="") as stream:
+        reader = csv.reader(
+            (line.removeprefix(BOM) for line in stream), delimiter=separator, skipinitialspace=True
+        )
+        yield from ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+
+
+def _is_square(count: int) -> bool:
+    return count >= _FEWEST_PIXELS and math.isqrt(count) ** 2 == count
+
+
+def _shape(file: Path, encoding: str) -> _Shape | None:
+    for separator in SEPARATORS:
+        with suppress(csv.Error, UnicodeError):  # another format says why it cannot be read
+            rows = list(islice(_rows(file, separator, encoding), _PROBED_ROWS))
+            for place, (line, cells) in enumerate(rows):
+                named = [n for n, cell in enumerate(cells) if _PIXEL_HEADING.fullmatch(column_key(cell))]
+                filled = [cell for cell in cells if cell.strip()]
+                if all(cell.strip().isdecimal() for cell in filled) and _is_square(len(filled) - 1):
+                    return _Shape(separator, encoding, [], len(filled), line, list(range(1, len(filled))))
+                if _is_square(len(named)) and place + 1 < len(rows):
+                    return _Shape(separator, encoding, cells, len(cells), rows[place + 1][0], named)
+                packed = [
+                    n
+                    for n, cell in enumerate(cells)
+                    if re.fullmatch(r"[\d ]+", cell) and _is_square(len(cell.split()))
+                ]
+                if len(packed) == 1 and place and len(rows[place - 1][1]) == len(cells):
+                    return _Shape(separator, encoding, rows[place - 1][1], len(cells), line, packed)
+    return None
+
+
+def holds_pixels(file: Path, options: ReadOptions) -> bool:
+    return file.suffix.lower() in (".csv", ".tsv") and _shape(file, options.encoding) is not None
+
+
+def detect(place: Place) -> list[Found]:
+    if place.file is None and place.folder.holds_images:
+        return []
+    shapes = {
+        file: shape for file in place.files(".csv", ".tsv") if (shape := _shape(file, place.options.encoding))
+    }
+    joint = [file for file, shape in shapes.items() if shape.others.keys() & set(SPLIT_HEADINGS)]
+    found = [
+        Found(_LAYOUT, Evidence.SPLITS_INSIDE, [file], partial(_read, file, shapes[file], place.options))
+        for file in joint
+    ]
+    single = [file for file in shapes if file not in joint]
+    return found + one_file_a_split(
+        place, single, _LAYOUT, lambda file: _read(file, shapes[file], place.options)[UNSPLIT]
+    )
+
+
+def _read(file: Path, shape: _Shape, options: ReadOptions) -> Parts:
+    check_bytes(file, MAX_BYTES)
+    others, images, cells = shape.others, list[np.ndarray](), []
+    with reading(file, "Save it in UTF-8, or pass --encoding, such as cp1252"):
+        for line, row in _rows(file, shape.separator, shape.encoding):
+            if line >= shape.first_line and row != shape.header:
+                images.append(_image(file, line, row, shape, len(images[0]) if images else None))
+                cells.append([row[place].strip() for place in others.values()])
+    side = math.isqrt(len(images[0]))
+    pixels, table = (
+        np.stack(images).reshape(-1, side, side),
+        dict(zip(others, np.array(cells, str).T, strict=True)),
+    )
+    roles = _roles(file, list(others), options.label_column)
+    numbers, splits = (
+        splits_of(table[roles["split"]]) if "split" in roles else (np.zeros(len(pixels)), [UNSPLIT])
+    )
+    keys = {name: name for name in others if name not in roles.values()} | roles
+    parts = {}
+    for number, split in enumerate(splits):
+        rows = np.flatnonzero(numbers == number)
+        columns: dict[str, Column] = {role: partial(table[name].take, rows) for role, name in keys.items()}
+        own = pixels[rows]
+        labels = columns["labels"]() if "labels" in columns else None
+        if labels is not None and (labels == "").any():
+            raise AuditError(
+                f"{file} has an empty '{roles['labels']}' in {(labels == '').sum():,} {split} rows.\n"
+                "Fill those in, or pass --label-column none."
+            )
+        columns["images"] = partial(np.asarray, own)
+        parts[split] = Part(ArrayImages(own), "pixel-csv", (file,), labels, None, columns, keys, style=shape)
+    return parts
+
+
+def _image(file: Path, line: int, row: Sequence[str], shape: _Shape, count: int | None) -> np.ndarray:
+    with suppress(ValueError, IndexError):
+        cells = (
+            row[shape.pixels[0]].split() if len(shape.pixels) == 1 else [row[place] for place in shape.pixels]
+        )
+        values = np.array(cells, np.float32)
+        fits = (
+            len(row) >= shape.width
+            and not any(map(str.strip, row[shape.width :]))
+            and count in (None, len(values))
+        )
+        if fits and np.array_equal(values, values.clip(0, 255).round()):
+            return values.astype(np.uint8)
+    raise AuditError(
+        f"{file}, line {line}, does not have the cells of the other rows, with pixels from 0 to 255."
+    )
+
+
+def _roles(file: Path, names: Sequence[str], label_column: str | None) -> dict[str, str]:
+    """The columns that are the split, the groups and the labels."""
+    splits = [name for name in names if name in SPLIT_HEADINGS]
+    groups = [name for name in names if role_of(name) == "groups"]
+    free = [name for name in names if name not in (*splits, *groups, "id", "index", "column_1")]
+    labels = [name for name in free if role_of(name) == "labels"] or (free if len(free) == 1 else [])
+    if label_column is not None:
+        labels = [name for name in names if name == column_key(label_column)]
+        if not labels and label_column != "none":
+            raise AuditError(
+                f"--label-column '{label_column}' is not a column of {file}. There are: {listing(names)}."
+            )
+    found = {"split": splits, "groups": groups, "labels": labels}
+    return {role: own[0] for role, own in found.items() if own}
+
+
+def write(splits: Sequence[Outgoing], folder: Path) -> None:
+    joint = len({split.home.files[0] for split in splits}) == 1
+    names = stored_names(splits, "pixel-csv", "{}.csv")
+    for split in splits:
+        shape, file = split.home.style, folder / (split.home.files[0].name if joint else names[split.name])
+        columns = split.other_columns() | (
+            {"labels": split.column("labels")} if "labels" in split.home.columns else {}
+        )
+        places = {
+            shape.others[split.home.keys[role]]: values
+            for role, values in columns.items()
+            if role in split.home.keys
+        }
+        is_new = not file.exists()
+        with file.open("a", encoding=shape.encoding, newline="") as stream:
+            writer = csv.writer(stream, delimiter=shape.separator, lineterminator="\n")
+            writer.writerows([shape.header] if is_new and shape.header else [])
+            for number, image in enumerate(split.column("images")):
+                values = list(map(str, image.ravel().tolist()))
+                row = dict(
+                    zip(shape.pixels, [" ".join(values)] if len(shape.pixels) == 1 else values, strict=True)
+                )
+                row |= {place: cells[number] for place, cells in places.items()}
+                writer.writerow(row[place] for place in range(shape.width))
+
+
+FORMAT = Format("pixel-csv", detect, write)

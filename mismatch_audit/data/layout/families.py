@@ -1,0 +1,72 @@
+"""Files about many images come in families, such as train.csv, val.csv and trainval.csv, between which rows move."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from mismatch_audit.data.layout.homes import names_a_split
+from mismatch_audit.data.layout.moves import Move, Moves
+from mismatch_audit.data.names import without_shard
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file of a family, as it will be written."""
+
+    path: str
+    model: str  # the file whose header and style it has: itself, unless its split had none
+    moves: list[tuple[Move, str]]  # its images in their new order, each with the file that describes it now
+    family: list[str]
+
+
+def plan_members(moves: Moves, images_of: Mapping[str, Collection[int]]) -> list[Member]:
+    """`images_of` holds the images that each file describes."""
+    families, splits_of = defaultdict(list), {}
+    for path, images in images_of.items():
+        own = {moves.stock.splits[image] for image in images}
+        template = next(
+            filter(
+                names_a_split,
+                (home.template(path) for home in moves.homes.values() if home.split in own or not own),
+            ),
+            path,
+        )
+        splits_of[path] = own if names_a_split(template) else set(moves.homes)
+        stem, suffix = posixpath.splitext(template)
+        families[without_shard(stem) + suffix if suffix == ".parquet" else template].append(path)
+    return [
+        member
+        for template, paths in families.items()
+        for member in _members(moves, template, paths, images_of, splits_of)
+    ]
+
+
+def _members(
+    moves: Moves,
+    template: str,
+    paths: list[str],
+    images_of: Mapping[str, Collection[int]],
+    splits_of: Mapping[str, set[str]],
+) -> list[Member]:
+    described = {image: path for path in reversed(paths) for image in images_of[path]}
+    listed = [move for move in moves.each if move.image in described]
+    shards = defaultdict(list)
+    for path in paths:
+        shards[frozenset(splits_of[path])].append(path)
+    members = []
+    for splits, own in shards.items():
+        arriving = [move for move in listed if move.stored_in in splits]
+        for path, places in zip(own, np.array_split(np.arange(len(arriving)), len(own)), strict=True):
+            chosen = (arriving[place] for place in places)
+            rows = [
+                (move, path if move.image in images_of[path] else described[move.image]) for move in chosen
+            ]
+            members.append(Member(path, path, rows, paths))
+    for split in dict.fromkeys(move.stored_in for move in listed):
+        if not any(split in splits for splits in shards):
+            rows = [(move, described[move.image]) for move in listed if move.stored_in == split]
+            members.append(Member(moves.homes[split].path_for(template), paths[0], rows, paths))
+    return members

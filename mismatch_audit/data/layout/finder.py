@@ -1,0 +1,135 @@
+"""Which image a list's cell, or a side file's name, means."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+from mismatch_audit.data.names import MASK_WORDS, class_key, path_parts, split_word, words
+
+_ROLE_TOKENS = MASK_WORDS | {"img", "image", "sat", "leftimg8bit", "gtfine", "gtcoarse"}
+_SPLITS = {"train", "val", "test"}
+_MOST_ENDINGS = 3  # words after an image's name in its side file's, as in 12_gtFine_labelIds.png
+
+
+def stem_of(path: str) -> str:
+    return posixpath.splitext(path.rpartition("/")[2])[0]
+
+
+def tokens(stem: str) -> list[str]:
+    return re.findall(r"[^\W_]+", stem)
+
+
+def core(stem: str) -> tuple[str, ...]:
+    """What an image's name shares with its mask's: `img_12` and `12_mask` are both ('12',)."""
+    return tuple(token for token in tokens(class_key(stem)) if token not in _ROLE_TOKENS)
+
+
+def is_foreign(cell: str) -> bool:
+    """Whether a path does not start at the dataset: it is absolute, or leads up."""
+    return re.match(r"[/\\~]|[A-Za-z]:[/\\]|\.\.[/\\]|\w+://", cell) is not None
+
+
+class Finder:
+    """Only these paths can be found, so nothing that a file says can lead outside the dataset."""
+
+    def __init__(self, paths: Sequence[str], splits: Sequence[str] | None = None) -> None:
+        self.paths, self.splits = paths, splits
+
+    @cached_property
+    def _by_path(self) -> dict[str, list[int]]:
+        """With and without the suffix."""
+        found = defaultdict(list)
+        for number, path in enumerate(map(class_key, self.paths)):
+            found[path].append(number)
+            found[posixpath.splitext(path)[0]].append(number)
+        return found
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = defaultdict(list)
+        for path, numbers in self._by_path.items():
+            found[path.rpartition("/")[2]] += numbers
+        return found
+
+    @cached_property
+    def _by_number(self) -> dict[str, list[int]]:
+        """COCO's ids and a spreadsheet's numbers have lost their leading zeros."""
+        found: dict[str, list[int]] = defaultdict(list)
+        for name in filter(str.isdecimal, self._by_name):
+            found[name.lstrip("0")] += self._by_name[name]
+        return found
+
+    @cached_property
+    def _by_core(self) -> dict[tuple[str, ...], list[int]]:
+        found = defaultdict(list)
+        for number, path in enumerate(self.paths):
+            found[core(stem_of(path))].append(number)
+        return found
+
+    def named(self, cell: str, list_path: str = "", row: Sequence[str] = ()) -> list[int]:
+        """The images that a cell could mean. The list's own path and the rest of the row break a tie."""
+        found = self._candidates(cell.strip(), posixpath.dirname(list_path))
+        if len(found) > 1:
+            name = path_parts(cell.strip())[-1]
+            spelled = [n for n in found if name in (self.paths[n].rpartition("/")[2], stem_of(self.paths[n]))]
+            found = self._nearest(spelled or found, _words(list_path).union(*map(_words, row)))
+        return found
+
+    def _candidates(self, cell: str, folder: str) -> list[int]:
+        parts = path_parts(class_key(cell))
+        if not parts:
+            return []
+        beside = posixpath.normpath("/".join([class_key(folder) or ".", *parts]))
+        if found := self._by_path.get(beside):
+            return found
+        # The path may start above the dataset, as on the machine where the list was made.
+        for start in range(len(parts) if is_foreign(cell) else max(1, len(parts) - 1)):
+            ending = "/".join(parts[start:])
+            if found := self._by_path.get(f"{class_key(folder)}/{ending}") or self._by_path.get(ending):
+                return found
+        folders = "/".join(["", *(part for part in parts[:-1] if part != "..")])
+        found = self._by_name.get(parts[-1]) or []
+        if not found and parts[-1].isdecimal():
+            found = self._by_number.get(parts[-1].lstrip("0")) or []
+        return [n for n in found if class_key(f"/{posixpath.dirname(self.paths[n])}").endswith(folders)]
+
+    def owners(self, path: str) -> list[int]:
+        """The images that a side file could belong to: those of its name, in the folder most like its own."""
+        folder, stem = posixpath.dirname(path), stem_of(path)
+        if found := self._by_path.get(class_key(posixpath.splitext(path)[0])):
+            return found
+        near, own = _words(folder), core(stem)
+        named = self._fitting(self._by_name.get(class_key(stem), []), near)
+        for length in range(len(own), max(0, len(own) - _MOST_ENDINGS - 1), -1):
+            named = named or self._fitting(self._by_core.get(own[:length], []), near)
+        return self._nearest(named, near)
+
+    def has_name(self, stem: str) -> bool:
+        return class_key(stem) in self._by_name
+
+    def is_one(self, numbers: Sequence[int]) -> bool:
+        """Whether these are one file, which two splits may both list."""
+        return len(numbers) == 1 or len({self.paths[number] for number in numbers}) == 1
+
+    def _context(self, number: int) -> frozenset[str]:
+        return _words(f"{self.splits[number] if self.splits else ''}/{posixpath.dirname(self.paths[number])}")
+
+    def _fitting(self, numbers: Sequence[int], near: frozenset[str]) -> list[int]:
+        """A file in a folder of train does not belong to an image of test."""
+        splits = near & _SPLITS
+        contexts = ((number, self._context(number) & _SPLITS) for number in numbers)
+        return [number for number, own in contexts if not splits or not own or own & splits]
+
+    def _nearest(self, numbers: list[int], near: frozenset[str]) -> list[int]:
+        if len(numbers) < 2:
+            return numbers
+        scores = [(len(own & near), -len(own - near - _SPLITS)) for own in map(self._context, numbers)]
+        best = max(scores)
+        return [number for number, score in zip(numbers, scores, strict=True) if score == best]
+
+
+@lru_cache(maxsize=2**16)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(split_word(word) or word for word in words(text[:200]))

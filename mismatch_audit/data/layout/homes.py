@@ -1,0 +1,92 @@
+"""Where each split's files lie, and what a path becomes in another: `labels/train/1.txt` to `labels/val/1.txt`."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+from mismatch_audit.data.layout.inventory import Inventory
+from mismatch_audit.data.names import split_word, words
+
+_SPLIT = re.compile(r"(?i)train[-_]?val(id)?|train(ing)?|test(ing)?|val(idation|id)?")
+_ANY, _HOME = "\0", "\1"  # in a template: the split's name, and the folder of its images
+
+
+@dataclass(frozen=True)
+class Home:
+    split: str
+    folders: tuple[
+        str, ...
+    ]  # that hold its images alone, each ending in a slash; none if splits share theirs
+    class_folders: bool
+    inner: str  # what follows the class folder in every path, such as `images/`
+
+    def folder_of(self, path: str) -> str | None:
+        return next((folder for folder in self.folders if path.startswith(folder)), None)
+
+    @property
+    def spelling(self) -> str:
+        """How its files name it, such as `valid`."""
+        own = (
+            match[0]
+            for folder in self.folders
+            for name in folder.split("/")
+            if (match := self.named_in(name))
+        )
+        return next(own, self.split)
+
+    def named_in(self, name: str) -> re.Match[str] | None:
+        if split_word(self.split) != self.split:
+            return re.search(rf"(?i)(?<![^\W_]){re.escape(self.split)}(?![^\W_])", name)
+        # A data.yaml may call the folder `test` its val.
+        own = {self.split, *(split_word(folder) for folder in self.folders)} & set(
+            map(split_word, words(name))
+        )
+        return next((match for match in _SPLIT.finditer(name) if split_word(match[0]) in own - {None}), None)
+
+    def template(self, path: str) -> str:
+        """What a file's path shares with that of the same file of another split."""
+        folder = self.folder_of(path)
+        names = path.removeprefix(folder or "").split("/")
+        for place, name in enumerate(names):
+            match = self.named_in(name) or (
+                _SPLIT.search(name) if "trainval" in "".join(words(name)) else None
+            )
+            if match and (folder is None or place == len(names) - 1):
+                names[place] = name[: match.start()] + _ANY + name[match.end() :]
+        return (_HOME if folder else "") + "/".join(names)
+
+    def path_for(self, template: str) -> str:
+        folder = self.folders[0] if self.folders else f"{self.spelling}/"
+        return template.replace(_HOME, folder).replace(_ANY, self.spelling)
+
+
+def names_a_split(template: str) -> bool:
+    return _ANY in template or _HOME in template
+
+
+def homes_of(stock: Inventory) -> dict[str, Home]:
+    homes = {split: _home(stock, split) for split in stock.numbers}
+    listed = [home for split, home in homes.items() if not stock.parts[split].homes]
+    folders = [folder for home in homes.values() for folder in home.folders]
+    # Where lists give the splits, images change folders only if every split has one to itself.
+    if all(home.folders for home in listed) and len(set(folders)) == len(folders):
+        return homes
+    return homes | {home.split: Home(home.split, (), False, "") for home in listed}
+
+
+def _home(stock: Inventory, split: str) -> Home:
+    part, prefix = stock.parts[split], stock.prefix_of(f"{split}/")
+    paths = [stock.images[image] for image in stock.numbers[split]]
+    own = (stock.sources[prefix].relative(folder) for folder in part.homes)
+    folders = tuple(prefix + ("" if folder == "." else f"{folder}/") for folder in own)
+    if not folders:
+        common, unplaced = (
+            posixpath.commonpath(list(map(posixpath.dirname, paths))).split("/"),
+            Home(split, (), False, ""),
+        )
+        depth = max((place + 1 for place, name in enumerate(common) if unplaced.named_in(name)), default=0)
+        folders = ("/".join(common[:depth]) + "/",) if depth else ()
+    inner = set()
+    if part.class_folders:
+        inner = {posixpath.dirname(path.removeprefix(folders[0]).partition("/")[2]) for path in paths}
+    return Home(split, folders, part.class_folders, f"{min(inner)}/".lstrip("/") if len(inner) == 1 else "")

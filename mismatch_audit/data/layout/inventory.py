@@ -1,0 +1,215 @@
+"""Every file in a dataset's folder, by what it is to the images."""
+
+import os
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from mismatch_audit.data.dataset import Part, PassedOver
+from mismatch_audit.data.decode import is_image_name
+from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.layout import sheets
+from mismatch_audit.data.layout.finder import Finder, stem_of
+from mismatch_audit.data.layout.lists import ImageList, as_image_list, is_submission
+from mismatch_audit.data.layout.source import Source
+from mismatch_audit.data.names import split_word
+from mismatch_audit.data.records import record_files
+from mismatch_audit.data.tree import is_document
+from mismatch_audit.runtime.errors import AuditError
+
+Claim = Callable[["Inventory"], list[str]]
+
+
+@dataclass
+class Inventory:
+    """Paths are as they would be written. Images are numbered through the parts, in the order that those were read."""
+
+    sources: Mapping[str, Source]  # by the start of their paths: "", or "train/" and "test/" if given apart
+    parts: Mapping[str, Part]
+    images: list[str] = field(default_factory=list)
+    splits: list[str] = field(default_factory=list)  # by image
+    side_files: dict[int, list[str]] = field(default_factory=dict)  # by image: its masks, labels and captions
+    claimed: dict[str, list[str]] = field(default_factory=dict)  # by format: its own files, such as data.yaml
+    lists: list[ImageList] = field(default_factory=list)
+    documents: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)  # passed over
+    annotated_as: str | None = None  # the format of the annotations beside the images
+    faults: dict[str, AuditError] = field(default_factory=dict)  # of the others that might be lists
+
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder(self.images, self.splits)
+
+    @cached_property
+    def numbers(self) -> dict[str, range]:
+        """By split: its images."""
+        sizes, starts = Counter(self.splits), {split: self.splits.index(split) for split in set(self.splits)}
+        return {split: range(starts[split], starts[split] + size) for split, size in sizes.items()}
+
+    @cached_property
+    def masks(self) -> frozenset[str]:
+        return frozenset(prefix + path for prefix, source in self.sources.items() for path in source.masks)
+
+    def prefix_of(self, path: str) -> str:
+        """For a path, or for the name of a split and a slash."""
+        return next(prefix for prefix in self.sources if path.startswith(prefix))
+
+    def source_of(self, path: str) -> Source:
+        return self.sources[self.prefix_of(path)]
+
+    def file(self, path: str) -> Path:
+        return self.source_of(path).folder.path / path.removeprefix(self.prefix_of(path))
+
+    def side_files_with(self, suffix: str) -> dict[int, str]:
+        """By image: its first side file of this kind."""
+        every = self.side_files.items()
+        return {
+            image: path for image, paths in every for path in reversed(paths) if path.lower().endswith(suffix)
+        }
+
+    def passed_over(self) -> tuple[PassedOver, ...]:
+        """One entry for the files of one kind below one top folder, images first."""
+        alike = defaultdict(list)
+        for path in self.others:
+            suffix = "" if is_image_name(path) else posixpath.splitext(path)[1].lower()
+            alike[
+                not is_image_name(path),
+                path.partition("/")[0] if "/" in path else "",
+                suffix,
+                self._reason(path),
+            ].append(path)
+        entries: list[PassedOver] = []
+        for (_, _, suffix, reason), members in sorted(alike.items()):
+            shared = posixpath.commonpath(members) or "."
+            path = shared if len(members) == 1 else f"{shared}/*{suffix}".removeprefix("./")
+            entries.append({"path": path, "count": len(members), "reason": reason})
+        return tuple(entries)
+
+    def _reason(self, path: str) -> str:
+        if path in self.faults:
+            return " ".join(str(self.faults[path]).replace(str(self.file(path)), "it").split()).rstrip(".")
+        if is_image_name(path):
+            return "masks of no image" if path in self.masks else "images in no split"
+        return "not part of this layout"
+
+
+def take_stock(
+    sources: Mapping[str, Source], parts: Mapping[str, Part], claims: Mapping[str, Claim]
+) -> Inventory:
+    """`claims` gives, for each format, those of the inventory's other files that are its own."""
+    stock = Inventory(sources, parts)
+    for split, part in parts.items():
+        if isinstance(part.images, FileImages):
+            stock.images += _image_paths(stock, split, part.images)
+            stock.splits += [split] * len(part.images)
+    stock.others = _unread(stock)
+    if stock.images:
+        _take_side_files(stock)
+        for format, claim in claims.items():
+            if own := claim(stock):
+                stock.claimed[format] = own
+                _remove(stock, own)
+        _take_lists(stock)
+    groups = {source.options.groups and os.path.abspath(source.options.groups) for source in sources.values()}  # noqa: PTH100
+    _remove(stock, [path for path in stock.others if groups != {None} and str(stock.file(path)) in groups])
+    stock.documents = [path for path in stock.others if is_document(posixpath.basename(path))]
+    _remove(stock, stock.documents)
+    return stock
+
+
+def _image_paths(stock: Inventory, split: str, images: FileImages) -> list[str]:
+    prefix = stock.prefix_of(f"{split}/")
+    folder = stock.sources[prefix].folder.path
+    if images.root.is_relative_to(folder):
+        between = "".join(f"{name}/" for name in images.root.relative_to(folder).parts)
+        return [prefix + between + path for path in images.paths]
+    return [prefix + path.removeprefix(f"{folder.name}/") for path in images.paths]
+
+
+def _unread(stock: Inventory) -> list[str]:
+    """Lists of images stay among them, even if they gave the splits."""
+    read, found = set(stock.images), []
+    arrays = [
+        file
+        for part in stock.parts.values()
+        if not isinstance(part.images, FileImages)
+        for file in (*part.files, *part.also_read)
+    ]
+    for prefix, source in stock.sources.items():
+        own = set(map(source.relative, arrays))
+        unread = [path for path in source.paths if prefix + path not in read and path not in own]
+        ours = record_files(source.folder.path, unread)
+        found += [prefix + path for path in unread if path not in ours]
+    return found
+
+
+def _remove(stock: Inventory, paths: Sequence[str]) -> None:
+    gone = set(paths)
+    stock.others = [path for path in stock.others if path not in gone]
+
+
+def _take_side_files(stock: Inventory) -> None:
+    loose_images = any(path.count("/") == stock.prefix_of(path).count("/") for path in stock.images)
+    taken = []
+    for path in stock.others:
+        at_the_top = path.count("/") == stock.prefix_of(path).count("/")
+        if (is_image_name(path) and path not in stock.masks) or (at_the_top and not loose_images):
+            continue
+        if (owners := stock.finder.owners(path)) and stock.finder.is_one(owners):
+            for image in owners:
+                stock.side_files.setdefault(image, []).append(path)
+            taken.append(path)
+    _remove(stock, taken)
+
+
+def _take_lists(stock: Inventory) -> None:
+    # The labels of images in no split are many, and are no lists.
+    every_stem = {stem_of(path) for path in stock.others if is_image_name(path)}
+    for path in stock.others:
+        name = posixpath.basename(path)
+        if not name.lower().endswith(sheets.SUFFIXES) or is_document(name) or stem_of(path) in every_stem:
+            continue
+        source = stock.source_of(path)
+        try:
+            sheet = None if is_submission(path) else source.sheet(stock.file(path))
+        except AuditError as error:
+            stock.faults[path] = error
+            continue
+        found = sheet and as_image_list(path, sheet, stock.finder, source.options.file_column)
+        if found and _is_about_the_images(stock, found):
+            stock.lists.append(found)
+    _remove(stock, [found.path for found in stock.lists])
+    for found in stock.lists:
+        _take_linked_files(stock, found)
+
+
+def _is_about_the_images(stock: Inventory, found: ImageList) -> bool:
+    """A table of classes, numbered from 0, also finds 0.png and 1.png."""
+    if not any(found.candidates):
+        return False
+    if not all(cell.isdecimal() for cell in found.cells[: sheets.PROBED_ROWS]):
+        return True
+    covered = Counter(stock.splits[image] for images in found.candidates for image in images)
+    named = any(map(split_word, found.path.split("/"))) and "class" not in stem_of(found.path).lower()
+    return named or any(2 * count > len(stock.numbers[split]) for split, count in covered.items())
+
+
+def _take_linked_files(stock: Inventory, found: ImageList) -> None:
+    """A column of other files, such as `mask_path`, makes them side files whatever their names."""
+    finder, taken = Finder(stock.others), []
+    for column in range(len(found.sheet.headings)):
+        first = [sheets.cell_text(row[column]) for row in found.sheet.rows[:20]]
+        if column == found.column or not any(
+            os.extsep in cell and finder.named(cell, found.path) for cell in first
+        ):
+            continue
+        cells = found.sheet.text(column)
+        for image, rows in found.rows_of.items():
+            files = (finder.named(cells[row], found.path) for row in rows)
+            paths = list(dict.fromkeys(finder.paths[each[0]] for each in files if len(each) == 1))
+            stock.side_files.setdefault(image, []).extend(paths)
+            taken += paths
+    _remove(stock, taken)

@@ -1,0 +1,135 @@
+"""The files that were passed over, when a dataset is written: each is copied, left behind, or a reason to refuse."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection
+
+from mismatch_audit.data.decode import is_image_name
+from mismatch_audit.data.layout.finder import stem_of
+from mismatch_audit.data.layout.inventory import Inventory
+from mismatch_audit.data.layout.lists import is_submission
+from mismatch_audit.data.names import class_key, split_word, words
+from mismatch_audit.runtime.errors import AuditError
+
+_MOST_COPIED = 64 * 2**20  # bytes of a file
+_SCANNED = 4 * 2**20
+_FEWEST_ROWS = 10  # of a file that has one for each image; fewer could be chance
+_DATA_SUFFIXES = (
+    ".mat",
+    ".npy",
+    ".npz",
+    ".pkl",
+    ".pickle",
+    ".xls",
+    ".xlsx",
+    ".h5",
+    ".parquet",
+    ".tfrecord",
+    ".record",
+)
+_TEXT_DATA = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".lst", ".list")
+_ANNOTATION_WORDS = {
+    "label",
+    "labels",
+    "annos",
+    "annotation",
+    "annotations",
+    "boxes",
+    "targets",
+    "gt",
+    "struct",
+}
+_REMEDY = "Move it out of the dataset's folder to write the rest"
+
+
+def files_to_copy(stock: Inventory) -> list[str]:
+    """Small text files that are about no image, such as a list of classes. It refuses if a file would be lost."""
+    _check_twin_folders(stock)
+    unread_stems = {stem_of(path) for path in stock.others if is_image_name(path) and path not in stock.masks}
+    names = {class_key(name) for path in stock.images for name in (posixpath.basename(path), stem_of(path))}
+    copied = []
+    for path in stock.others:
+        unread = is_image_name(path) and path not in stock.masks
+        if unread or stem_of(path) in unread_stems or is_submission(path) or not stock.file(path).is_file():
+            continue
+        if path in stock.faults:
+            raise stock.faults[path]
+        if path in stock.masks:
+            _check_mask(stock, path)
+            continue
+        with stock.file(path).open("rb") as stream:
+            head = stream.read(_SCANNED)
+        if doubt := _doubt(stock, path, head, names):
+            raise AuditError(f"{stock.file(path)} {doubt}, and cannot be carried along.\n{_REMEDY}.")
+        if (
+            b"\0" not in head
+            and stock.file(path).stat().st_size <= _MOST_COPIED
+            and not re.search(rb"(?i)\.(jpe?g|png)\b.*\n.*\.(jpe?g|png)\b", head)
+        ):
+            copied.append(path)
+    return copied
+
+
+def _check_mask(stock: Inventory, path: str) -> None:
+    """One mask of a deleted image is no loss. Masks that fit several images, or none at all, are."""
+    if stock.finder.owners(path) or not any(
+        side in stock.masks for sides in stock.side_files.values() for side in sides
+    ):
+        raise AuditError(
+            f"The name of the mask {stock.file(path)} does not say which image it belongs to.\n"
+            "Give each mask the name of its image, or add a list with a column for each."
+        )
+
+
+def _doubt(stock: Inventory, path: str, head: bytes, names: Collection[str]) -> str | None:
+    if "/" in path and stock.images and len(stock.finder.owners(path)) > 1:
+        return "could belong to any of several images"
+    own = set(words(path))
+    if path.lower().endswith(_DATA_SUFFIXES):
+        return (
+            "seems to hold annotations"
+            if own & _ANNOTATION_WORDS or (stock.images and any(map(split_word, own)))
+            else None
+        )
+    if not path.lower().endswith(_TEXT_DATA):
+        return None
+    cells = set(re.findall(r"[^\s\"',;|<>:=/\\\[\](){}]+", class_key(head.decode(errors="ignore"))))
+    if (
+        sum(
+            not cell.isdecimal() and any(c.isdigit() or c == "." for c in cell)
+            for cell in cells
+            if cell in names
+        )
+        > 1
+    ):
+        return "names images of the dataset"
+    with stock.file(path).open("rb") as stream:
+        lines = sum(1 for line in stream if line.strip())
+    sizes = [len(part.images) for part in stock.parts.values()]
+    if (
+        lines >= _FEWEST_ROWS
+        and not own & {"classes", "names", "wnids"}
+        and {lines, lines - 1} & {*sizes, sum(sizes)}
+    ):
+        return "has a line for each image"
+    return None
+
+
+def _check_twin_folders(stock: Inventory) -> None:
+    """Images in no split that have exactly the names of a split's, such as depth maps."""
+    folders = defaultdict(set)
+    for path in stock.others:
+        if is_image_name(path) and path not in stock.masks:
+            folders[posixpath.dirname(path)].add(stem_of(path))
+    if not folders or not stock.images:
+        return
+    stems = [{stem_of(stock.images[image]) for image in images} for images in stock.numbers.values()]
+    for folder, own in folders.items():
+        if folder and own in (*stems, set.union(*stems)):
+            raise AuditError(
+                f"The files in {stock.file(folder + '/')} have the names of the dataset's images, "
+                "and would be left behind.\n"
+                f"Pass --masks {posixpath.basename(folder)} to carry them along, "
+                "or move them out of the dataset's folder."
+            )

@@ -1,0 +1,163 @@
+"""Which column of a list is the label, and whether it holds one class an image, several, or a number."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mismatch_audit.data.annotations import from_label_lists, from_matrix
+from mismatch_audit.data.arrow_tables import OBJECT_CLASSES
+from mismatch_audit.data.dataset import Part
+from mismatch_audit.data.decode import is_image_name
+from mismatch_audit.data.layout.lists import ListedRows
+from mismatch_audit.data.layout.sheets import Sheet
+from mismatch_audit.data.names import names_groups, words
+from mismatch_audit.data.spreadsheet import column_key
+from mismatch_audit.runtime.errors import AuditError, listing
+from mismatch_audit.runtime.words import counted
+
+NONE = "none"  # for --label-column
+_LABEL_HEADINGS = (  # the surest first
+    ("label", "labels", "class"),
+    ("target", "y", "class_name", "classname", "category", "label_name", "tags", "finding_labels"),
+    ("class_id", "classid", "category_id", "label_id", "objects"),
+)
+_NO_LABELS = {
+    "caption",
+    "text",
+    "description",
+    "prompt",
+    "site",
+    "source",
+    "fold",
+    "year",
+    "url",
+    "rle",
+    "mask",
+}
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?")
+
+
+def asked_keys(asked: str, known: set[str]) -> set[str]:
+    return {column_key(asked)} if column_key(asked) in known else set(map(column_key, asked.split(",")))
+
+
+def label_columns(rows: ListedRows, free: Sequence[int], asked: str | None) -> list[int]:
+    sheet = rows.sheet
+    if asked is not None:
+        keys = asked_keys(asked, set(sheet.keys))
+        return (
+            [place for place, key in enumerate(sheet.keys) if key in keys] if keys <= set(sheet.keys) else []
+        )
+    for headings in _LABEL_HEADINGS:
+        named = sorted(
+            (p for p in free if sheet.keys[p] in headings), key=lambda p: headings.index(sheet.keys[p])
+        )
+        if named and (headings is _LABEL_HEADINGS[0] or _agree(rows, named)):
+            return named[:1]
+        if named:
+            names = [sheet.headings[place] for place in named]
+            raise AuditError(
+                f"In {sheet.file}, any of {listing(names)} could be the label.\n"
+                f"Choose one, as in --label-column {names[0]}"
+            )
+    free = [
+        place for place in free if sheet.headings[place] or (not sheet.has_header and any(rows.column(place)))
+    ]
+    if (
+        len(free) > 1
+        and sheet.has_header
+        and all(set(sheet.text(place)) <= {"0", "1", "-1", "0.0", "1.0"} for place in free)
+    ):
+        return list(free)
+    alone = len(free) == 1 and rows.first.split_column is None
+    return (
+        list(free[:1])
+        if free and (alone or not sheet.has_header) and _could_be_classes(rows, free[0])
+        else []
+    )
+
+
+def _agree(rows: ListedRows, columns: Sequence[int]) -> bool:
+    """Whether these columns are one label in several spellings."""
+    cells = [rows.column(column).tolist() for column in columns]
+    return len(set(zip(*cells, strict=True))) == min(len(set(each)) for each in cells)
+
+
+def _could_be_classes(rows: ListedRows, column: int) -> bool:
+    heading, cells = rows.sheet.headings[column], rows.sheet.text(column)
+    if names_groups(heading) or _NO_LABELS & set(words(heading)) or any(map(is_image_name, cells[:20])):
+        return False
+    return (
+        any(cells)
+        and len(set(cells)) <= max(len(cells) // 2, 10)
+        and max(map(len, cells)) < 100
+        and not _continuous(cells)
+    )
+
+
+def label_advice(rows: ListedRows, free: Sequence[int]) -> list[str]:
+    names = [rows.sheet.headings[place] for place in free if _could_be_classes(rows, place)]
+    return (
+        [f"No column was taken as the label. If one is, name it with --label-column: {listing(names)}."]
+        if names
+        else []
+    )
+
+
+def _continuous(cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return all(map(_NUMBER.fullmatch, filled)) and any(float(cell.replace(",", ".")) % 1 for cell in filled)
+
+
+def with_labels(part: Part, rows: ListedRows, columns: Sequence[int], split: str) -> Part:
+    sheet, heading = rows.sheet, rows.sheet.headings[columns[0]]
+    part = replace(part, labels=None, annotations=None)
+    each = [
+        [
+            name
+            for value, cell in zip(values, cells, strict=True)
+            for name in _names(sheet, columns[0], value, cell)
+        ]
+        for values, cells in zip(rows.values(columns[0]), rows.cells(columns[0]), strict=True)
+    ]
+    if not any(each):
+        return part  # withheld, as a test set's are
+    several = any(len(names) > 1 for names in each) or any(
+        isinstance(row[columns[0]], list | dict) for row in sheet.rows
+    )
+    if not several and (
+        unlisted := [path for path, places in zip(rows.paths, rows.places, strict=True) if not places]
+    ):
+        raise AuditError(
+            f"{sheet.file} has no row for {counted(len(unlisted), f'{split} image')}: {listing(unlisted, 3)}.\n"
+            f"Add them, remove the images, or pass --label-column {NONE}."
+        )
+    if len(columns) > 1:
+        matrix = np.stack(
+            [np.isin(rows.column(column), ("1", "1.0", "True", "true", "TRUE")) for column in columns], axis=1
+        )
+        return replace(part, annotations=from_matrix(matrix, [sheet.headings[column] for column in columns]))
+    if several:
+        return replace(part, annotations=from_label_lists(each))
+    if _continuous([name for names in each for name in names]):
+        return replace(part, notes=(*part.notes, f"'{heading}' is continuous, so it is not compared."))
+    if [] in each:
+        raise AuditError(
+            f"{rows.at(each.index([]))}, has no label.\nFill it in, or pass --label-column {NONE}."
+        )
+    return replace(part, labels=np.array([names[0] for names in each]), label_names=None)
+
+
+def _names(sheet: Sheet, column: int, value: Any, cell: str) -> list[str]:
+    """The labels in one cell: `cat`, `cat|dog`, `3 17`, a JSON list, or Hugging Face's `objects`."""
+    if isinstance(value, dict):
+        value = next((value[key] for key in OBJECT_CLASSES if key in value), [])
+    if isinstance(value, list):
+        names = sheet.class_names.get(column)
+        return [names[each] if names else str(each) for each in value]
+    spaced = sheet.keys[column] == "tags" or re.fullmatch(r"\d+( +\d+)+", cell)
+    pieces = cell.split() if spaced else cell.split("|")
+    return [re.sub(r"^(-?\d+)[.,]0+$", r"\1", piece.strip()) for piece in pieces if piece.strip()]

@@ -1,0 +1,131 @@
+"""Which image files are masks of other images. A mask is never audited, and travels with its image."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+from mismatch_audit.data.decode import Encoded
+from mismatch_audit.data.layout.finder import Finder, stem_of, tokens
+from mismatch_audit.data.names import MASK_WORDS, names_images, names_masks
+from mismatch_audit.runtime.errors import AuditError
+
+NONE = "none"  # for --masks
+_LOOKED_AT = 5  # files of a folder
+_MASK_COLOURS = 40  # cover nearly all of a mask
+
+
+def find_masks(root: Path, images: Sequence[str], option: str | None) -> frozenset[str]:
+    """`images` are the paths of all image files below `root`."""
+    if option is not None:
+        return _as_told(root, images, option)
+    folders = defaultdict(list)
+    for path in images:
+        folders[posixpath.dirname(path)].append(path)
+    candidates = {
+        folder: found for folder, paths in folders.items() if (found := _named_as_masks(folder, paths))
+    }
+    named = {path for paths in candidates.values() for path in paths}
+    finder = Finder([path for path in images if path not in named] if named else [])
+    masks = frozenset(
+        path for paths in candidates.values() if _are_masks(root, paths, finder, folders) for path in paths
+    )
+    if not masks:
+        _refuse_unnamed_masks(root, folders)
+    return masks
+
+
+def _as_told(root: Path, images: Sequence[str], option: str) -> frozenset[str]:
+    pattern = option.casefold().replace("\\", "/").strip("/")
+    if pattern == NONE:
+        return frozenset()
+    globs = [
+        f"*/{pattern}/*",
+        f"*/{pattern}",
+        f"*{pattern}.*" if pattern[:1] in "_-" else f"*.{pattern.lstrip('.')}",
+    ]
+    masks = frozenset(
+        path for path in images if any(fnmatchcase(f"/{path.casefold()}", glob) for glob in globs)
+    )
+    if images and len(masks) in (0, len(images)):
+        raise AuditError(
+            f"--masks '{option}' matches {'every' if masks else 'no'} image in {root}, such as {images[0]}.\n"
+            "Give a folder's name, an ending such as _seg, or a glob such as '*.png'."
+        )
+    return masks
+
+
+def _named_as_masks(folder: str, paths: Sequence[str]) -> list[str]:
+    if any(map(names_masks, folder.split("/"))):
+        return list(paths)
+    return [path for path in paths if not MASK_WORDS.isdisjoint(tokens(stem_of(path).casefold()))]
+
+
+def _are_masks(root: Path, paths: Sequence[str], finder: Finder, folders: Mapping[str, list[str]]) -> bool:
+    """They have a mask's name. But `mask/` beside `no_mask/` may be a class, whose files are numbered alike."""
+    sample = paths[:: max(1, len(paths) // 50)]
+    pairs = [(path, finder.paths[owners[0]]) for path in sample if (owners := finder.owners(path))]
+    if 2 * len(pairs) <= len(sample):
+        return False
+    mask_folder, image_folder = map(posixpath.dirname, pairs[0])
+    if all(map(names_images, set(image_folder.split("/")) - set(mask_folder.split("/")))):
+        return True
+    if _look_like_masks(root, [mask for mask, _ in pairs]) and not _look_like_masks(
+        root, [b for _, b in pairs]
+    ):
+        return True
+    if len(_siblings(mask_folder, folders)) <= 2 and _stems(paths) == _stems(folders[image_folder]):
+        raise _undecided(root, f"{mask_folder}/", f"{image_folder}/", mask_folder.rpartition("/")[2])
+    return False
+
+
+def _refuse_unnamed_masks(root: Path, folders: Mapping[str, list[str]]) -> None:
+    """Two folders, or two suffixes in one, with the same names, where only one side looks like masks."""
+    twins = defaultdict(list)
+    for folder, paths in folders.items():
+        twins[posixpath.dirname(folder)].append((f"{folder}/", folder.rpartition("/")[2], paths))
+        by_suffix = defaultdict(list)
+        for path in paths:
+            by_suffix[path.rpartition(".")[2]].append(path)
+        twins[f"{folder}/*"] = [(f"{folder}/*.{each}", f"'*.{each}'", own) for each, own in by_suffix.items()]
+    for pair in (pair for pair in twins.values() if len(pair) == 2):
+        (first, first_flag, first_paths), (second, second_flag, second_paths) = pair
+        if len(first_paths) == len(second_paths) and _stems(first_paths) == _stems(second_paths):
+            flat = _look_like_masks(root, first_paths), _look_like_masks(root, second_paths)
+            if flat == (True, False):
+                raise _undecided(root, first, second, first_flag)
+            if flat == (False, True):
+                raise _undecided(root, second, first, second_flag)
+
+
+def _undecided(root: Path, masks: str, images: str, flag: str) -> AuditError:
+    return AuditError(
+        f"In {root}, the files {masks.lstrip('/')} could be images of their own, "
+        f"or the masks of {images.lstrip('/')}.\n"
+        f"Pass --masks {flag} if they are masks, and --masks {NONE} if they are not."
+    )
+
+
+def _siblings(folder: str, folders: Mapping[str, list[str]]) -> list[str]:
+    return [other for other in folders if posixpath.dirname(other) == posixpath.dirname(folder)]
+
+
+def _stems(paths: Sequence[str]) -> set[str]:
+    return set(map(stem_of, paths))
+
+
+def _look_like_masks(root: Path, paths: Sequence[str]) -> bool:
+    """Whether a few colours cover each of a few files."""
+    for path in paths[:: max(1, len(paths) // _LOOKED_AT)]:
+        with suppress(AuditError):  # a damaged file is named when it is needed
+            pixels = Encoded(path, root / path).decode()
+            step = max(1, min(pixels.shape[:2]) // 128)
+            colours = pixels[::step, ::step].reshape(-1, 3) @ np.array([1, 256, 65536])
+            counts = np.sort(np.unique(colours, return_counts=True)[1])
+            if counts[-_MASK_COLOURS:].sum() < 0.98 * len(colours):
+                return False
+    return True

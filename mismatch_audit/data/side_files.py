@@ -1,0 +1,72 @@
+"""Give a dataset's parts what the files beside their images say: annotations, labels, groups and other columns."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from mismatch_audit.data.dataset import Part
+from mismatch_audit.data.decode import FORMATS as IMAGE_FORMATS
+from mismatch_audit.data.deep import patient_of
+from mismatch_audit.data.formats import FORMATS
+from mismatch_audit.data.groups import GROUPS_FILE, with_groups_file
+from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.layout.inventory import Inventory, take_stock
+from mismatch_audit.data.layout.list_columns import with_list_columns
+from mismatch_audit.data.layout.source import Source
+from mismatch_audit.runtime.errors import listing, reading
+
+_DICOM_SUFFIXES = tuple(suffix for suffix, name in IMAGE_FORMATS.items() if name == "DICOM")
+
+
+def inventory_of(parts: Mapping[str, Part], sources: Mapping[str, Source]) -> Inventory:
+    claims = {name: format.beside.claim for name, format in FORMATS.items() if format.beside}
+    return take_stock(sources, parts, claims)
+
+
+def with_side_files(parts: dict[str, Part], source: Source) -> tuple[dict[str, Part], list[str], Inventory]:
+    """The parts, the titles of what was found beside them, and the inventory."""
+    stock, titles, options = inventory_of(parts, {"": source}), list[str](), source.options
+    if not stock.images:
+        return parts, titles, stock
+    for name, format in FORMATS.items():
+        if format.beside and (annotated := format.beside.annotate(stock, parts)):
+            parts = annotated
+            titles.append(format.beside.title)
+            stock.annotated_as = stock.annotated_as or name
+    parts = with_list_columns(stock, parts, options)
+    described = [
+        found.path
+        for found in stock.lists
+        if any(found.sheet.file in part.also_read for part in parts.values())
+    ]
+    titles += [listing(described, 3)] if described else []
+    if stock.faults and not any(part.labels is not None or part.annotations for part in parts.values()):
+        raise next(iter(stock.faults.values()))  # the labels may be in that file
+    groups = source.folder.path / GROUPS_FILE
+    parts = {
+        split: _with_patients(with_groups_file(part, groups, options.encoding))
+        for split, part in parts.items()
+    }
+    stock.parts = parts
+    return parts, titles, stock
+
+
+def _with_patients(part: Part) -> Part:
+    images = part.images
+    if not isinstance(images, FileImages) or not any(
+        path.lower().endswith(_DICOM_SUFFIXES) for path in images.paths
+    ):
+        return part
+    column = cache(partial(_patients, [images.root / path for path in images.paths]))
+    return replace(part, columns={"PatientID": column, **part.columns})
+
+
+def _patients(files: list[Path]) -> np.ndarray:
+    def patient(file: Path) -> str:
+        with reading(file), file.open("rb") as stream:
+            return patient_of(stream)
+
+    return np.array([patient(file) if file.name.lower().endswith(_DICOM_SUFFIXES) else "" for file in files])

@@ -1,0 +1,139 @@
+"""Do the splits' annotations differ, and by enough to matter: in labels, objects an image, or the boxes?
+
+Every question is put as a share: of images that have a label, of images with over k objects, of boxes over a size.
+Whole images or groups are permuted, since the objects of one image are not independent.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from mismatch_audit.stats.linear import codes
+from mismatch_audit.stats.verdict.label_shift import MATERIAL
+
+_DRAWS, _MOST_DRAWS = 1999, 200_000
+_CELLS_A_BLOCK = 4_000_000
+_CUTS = np.arange(0.1, 1, 0.2)  # the quantiles at which counts, sizes and shapes are compared
+_LEAST_SD = (
+    0.01  # so that a rare label, whose change could never be material, does not set the bar for the rest
+)
+
+
+@dataclass(frozen=True)
+class Objects:
+    """One entry an object."""
+
+    images: np.ndarray
+    labels: np.ndarray
+    boxes: np.ndarray | None  # (objects, 2): width and height as shares of the image's, or NaN
+
+    def of(self, images: np.ndarray, count: int) -> "Objects":
+        """Those of some of the `count` images, which are numbered by their place in `images`."""
+        place = np.full(count, -1)
+        place[images] = np.arange(len(images))
+        kept = place[self.images] >= 0
+        return Objects(
+            place[self.images[kept]], self.labels[kept], None if self.boxes is None else self.boxes[kept]
+        )
+
+
+@dataclass(frozen=True)
+class Share:
+    kind: str  # "label", "count", "size" or "shape"
+    value: float  # the label, or what the count, size or shape is over
+    train: float
+    test: float
+    lower_bound: float  # on the size of the difference. All bounds hold together with chance 1 - alpha
+
+
+@dataclass(frozen=True)
+class AnnotationShift:
+    p_value: float
+    shares: list[Share]
+    material: bool
+
+
+def annotation_shift(
+    objects: Objects,
+    in_test: np.ndarray,
+    groups: np.ndarray | None,
+    alpha: float,
+    rng: np.random.Generator,
+    smallest_p: float | None = None,
+) -> AnnotationShift:
+    """The statistic is the largest difference in any share, in standard deviations of its permutations."""
+    units = np.arange(len(in_test)) if groups is None else codes(groups)
+    unit_in_test = in_test[np.unique(units, return_index=True)[1]]
+    questions, counts, whole_of = _counts(objects, units)
+    totals = counts.sum(axis=0)
+
+    def shares(sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(draws, questions) in train and in test, from (draws, units)."""
+        test = sides.astype(np.float64) @ counts
+        with np.errstate(invalid="ignore"):
+            return (totals - test)[:, 2:] / (totals - test)[:, whole_of], test[:, 2:] / test[:, whole_of]
+
+    draws = min(_MOST_DRAWS, max(_DRAWS, math.ceil(2 / (smallest_p or alpha)) - 1))
+    block = max(1, _CELLS_A_BLOCK // len(unit_in_test))
+    train, test = shares(unit_in_test[None])
+    differences = [test - train]
+    for count in np.diff([*range(0, draws, block), draws]):
+        drawn_train, drawn_test = shares(rng.permuted(np.tile(unit_in_test, (count, 1)), axis=1))
+        differences.append(drawn_test - drawn_train)
+
+    sizes = np.abs(
+        np.nan_to_num(np.concatenate(differences))
+    )  # a side with no box shows no difference in boxes
+    sd = np.sqrt((sizes**2).mean(axis=0)).clip(min=_LEAST_SD)
+    largest = (sizes / sd).max(axis=1, initial=0)
+    p_value = float((largest >= largest[0] - 1e-9).mean())
+    bounds = (sizes[0] - np.quantile(largest, 1 - alpha, method="higher") * sd).clip(min=0)
+    found = [
+        Share(*question, *values)
+        for question, *values in zip(
+            questions, train[0].tolist(), test[0].tolist(), bounds.tolist(), strict=True
+        )
+        if not np.isnan(values).any()
+    ]
+    return AnnotationShift(p_value, found, p_value <= alpha and bool(bounds.max(initial=0) > MATERIAL))
+
+
+def _counts(
+    objects: Objects, units: np.ndarray
+) -> tuple[list[tuple[str, float]], scipy.sparse.csr_array, np.ndarray]:
+    """The questions; (units, 2 + questions) counts; and for each question, the column that it is a share of.
+
+    Column 0 counts a unit's images and column 1 its boxes.
+    """
+    boxed: np.ndarray = (
+        np.zeros(len(objects.images), bool) if objects.boxes is None else objects.boxes.min(axis=1) > 0
+    )
+    columns, questions, whole_of = [np.arange(len(units)), objects.images[boxed]], [], []
+    for kind, value, images in _questions(objects, len(units), boxed):
+        columns.append(images)
+        questions.append((kind, value))
+        whole_of.append(1 if kind in ("size", "shape") else 0)
+    cells = units[np.concatenate(columns)], np.repeat(np.arange(len(columns)), list(map(len, columns)))
+    counts = scipy.sparse.coo_array((np.ones(len(cells[0])), cells), shape=(units.max() + 1, len(columns)))
+    return questions, counts.tocsr(), np.array(whole_of, np.int64)
+
+
+def _questions(objects: Objects, count: int, boxed: np.ndarray) -> Iterator[tuple[str, float, np.ndarray]]:
+    """Each question's kind and value, and the image of everything that it counts. Cuts are blind to the split."""
+    labels, images = np.divmod(np.unique(objects.labels * count + objects.images), count)
+    distinct, starts = np.unique(labels, return_index=True)
+    for label, own in zip(distinct.tolist(), np.split(images, starts[1:]), strict=False):
+        yield "label", label, own
+
+    measures = {"count": (np.bincount(objects.images, minlength=count), np.arange(count))}
+    if objects.boxes is not None and boxed.any():
+        width, height = objects.boxes[boxed].astype(np.float64).T
+        measures["size"] = np.sqrt(width * height).round(3), objects.images[boxed]
+        measures["shape"] = (width / height).round(2), objects.images[boxed]
+    for kind, (values, owners) in measures.items():
+        for cut in np.unique(np.quantile(values, _CUTS, method="lower")).tolist():
+            if cut < values.max():
+                yield kind, cut, owners[values > cut]
