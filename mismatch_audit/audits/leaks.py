@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from mismatch_audit.audits.copy_keys import as_duplicate, as_leak, as_other_leak, examples
+from mismatch_audit.audits.copy_keys import (
+    as_duplicate,
+    as_leak,
+    as_other_leak,
+    blank_keys,
+    by_class,
+    cluster_keys,
+    examples,
+    suggested_keys,
+)
 from mismatch_audit.audits.manifest import manifest
 from mismatch_audit.audits.opening import modes_of, open_dataset, pair_keys, reading_only
 from mismatch_audit.audits.options import LeaksOptions
@@ -21,11 +30,14 @@ from mismatch_audit.audits.results.leaks import (
     OtherLeaks,
     SharedGroup,
 )
+from mismatch_audit.audits.searching import search_of
+from mismatch_audit.copies.by_aligning import AlignedSearch
 from mismatch_audit.copies.search import Copy, Search, searched_rows, searched_splits
 from mismatch_audit.data.assign import without
 from mismatch_audit.data.comparison import Comparison, every_pair
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.write import Destination, plan_destination, write_dataset
+from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import takes
@@ -53,16 +65,18 @@ class Copies:
 def audit_leaks(options: LeaksOptions) -> Result[LeaksEntry, NoSummary]:
     """Which images of one split are copies of images of another? The options are the flags of `audit leaks`."""
     compute = resolve_compute(options.device, "fp32")
-    opened = [open_dataset(options.dataset, options)]
+    source = FeatureSource(options, options) if options.extractor else None
+    opened = [open_dataset(options.dataset, options, source)]
     opened += [
-        open_dataset(other, reading_only(options, **_OURS_ALONE)) for other in _listed(options.against)
+        open_dataset(other, reading_only(options, **_OURS_ALONE), source)
+        for other in _listed(options.against)
     ]
     destination = None
     if options.write_clean is not None:
         read = [path for other, _ in opened[1:] for path in other.origin.paths]
         destination = plan_destination(opened[0][0], options.write_clean, options.format, options.force, read)
 
-    search, *others = (Search(*each, options.ssim, compute.statistics_device) for each in opened)
+    search, *others = (search_of(*each, options, with_features=source is not None) for each in opened)
     named: dict[str, Search] = {}
     for number, other in enumerate(others, 1):
         named[f"{other.dataset.name} {number}" if other.dataset.name in named else other.dataset.name] = other
@@ -85,10 +99,8 @@ def _listed(against: Any) -> Sequence[Any]:
 
 def find_copies(search: Search, others: Mapping[str, Search]) -> Copies:
     dataset = search.dataset
-    say(
-        f"Looking for copies among {len(searched_rows(dataset)):,} images on {search.device}, at SSIM "
-        f"over {search.ssim}."
-    )
+    how = "by aligning" if search.method == "aligned" else f"at SSIM over {search.ssim}"
+    say(f"Looking for copies among {len(searched_rows(dataset)):,} images on {search.device}, {how}.")
     return Copies(
         {
             (pair.reference, pair.query): search.between(pair.query, pair.reference)
@@ -107,7 +119,7 @@ def _against(search: Search, other: Search) -> list[Copy]:
         for theirs in searched_splits(other.dataset)
         for copy in search.between(ours, theirs, other)
     ]
-    best = {copy.row: copy for copy in sorted(found, key=lambda copy: (copy.exact, copy.ssim))}
+    best = {copy.row: copy for copy in sorted(found, key=lambda copy: (copy.exact, copy.similarity))}
     return sorted(best.values(), key=lambda copy: (_side_of(search.dataset, copy.row), copy.row))
 
 
@@ -126,6 +138,9 @@ def leaks_entry(search: Search, copies: Copies | None = None) -> LeaksEntry:
             if pair != dataset.sides
         ],
     }
+    if isinstance(search, AlignedSearch):
+        entry |= {"clusters": cluster_keys(search), "blank": blank_keys(search)}
+    entry["suggested_groups"] = suggested_keys(search)
     within: dict[str, list[Copy]] = {"train": [], "test": []}
     within |= {_side_name(dataset, split): found for split, found in copies.within.items()}
     for side, found in within.items():
@@ -147,7 +162,9 @@ def _counts(search: Search, reference: str | None, query: str | None, copies: li
     shared = _shared_groups(Comparison(dataset, reference, query)) if reference and query else []
     return {
         **pair_keys(dataset, reference, query),
+        "method": search.method,
         "ssim": search.ssim,
+        "by_class": by_class(copies, dataset, query),
         "n_exact": sum(copy.exact for copy in copies),
         "n_near": sum(not copy.exact for copy in copies),
         "n_conflicting": sum(as_leak(copy, dataset)["conflict"] for copy in copies),
@@ -202,7 +219,12 @@ def _write_clean(search: Search, copies: Copies, destination: Destination) -> Cl
                 raise AuditError(f"Every {split} image is a copy, so --write-clean has none to write.")
     assignment = without(dataset, removed)
     record = manifest(dataset, search.measurements, assignment, destination)
-    settings = {"ssim": search.ssim, "against": list(copies.against), "removed": len(removed)}
+    settings = {
+        "method": search.method,
+        "ssim": search.ssim,
+        "against": list(copies.against),
+        "removed": len(removed),
+    }
     write_dataset(dataset, assignment, destination, plain({**record, **settings}))
     return {
         "output": str(destination.folder),

@@ -1,14 +1,16 @@
 """How every command begins: open the dataset, say what was read, and leave out what cannot be decoded."""
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mismatch_audit.audits.options import LoadOptions
 from mismatch_audit.audits.results.common import Contents, PairKeys
+from mismatch_audit.audits.searching import aligned_search
 from mismatch_audit.audits.wording import passed_over_text, sizes_text
+from mismatch_audit.copies.related import AUTO, with_auto_groups
 from mismatch_audit.data.dataset import Dataset, PassedOver
 from mismatch_audit.data.load import read_dataset
 from mismatch_audit.data.options import ReadOptions, SplitOptions
@@ -41,12 +43,23 @@ def open_dataset(
     wanted: Callable[[Dataset], Wanted] | None = None,
 ) -> tuple[Dataset, Measurements]:
     """`--skip-unreadable` decodes every image. What is `wanted` later is measured in that same decoding."""
-    dataset = read_dataset(source, options)
+    automatic = options.groups == AUTO
+    dataset = read_dataset(source, replace(options, groups=None) if automatic else options)
     say(describe(dataset))
     dataset = with_one_scale(dataset, options.band_numbers(), options.skip_unreadable)
     measurements = Measurements(dataset.images, features)
-    if not options.skip_unreadable:
-        return dataset, measurements
+    if options.skip_unreadable:
+        dataset, measurements = _readable(dataset, measurements, wanted)
+    if automatic:
+        dataset = with_auto_groups(aligned_search(dataset, measurements, options))
+        dataset = replace(dataset, notes=tuple(note for note in dataset.notes if "Pass --groups" not in note))
+        say(f"--groups auto found {_groups_text(dataset)}.")
+    return dataset, measurements
+
+
+def _readable(
+    dataset: Dataset, measurements: Measurements, wanted: Callable[[Dataset], Wanted] | None
+) -> tuple[Dataset, Measurements]:
     later = wanted(dataset) if wanted else Wanted()
     measurements.prepare(
         Wanted(np.arange(len(dataset)), later.properties, later.features), skip_unreadable=True
@@ -84,16 +97,17 @@ def describe(dataset: Dataset) -> str:
     if dataset.split_by:
         facts[-1] += f", by {dataset.split_by}"
     facts.append(_labels_text(dataset))
-    if dataset.grouping is None:
-        facts.append("no groups")
-    else:
-        facts.append(
-            f"{counted(len(np.unique(dataset.grouping.numbers)), 'group')} from {dataset.grouping.source}"
-        )
+    facts.append(_groups_text(dataset))
     lines = [f"{dataset.title}: {'; '.join(facts)}."]
     if dataset.origin.passed_over:
         lines.append(passed_over_text(list(dataset.origin.passed_over)))
     return "\n".join(lines)
+
+
+def _groups_text(dataset: Dataset) -> str:
+    if dataset.grouping is None:
+        return "no groups"
+    return f"{counted(len(np.unique(dataset.grouping.numbers)), 'group')} from {dataset.grouping.source}"
 
 
 def _labels_text(dataset: Dataset) -> str:

@@ -9,6 +9,7 @@ from mismatch_audit.data.options import ReadOptions, SplitOptions
 from mismatch_audit.runtime.errors import AuditError, check_range
 from mismatch_audit.runtime.options import (
     DATA,
+    FEATURES,
     OUTPUT,
     AlphaOption,
     DeviceOption,
@@ -20,7 +21,7 @@ from mismatch_audit.runtime.options import (
     SeedOption,
 )
 
-DEFAULT_SSIM = 0.8  # docs/leaks.md says how it was chosen
+DEFAULT_SSIM = 0.8  # what results give as `ssim` when images were aligned, and a sound value for --ssim
 OUTPUT_FLAG = Flag(
     "Write result.json, tables, figures and report.html here.",
     OUTPUT,
@@ -67,13 +68,16 @@ class ScoreOption(Options):
 @dataclass(frozen=True, kw_only=True)
 class CopyOptions(DeviceOption):
     ssim: Annotated[
-        float,
-        Flag("Images with SSIM over this are copies. The CIFAR-10.2 paper used 0.6; 1 is exact copies only."),
-    ] = DEFAULT_SSIM
+        float | None,
+        Flag(
+            "Do not align: images with SSIM over this are copies. The CIFAR-10.2 paper used 0.6; 1 is exact "
+            "copies only."
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 0 < self.ssim <= 1:
+        if self.ssim is not None and not 0 < self.ssim <= 1:
             raise AuditError(f"--ssim must be over 0 and at most 1 (exact copies only), not {self.ssim}.")
 
 
@@ -140,7 +144,11 @@ class ReportOptions(LongRunOptions, CopyOptions, ScoreOption, TableOptions, Data
 
 
 @dataclass(frozen=True, kw_only=True)
-class LeaksOptions(WriteOptions, CopyOptions, DatasetOptions):
+class LeaksOptions(LongRunOptions, WriteOptions, CopyOptions, ExtractorOptions, DatasetOptions):
+    extractor: Annotated[
+        str | None,
+        Flag("Also compare each image with its nearest by this network, such as resnet18.", FEATURES),
+    ] = None  # type: ignore[assignment]
     against: Annotated[
         Sequence[Any] | str | Path | None,
         Flag("Also look for all of the images in this other dataset. Repeats.", takes=list[str] | None),
@@ -154,6 +162,10 @@ class LeaksOptions(WriteOptions, CopyOptions, DatasetOptions):
         super().__post_init__()
         if self.write_clean is None and (self.format or self.force):
             raise AuditError("--format and --force go with --write-clean DIR.")
+        if self.extractor and self.ssim:
+            raise AuditError(
+                "--extractor adds to the search that aligns, which --ssim turns off. Give one of them."
+            )
 
 
 @dataclass(frozen=True)

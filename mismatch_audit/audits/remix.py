@@ -9,11 +9,12 @@ from mismatch_audit.audits.compare import draw_all, drawn_hashes, feature_proven
 from mismatch_audit.audits.fid import fid_entry
 from mismatch_audit.audits.manifest import manifest, read_indices
 from mismatch_audit.audits.opening import open_dataset, reading_only
-from mismatch_audit.audits.options import RemixOptions
+from mismatch_audit.audits.options import DEFAULT_SSIM, RemixOptions
 from mismatch_audit.audits.result import Result, plain, provenance
 from mismatch_audit.audits.results.common import NoSummary
 from mismatch_audit.audits.results.mismatch import FidEntry
 from mismatch_audit.audits.results.remix import RemixEntry, RemixManifest, RemixOutcome
+from mismatch_audit.audits.searching import search_of
 from mismatch_audit.copies.search import Search
 from mismatch_audit.data.assign import Assignment, draw_remix, pooled_labels, wanted_test_counts
 from mismatch_audit.data.columns import column_named
@@ -46,9 +47,7 @@ def remix(options: RemixOptions) -> Result[RemixEntry, NoSummary]:
         measurements.prepare(wanted_by(draw_all(pair.dataset, options, options.splits)))
 
     if options.keep_duplicates_together:
-        pair = _with_copies_as_groups(
-            pair, Search(pair.dataset, measurements, options.ssim, source.compute.statistics_device)
-        )
+        pair = _with_copies_as_groups(pair, search_of(pair.dataset, measurements, options))
     if options.indices is None:
         assignment = draw_remix(pair, options.seed, options.counts)
     else:
@@ -131,7 +130,8 @@ def _record(
         "seed": options.seed if drawn else None,
         "counts": options.counts if drawn else None,
         "indices": None if drawn else str(options.indices),
-        "ssim": options.ssim if options.keep_duplicates_together else None,
+        "ssim": (options.ssim or DEFAULT_SSIM) if options.keep_duplicates_together else None,
+        "method": ("ssim" if options.ssim else "aligned") if options.keep_duplicates_together else None,
         **_outcome(pair, measurements, assignment, options.counts),
         "notes": notes,
     }

@@ -12,7 +12,8 @@ from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.results.common import NoSummary
 from mismatch_audit.audits.results.leaks import ReportEntry
 from mismatch_audit.audits.scores import choose_model
-from mismatch_audit.copies.search import Search, searched_rows
+from mismatch_audit.audits.searching import search_of
+from mismatch_audit.copies.search import searched_rows
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.runtime.options import takes
 
@@ -31,7 +32,7 @@ def audit_report(options: ReportOptions) -> Result[ReportEntry, NoSummary]:
     choose_model(options.is_model, draws[0].pair, options.extractor)
     measurements.prepare(replace(wanted_by(draws), rows=searched_rows(dataset)))
 
-    leaks = leaks_entry(Search(dataset, measurements, options.ssim, source.compute.statistics_device))
+    leaks = leaks_entry(search_of(dataset, measurements, options))
     judged = judge_all(draws, measurements, options)
     entry: ReportEntry = {
         "dataset": dataset.name,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
+from mismatch_audit.audits.options import DEFAULT_SSIM, CopyOptions
 from mismatch_audit.audits.results.common import Provenance
 from mismatch_audit.data.decode import encode_png, resize
 from mismatch_audit.runtime.errors import check_format, reading
@@ -84,6 +85,8 @@ def provenance(options: Options, compute: "Compute | None" = None, **resolved: A
     """`resolved` are options as they were worked out, such as the models of a preset."""
     libraries = {name: version(name) for name in ("torch", "torchvision", "timm", "numpy", "scipy", "pillow")}
     given = {field.name: getattr(options, field.name) for field in fields(options)}
+    if isinstance(options, CopyOptions):  # `ssim` is always a number
+        given |= {"ssim": options.ssim or DEFAULT_SSIM, "aligned": options.ssim is None}
     return {
         "versions": {"mismatch-audit": __version__, **libraries},
         "options": {name: _recorded(value) for name, value in (given | resolved).items()},

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse
 import torch
 
+from mismatch_audit.copies.search import Copy, Search, searched_rows
 from mismatch_audit.copies.ssim import Matches, similar_pairs
 from mismatch_audit.data.decode import resize
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.thumbnails import PRINT_SIDE as SIDE
-from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.stats.linear import codes
-
-MAX_IMAGES = 2_000_000  # in one set: the search is quadratic
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,6 @@ def take_prints(measurements: Measurements, rows: np.ndarray) -> Prints:
     if len({image.shape for image in small}) > 1:
         small = [resize(image, SIDE, SIDE) for image in small]
     return Prints(measurements.hashes(rows), _stack(small))
-
-
-def check_count(images: int) -> None:
-    if images > MAX_IMAGES:
-        raise AuditError(
-            f"{images:,} images are over the limit of {MAX_IMAGES:,} a split for finding copies."
-        )
 
 
 def _stack(images: Sequence[np.ndarray]) -> np.ndarray:
@@ -111,3 +103,52 @@ def copy_groups(
 def _joined(groups: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     links = scipy.sparse.coo_array((np.ones(len(a)), (groups[a], groups[b])), shape=(groups.max() + 1,) * 2)
     return scipy.sparse.csgraph.connected_components(links, directed=False)[1][groups].astype(np.int64)
+
+
+class SsimSearch(Search):
+    """The filter of the CIFAR-10.2 paper."""
+
+    method, thumbnail = "ssim", "print"
+
+    @cached_property
+    def _prints(self) -> dict[str, Prints]:
+        return {}
+
+    def between(self, query: str, reference: str, other: Search | None = None) -> list[Copy]:
+        other = other or self
+        assert isinstance(other, SsimSearch)
+        matches = copies_in(
+            self._prints_of(query),
+            other._prints_of(reference),
+            self.ssim,
+            self.device,
+            f"{query} against {reference}",
+        )
+        return self._copies(matches, query, other, reference)
+
+    def within(self, split: str) -> list[Copy]:
+        matches = copies_within(self._prints_of(split), self.ssim, self.device, f"Within {split}")
+        return self._copies(matches, split, self, split)
+
+    def groups(self) -> np.ndarray:
+        rows, given = searched_rows(self.dataset), self.dataset.groups
+        return copy_groups(
+            take_prints(self.measurements, rows),
+            None if given is None else given[rows],
+            self.ssim,
+            self.device,
+        )
+
+    def _prints_of(self, split: str) -> Prints:
+        if split not in self._prints:
+            self._prints[split] = take_prints(self.measurements, self.dataset.rows_of(split))
+        return self._prints[split]
+
+    def _copies(self, matches: Matches, query: str, other: "SsimSearch", reference: str) -> list[Copy]:
+        rows, other_rows = (
+            self.dataset.rows_of(query)[matches.query],
+            other.dataset.rows_of(reference)[matches.corpus],
+        )
+        exact = self.measurements.facts(rows)["hash"] == other.measurements.facts(other_rows)["hash"]
+        columns = (rows, other_rows, exact, matches.ssim.clip(max=1.0), matches.ssim.clip(max=1.0))
+        return [Copy(*each) for each in zip(*(column.tolist() for column in columns), strict=True)]

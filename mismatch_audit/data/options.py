@@ -24,7 +24,7 @@ class ReadOptions(Options):
     groups: Annotated[
         str | Path | None,
         Flag(
-            "Related images: a column, a CSV of path and group, or a regular expression on the path.",
+            "Related images: a column, a CSV of path and group, a regular expression on the path, or `auto`.",
             DATA,
             takes=str | None,
         ),

@@ -14,11 +14,12 @@ import numpy as np
 
 from mismatch_audit.data.decode import Encoded, Picture
 from mismatch_audit.data.deep import PixelRule
-from mismatch_audit.data.images import ImageSet, Stored, pixel_hash
+from mismatch_audit.data.images import ImageSet, Stored, pixel_hash, pixels
+from mismatch_audit.measure.detail import detail
 from mismatch_audit.measure.extract import PROBE_IMAGES, FeatureSource
 from mismatch_audit.measure.properties import MEASURES, Views, properties_of, views_of
 from mismatch_audit.measure.store import Shelf
-from mismatch_audit.measure.thumbnails import THUMBNAILS, overview_of
+from mismatch_audit.measure.thumbnails import THUMBNAILS, overview_of, reduced
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import say, track
 
@@ -96,9 +97,26 @@ class Measurements:
         hashes = self.hashes(rows)
         found = self._shelves[kind].read(hashes) if self._is_file[rows].any() else {}
         missing = [place for place, key in enumerate(hashes) if key not in found]
-        made = self.images.take(rows[missing]).apply(THUMBNAILS[kind])
+        made = self.images.take(rows[missing]).apply(lambda image: THUMBNAILS[kind](reduced(image)))
         found.update(zip((hashes[place] for place in missing), made, strict=True))
         return [found[key] for key in hashes]
+
+    def stream_details(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Each row's place in `rows` and its `detail`, in any order. The rows must be of distinct images."""
+        places = {key: place for place, key in enumerate(self.hashes(rows))}
+        if self._is_file[rows].any():
+            small = []
+            for key, stored in self._shelves["detail"].stream(places):
+                if len(stored):
+                    yield places.pop(key), stored
+                else:
+                    small.append(key)
+            yield from (
+                (places.pop(key), detail(image)) for key, image in self._shelves["overview"].stream(small)
+            )
+        rest = np.array(list(places.values()), np.int64)
+        for chunk in self.images.take(rows[rest]).scan(lambda item: detail(reduced(pixels(item)))):
+            yield from ((int(rest[place]), made) for place, made in chunk)
 
     def properties(self, rows: np.ndarray) -> np.ndarray:
         """(rows, len(MEASURES)) float32."""
@@ -244,12 +262,13 @@ class Measurements:
                 self.unreadable[row] = item.name if isinstance(item, Encoded) else "an array"
                 return None
             image = picture.pixels
-            made = {kind: make(image) for kind, make in THUMBNAILS.items() if self._is_file[row]}
+            small = reduced(image)
+            made = {kind: make(small) for kind, make in THUMBNAILS.items() if self._is_file[row]}
             overview = made["overview"] if made else None
             return _Decoded(
                 self._facts[row] if self._known[row] else _facts_of(picture),
                 made,
-                views_of(image, overview_of(image) if overview is None else overview)
+                views_of(image, overview_of(small) if overview is None else overview)
                 if key in for_properties
                 else None,
                 self.source.network_input(image) if self.source and key in for_features else None,

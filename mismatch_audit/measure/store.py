@@ -43,15 +43,19 @@ class Shelf:
 
     def read(self, hashes: Collection[bytes]) -> dict[bytes, np.ndarray]:
         """The values of those that it has."""
-        wanted, found = set(hashes), {}
+        return dict(self.stream(hashes))
+
+    def stream(self, hashes: Collection[bytes]) -> Iterator[tuple[bytes, np.ndarray]]:
+        """The same, with one shard in memory at a time."""
+        wanted = set(hashes)
         for shard in self._shards():
             if not wanted:
                 break
+            values = {}
             with _opened(shard) as arrays:
                 values = _values(arrays, wanted)
-                found.update(values)
-                wanted -= values.keys()
-        return found
+            wanted -= values.keys()
+            yield from values.items()
 
     def add(self, key: bytes, value: np.ndarray) -> None:
         self._pending[key] = value

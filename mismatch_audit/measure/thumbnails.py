@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from mismatch_audit.data.decode import resize
+from mismatch_audit.measure.detail import LARGEST, detail
 
 PRINT_SIDE = 32
 OVERVIEW_SIDE = 64
@@ -36,4 +37,22 @@ def overview_of(image: np.ndarray) -> np.ndarray:
     return shrink(image, min(image.shape[0], OVERVIEW_SIDE), min(image.shape[1], OVERVIEW_SIDE))
 
 
-THUMBNAILS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"print": print_of, "overview": overview_of}
+def _stored_detail(image: np.ndarray) -> np.ndarray:
+    """Nothing for a small image, whose overview is the image itself."""
+    return np.empty(0, np.uint8) if max(image.shape[:2]) <= OVERVIEW_SIDE else detail(image)
+
+
+THUMBNAILS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "print": print_of,
+    "overview": overview_of,
+    "detail": _stored_detail,
+}
+
+
+def reduced(image: np.ndarray) -> np.ndarray:
+    """What thumbnails are made from. A large photo is shrunk once for all of them."""
+    height, width = image.shape[:2]
+    factor = LARGEST / max(height, width)
+    if height * width <= _LARGE_PIXELS or factor * min(height, width) < 2 * OVERVIEW_SIDE:
+        return image
+    return shrink(image, round(factor * height), round(factor * width))

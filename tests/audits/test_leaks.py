@@ -4,12 +4,16 @@ import torch
 from PIL import Image
 from skimage.metrics import structural_similarity
 
-from benchmarks.copies import PLANTS, across_groups, planted_recall
-from mismatch_audit import audit_leaks, load_dataset
+from benchmarks.ssim_copies import PLANTS, across_groups, planted_recall
+from mismatch_audit import audit_leaks, load_dataset, remix
+from mismatch_audit.audits.opening import open_dataset
 from mismatch_audit.audits.options import DEFAULT_SSIM
 from mismatch_audit.copies import ssim
+from mismatch_audit.copies.related import suggestions_for
 from mismatch_audit.data.images import to_array
-from tests.samples import pictures, save_folders, save_npz, splits
+from mismatch_audit.data.options import SplitOptions
+from tests.copies.pictures import textures
+from tests.samples import encoded, pictures, put, save_folders, save_npz, splits
 
 CPU = torch.device("cpu")
 
@@ -39,7 +43,7 @@ def test_planted_copies_are_found_whatever_the_tiles(monkeypatch, tiles):
     monkeypatch.setattr(ssim, "_QUERY_TILE", tiles[0])
     monkeypatch.setattr(ssim, "_CORPUS_TILE", tiles[1])
     data = leaky()
-    [entry] = audit_leaks(data).results
+    [entry] = audit_leaks(data, ssim=0.8).results
     found = [(p["test_index"], p["train_index"], p["exact"], p["conflict"]) for p in entry["pairs"]]
     assert found == [(0, 5, True, False), (29, 7, False, True)]
     assert entry["pairs"][1]["ssim"] == pytest.approx(
@@ -96,3 +100,75 @@ def test_the_default_threshold_finds_real_copies_and_not_look_alike_digits(cifar
     assert min(planted_recall(cifar[0], plant, DEFAULT_SSIM, 300) for plant in PLANTS.values()) >= 0.95
     crops = np.load(real_data / "svhn" / "crops.npz")
     assert across_groups(crops["images"], crops["groups"], DEFAULT_SSIM) < 0.005
+
+
+def changed_copies():
+    """Test 0 is train 1 mirrored, test 1 is train 2 turned and under another label, and test 2 and 3 are blank."""
+    images = np.stack(textures(30, 48))
+    train, test = images[:20], images[20:]
+    test[0], test[1], test[2:4], train[0] = train[1][:, ::-1], np.rot90(train[2]), 0, 0
+    return {"train": (train, np.arange(20) // 7), "test": (test, np.array([0, 1, 1, 1, 1, 1, 2, 2, 2, 2]))}
+
+
+@pytest.mark.parametrize("save", [save_folders, save_npz])
+def test_aligning_is_the_default_and_says_what_it_found(audit, tmp_path, save):
+    source = save(tmp_path / "d", changed_copies())
+    [entry] = audit("leaks", "--dataset", source, "--json").json["results"]
+    mirrored, turned = entry["pairs"]
+    assert [(pair["test_index"], pair["train_index"], pair["conflict"]) for pair in entry["pairs"]] == [
+        (0, 1, False),
+        (1, 2, True),
+    ]
+    assert mirrored["transform"]["mirror"]
+    assert turned["transform"]["turn"] == pytest.approx(90, abs=1)
+    assert mirrored["similarity"] > 0.95 > 0.5 > mirrored["ssim"]
+    assert entry["blank"] == {"train": [0], "test": [2, 3]}
+    assert entry["clusters"] == {"count": 2, "images": 4, "in_two_splits": 2, "sizes": {"2": 2}}
+    assert entry["by_class"] == [
+        {"name": "bird", "leaked": 1, "images": 1},
+        {"name": "cat", "leaked": 1, "images": 5},
+    ]
+    assert not entry["duplicates"]["test"]
+
+    outcome = audit("leaks", "--dataset", source, "-o", tmp_path / "out")
+    assert all(
+        phrase in outcome.out for phrase in ("mirrored", "turned 90°", "blank", "flipped, turned, cropped")
+    )
+    assert "mirror,turn,scale" in (tmp_path / "out/leaks.csv").read_text()
+    assert "It does not find flipped" in audit("leaks", "--dataset", source, "--ssim", 0.9).out
+
+
+def test_changed_copies_are_found_in_another_dataset_with_a_network_and_kept_together():
+    data = changed_copies()
+    other = load_dataset({"flat": data["train"][0][[5, 6], ::-1]})
+    [entry] = audit_leaks(data, against=other, extractor="pixels").results
+    assert [(each["index"], each["other_index"]) for each in entry["against"]["dataset"]] == [(5, 0), (6, 1)]
+    for seed in range(5):
+        test = set(remix(data, keep_duplicates_together=True, seed=seed).arrays["indices"]["test"].tolist())
+        assert (1 in test, 2 in test) == (20 in test, 21 in test)
+
+
+def test_the_suggested_groups_can_be_passed_and_auto_joins_them_with_copies(audit, tmp_path):
+    rng, sources = np.random.default_rng(0), textures(30)
+    for number in range(90):
+        brightness = number // 3 * 4
+        image = (textures(1, seed=100 + number)[0] // 3 + sources[number // 3] // 6 + brightness).astype(
+            np.uint8
+        )
+        put(tmp_path / rng.choice(["train", "test"]) / f"clip{number // 3}_{number}.png", encoded(image))
+    put(tmp_path / "test/other_1.png", encoded(image[::-1]))
+    [suggested] = audit_leaks(tmp_path).results[0]["suggested_groups"]
+    [grouped] = audit_leaks(tmp_path, groups=suggested["groups"]).results
+    assert grouped["shared_groups"] == suggested["shared_groups"] > 15
+    assert not grouped["suggested_groups"]
+    assert len(np.unique(load_dataset(tmp_path, groups="auto").groups)) == 30
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "groups"), [("camvid", "before the first '_'", 4), ("milk-jugs", ".rf.", 200)]
+)
+def test_videos_and_source_photos_are_suggested(real_data, name, description, groups):
+    dataset, measurements = open_dataset(real_data / "published" / f"{name}.zip", SplitOptions())
+    [found] = suggestions_for(dataset, measurements)
+    assert description in found.description
+    assert (np.bincount(found.groups) > 1).sum() == groups

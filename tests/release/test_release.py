@@ -68,10 +68,16 @@ def assert_keeps(new, old, where="", values=True):
 
 
 def test_every_flag_is_kept_with_its_default():
+    """But that of --ssim, without which images are aligned."""
+    for flags in CONTRACT["flags"].values():
+        flags.get("--ssim", {}).pop("default", None)
     assert_keeps(json.loads(json.dumps(contract.flags())), CONTRACT["flags"])
 
 
 def test_every_function_is_kept_with_its_parameters():
+    for function in CONTRACT["python"].values():
+        if "ssim" in function["defaults"]:
+            function["defaults"]["ssim"] = "None"
     assert_keeps(contract.signatures(), CONTRACT["python"])
 
 

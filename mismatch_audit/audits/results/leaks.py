@@ -6,9 +6,20 @@ from mismatch_audit.audits.results.common import Contents, PairKeys
 from mismatch_audit.audits.results.mismatch import ExplainEntry, FidEntry
 
 
+class TransformKeys(TypedDict):
+    """What makes the earlier image the later one: a mirror, then a turn and a scale, then a shift."""
+
+    mirror: bool
+    turn: float  # degrees anticlockwise
+    scale: float
+    shift: list[float]  # right and down, as shares of the side
+
+
 class Likeness(TypedDict):
     exact: bool
-    ssim: float
+    ssim: float  # of the two as they are
+    similarity: NotRequired[float]  # once aligned; under --ssim, the SSIM
+    transform: NotRequired[TransformKeys]
     conflict: bool
 
 
@@ -54,6 +65,30 @@ class Example(TypedDict):
     labels: list[str | None]
     exact: bool
     ssim: float
+    similarity: NotRequired[float]
+    transform: NotRequired[TransformKeys]
+
+
+class ClassLeaks(TypedDict):
+    name: str
+    leaked: int
+    images: int  # of that class in the held-out split
+
+
+class Clusters(TypedDict):
+    """Images joined by being copies, directly or through others."""
+
+    count: int
+    images: int
+    in_two_splits: int
+    sizes: dict[str, int]  # how many clusters have each size
+
+
+class SuggestedGroups(TypedDict):
+    groups: str  # the value for --groups
+    description: str
+    n_groups: int  # of two or more images
+    shared_groups: int  # in two or more splits
 
 
 class SharedGroup(TypedDict):
@@ -71,10 +106,12 @@ class Cleaned(TypedDict):
 
 
 class LeakCounts(PairKeys):
+    method: NotRequired[str]  # aligned or ssim
     ssim: float
     n_exact: int
     n_near: int
     n_conflicting: int
+    by_class: NotRequired[list[ClassLeaks]]
     grouped: NotRequired[bool]
     shared_groups: NotRequired[int]
     groups: NotRequired[list[SharedGroup]]
@@ -91,6 +128,9 @@ class OtherLeaks(LeakCounts):
 class LeaksEntry(LeakCounts):
     pairs: list[Leak]
     others: NotRequired[list[OtherLeaks]]
+    clusters: NotRequired[Clusters]
+    blank: NotRequired[dict[str, list[int]]]  # by split: the indices of images of one colour
+    suggested_groups: NotRequired[list[SuggestedGroups]]
 
 
 class ReportEntry(Contents):

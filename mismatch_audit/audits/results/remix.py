@@ -48,6 +48,7 @@ class RemixManifest(Manifest, RemixOutcome):
     counts: str | None
     indices: str | None
     ssim: float | None
+    method: NotRequired[str | None]  # by which copies were kept together
     notes: list[str]
 
 

@@ -11,12 +11,19 @@ from mismatch_audit.audits.results.leaks import Example, Leak, LeaksEntry, Liken
 from mismatch_audit.data.names import UNSPLIT, main_pair
 from mismatch_audit.report.blocks import Block, Cell, Gallery, Table, Text, Tile, number
 from mismatch_audit.report.pages.commands import DATA_OPTIONS, suggest, suggest_remix
+from mismatch_audit.report.pages.copy_words import (
+    change_text,
+    clusters_text,
+    flattened,
+    is_aligned,
+    scope,
+    similarity_of,
+)
 from mismatch_audit.report.pages.pairs import file_suffix, split_names, what_was_read
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted, short_name
 
 _ROWS_SHOWN = 10
-_SUSPICIOUS_SHARE = 0.1  # of held-out images that are near copies
 
 
 @dataclass(frozen=True)
@@ -83,15 +90,20 @@ def evidence(entry: LeaksEntry) -> list[Block]:
         ]
         for section in sections
     ]
-    title = f"{short_name(entry['dataset'])}: copies at SSIM over {entry['ssim']:g}"
+    how = "once aligned" if is_aligned(entry) else f"at SSIM over {entry['ssim']:g}"
+    title = f"{short_name(entry['dataset'])}: copies {how}"
     found: list[Block] = [
         Table("copies", title, ["copies", "images", "exact", "near", "conflicting labels"], rows)
     ]
+    found.append(
+        Text(f"Each count is of images, each with its closest copy. {clusters_text(entry)}".strip(), "note")
+    )
     for pair in _compared(entry):
         found += _leak_tables(pair, "" if pair is entry else file_suffix(pair))
     for section in (section for section in sections if section.pairs):
-        cells: list[Any] = [list(pair.values()) for pair in section.pairs]
-        found.append(Table(section.name, section.title, list(section.pairs[0]), cells, shown=0))
+        records = list(map(flattened, section.pairs))
+        cells = [list(record.values()) for record in records]
+        found.append(Table(section.name, section.title, list(records[0]), cells, shown=0))
         tiles = [Tile(example["images"], _caption(example)) for example in section.examples]
         caption = f"Copies ({section.title}): {len(tiles)} of {len(section.pairs):,}, from the most alike to the least."
         found.append(Gallery(section.name, caption, tiles))
@@ -103,11 +115,32 @@ def _leak_tables(entry: LeaksEntry | OtherLeaks, suffix: str) -> list[Table]:
     pairs: list[Leak | OtherLeak] = [*entry["pairs"]]
     if pairs:
         rows: list[list[Cell]] = [
-            [*_images(pair), "exact" if pair["exact"] else number(pair["ssim"], ".3f")]
-            for pair in sorted(pairs, key=lambda pair: (not pair["conflict"], -pair["ssim"]))
+            [
+                *_images(pair),
+                "exact" if pair["exact"] else number(similarity_of(pair), ".3f"),
+                *([change_text(pair)] if is_aligned(entry) else []),
+            ]
+            for pair in sorted(pairs, key=lambda pair: (not pair["conflict"], -similarity_of(pair)))
         ]
         title = f"Leaked {query} images, conflicting labels first"
-        tables.append(Table(f"pairs{suffix}", title, [query, reference, "SSIM"], rows, _ROWS_SHOWN))
+        tables.append(
+            Table(
+                f"pairs{suffix}",
+                title,
+                [query, reference, *(["similarity", "change"] if is_aligned(entry) else ["SSIM"])],
+                rows,
+                _ROWS_SHOWN,
+            )
+        )
+    if len(classes := entry.get("by_class", [])) > 1:
+        rows = [
+            [each["name"], each["leaked"], each["images"], number(each["leaked"] / each["images"], ".1%")]
+            for each in classes
+        ]
+        title = f"{query} images with a copy in {reference}, by class"
+        tables.append(
+            Table(f"leaks_by_class{suffix}", title, ["class", "leaked", "of", "share"], rows, _ROWS_SHOWN)
+        )
     if groups := entry.get("groups"):
         rows = [[group["group"], group["n_query"], group["n_reference"]] for group in groups]
         title, header = f"Groups in both {query} and {reference}", ["group", f"in {query}", f"in {reference}"]
@@ -131,9 +164,11 @@ def _images(pair: Leak | OtherLeak) -> list[str]:
 
 
 def _caption(example: Example) -> str:
-    likeness = "exact" if example["exact"] else f"{example['ssim']:.3f}"
+    likeness = "exact" if example["exact"] else f"{similarity_of(example):.3f}"
     labels = " ≠ ".join(dict.fromkeys(label for label in example["labels"] if label))
-    return f"{example['indices'][0]}, {example['indices'][1]}: {likeness}\n{labels}"
+    return f"{example['indices'][0]}, {example['indices'][1]}: {likeness}\n" + "\n".join(
+        filter(None, (change_text(example), labels))
+    )
 
 
 def sentences(entry: LeaksEntry) -> list[Text]:
@@ -159,24 +194,19 @@ def sentences(entry: LeaksEntry) -> list[Text]:
     for other, matches in entry["against"].items():
         text = f"{name}: {counted(len(matches), 'image')} found in {short_name(other)}."
         found.append(Text(text, "finding" if matches else "clear"))
-    return found
+    return [*found, *scope(entry, name)]
 
 
 def _findings(entry: LeaksEntry | OtherLeaks, name: str) -> list[Text]:
     (reference, query), leaked, found = split_names(entry), len(entry["pairs"]), []
     if leaked:
+        how = "" if is_aligned(entry) else f" (SSIM over {entry['ssim']:g})"
         text = (
             f"{name}: {leaked:,} of {entry['n_test']:,} {query} images ({leaked / entry['n_test']:.2%}) "
             f"{'is a copy' if leaked == 1 else 'are copies'} of a {reference} image: "
-            f"{entry['n_exact']:,} exact, {entry['n_near']:,} near (SSIM over {entry['ssim']:g})."
+            f"{entry['n_exact']:,} exact, {entry['n_near']:,} near{how}."
         )
         found.append(Text(text, "finding"))
-    if entry["n_near"] > _SUSPICIOUS_SHARE * entry["n_test"]:
-        advice = (
-            "So many near matches can mean plain images, such as digits, that SSIM cannot tell apart. "
-            "Check the pairs, and try a higher --ssim; --ssim 1 counts exact copies only."
-        )
-        found.append(Text(advice, "warning"))
     if groups := entry.get("groups"):
         images = sum(group["n_query"] for group in groups)
         text = (
@@ -197,16 +227,14 @@ def next_steps(entry: LeaksEntry, options: Mapping[str, Any], *, remix_advised: 
     if has_copies(entry):
         against = [word for name in entry["against"] for word in ("--against", name)]
         steps += [
-            Text(
-                "Look at the contact sheet that -o writes, since plain images can be alike by "
-                "chance. To drop the copies:"
-            ),
+            Text("To drop the copies:"),
             suggest(
                 "leaks",
                 entry["dataset"],
                 options,
-                (*DATA_OPTIONS, "ssim"),
+                DATA_OPTIONS,
                 *against,
+                *([] if is_aligned(entry) else ["--ssim", f"{entry['ssim']:g}"]),
                 "--write-clean",
                 "clean",
             ),

@@ -41,11 +41,15 @@ def _set_aside(entry: VerdictKeys) -> list[str]:
                 notes.append(f"Classes found only in {split}: {listing(lone, 20)}.")
     if entry["copies"]:
         note = (
-            "The test counts each image once, and left out "
-            f"{counted(entry['copies'], 'exact copy', 'exact copies')}."
+            "Among the images drawn for the test, "
+            f"{counted(entry['copies'], 'is an exact copy', 'are exact copies')} of another drawn image, and left out."
         )
         if entry["copies_across"]:
-            note += f" {counted(entry['copies_across'], 'image is', 'images are')} in both splits: see `audit leaks`."
+            note += (
+                f" {counted(entry['copies_across'], 'distinct image was', 'distinct images were')} drawn from "
+                "both splits; "
+                "`audit leaks` counts among all images."
+            )
         notes.append(note)
     if entry["shared_groups"]:
         notes.append(

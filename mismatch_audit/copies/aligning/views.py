@@ -1,0 +1,85 @@
+"""Descriptors of an image under the crops, shifts and turns that a copy may have undergone.
+
+A descriptor holds the low cosine frequencies of the middle of a sketch. Mirroring an image only changes their
+signs, and transposing it only reorders them, so the eight flips and quarter turns need no views of their own.
+"""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from mismatch_audit.copies.aligning.planes import SKETCH_SIDE, positions, sketch_planes
+
+_WINDOW = 0.9  # the share of a side that a descriptor covers
+_FREQUENCIES = [(u, v) for u, v in product(range(11), repeat=2) if 2 < u * u + v * v <= 104]
+
+
+def _view(width: float, height: float, x: float = 0, y: float = 0, degrees: float = 0) -> list[list[float]]:
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return [[width * cos, -height * sin, x], [width * sin, height * cos, y], [0, 0, 1]]
+
+
+def _views() -> np.ndarray:
+    """Warps from a copy to its source. The first changes nothing.
+
+    Every image is looked up in every other, so few views need to zoom out: the other image's views zoom in.
+    """
+    near, wide, far = (0, -0.1, 0.1), (-0.15, -0.05, 0.05, 0.15), (0, -0.1, 0.1, -0.2, 0.2)
+    views = [_view(1, 1, x, y) for x, y in product(far, far)]
+    views += [_view(0.91, 0.91, x, y) for x, y in product(near, near)]
+    views += [_view(0.82, 0.82, x, y) for x, y in product(wide, wide)]
+    views += [_view(0.82, 0.82)]
+    for offset in (0, -0.14, 0.14):
+        views += [_view(0.84, 1, x=offset), _view(1, 0.84, y=offset)]
+    for degrees in (-13, -6.5, 6.5, 13):
+        views += [_view(zoom, zoom, degrees=degrees) for zoom in (0.86, 1, 1.16)]
+    for degrees, x, y in product((-10, 10), (-0.1, 0.1), (-0.1, 0.1)):
+        views.append(_view(0.88, 0.88, x, y, degrees))
+    return np.array(views, np.float32)
+
+
+VIEWS = _views()
+
+# The eight flips and quarter turns. The last four transpose.
+_SIGNS = [(1, 1), (-1, 1), (1, -1), (-1, -1)]
+FLIPS = np.array(
+    [[[x, 0, 0], [0, y, 0], [0, 0, 1]] for x, y in _SIGNS]
+    + [[[0, x, 0], [y, 0, 0], [0, 0, 1]] for x, y in _SIGNS],
+    np.float32,
+)
+FLIP_SIGNS = torch.tensor([[float(x**u * y**v) for u, v in _FREQUENCIES] for x, y in _SIGNS * 2])
+TRANSPOSED = [_FREQUENCIES.index((v, u)) for u, v in _FREQUENCIES]
+
+
+def flipped(descriptors: torch.Tensor, flips: torch.Tensor) -> torch.Tensor:
+    """The descriptors that the images would have, each warped by its entry of FLIPS."""
+    signed = descriptors * FLIP_SIGNS.to(descriptors.device)[flips]
+    return torch.where(flips[:, None] >= 4, signed[:, TRANSPOSED], signed)
+
+
+def unflipped(descriptors: torch.Tensor) -> torch.Tensor:
+    """For each descriptor, the eight that FLIPS turn into it, of shape (n, 8, frequencies)."""
+    both = torch.stack([descriptors, descriptors[:, TRANSPOSED]], dim=1)
+    return both.repeat_interleave(4, dim=1) * FLIP_SIGNS.to(descriptors.device)
+
+
+@cache
+def _projections(device: torch.device) -> torch.Tensor:
+    """The linear map from a sketch's pixels to each view's descriptor, of shape (pixels, views, frequencies)."""
+    pixels = positions(SKETCH_SIDE, torch.device("cpu"))
+    seen = (torch.linalg.inv(torch.tensor(VIEWS)) @ pixels)[:, :2].permute(1, 2, 0)[..., None] / _WINDOW
+    frequencies = torch.tensor(_FREQUENCIES).T[:, None, None]
+    taper = torch.cos(seen.clamp(-1, 1) * torch.pi / 2).clamp(min=0).sqrt()
+    waves = taper * torch.cos(frequencies * (seen + 1) * torch.pi / 2)
+    scale = torch.where(frequencies == 0, 0.5**0.5, 1.0)
+    return (waves * scale).prod(dim=0).to(device)
+
+
+def describe(sketches: np.ndarray, device: torch.device, views: int = len(VIEWS)) -> torch.Tensor:
+    """Unit vectors for the first `views` views of each sketch, of shape (n, views, frequencies)."""
+    projections = _projections(device)[:, :views]
+    descriptors = sketch_planes(sketches, device).flatten(1) @ projections.flatten(1)
+    return functional.normalize(descriptors.unflatten(1, projections.shape[1:]), dim=2)

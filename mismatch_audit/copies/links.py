@@ -1,0 +1,105 @@
+"""Which of some distinct images are copies of each other, by aligning. The answer is stored, by the set of images."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+import torch
+
+from mismatch_audit.copies.aligning.search import find_copies
+from mismatch_audit.copies.aligning.transform import Transform
+from mismatch_audit.copies.spool import spooled
+from mismatch_audit.measure.measurements import Measurements
+from mismatch_audit.measure.store import Shelf
+from mismatch_audit.runtime.executors import Cluster
+
+METHOD_VERSION = 1  # raise it whenever the search could give another answer
+_NEIGHBOURS, _TILE = 4, 1024  # of a network's shortlist
+_BLANK = -1  # in the place of `b`
+_LINK = np.dtype(
+    [
+        ("a", "<i8"),
+        ("b", "<i8"),
+        ("similarity", "<f4"),
+        ("mirror", "?"),
+        ("turn", "<f4"),
+        ("scale", "<f4"),
+        ("shift", "<f4", 2),
+    ]
+)
+Images = tuple[Measurements, np.ndarray]  # some rows of a dataset
+
+
+@dataclass(frozen=True)
+class Links:
+    """Images are numbered in the order of their hashes, so that neither splits nor file names play a part."""
+
+    numbers: list[np.ndarray]  # for each set of images: by row
+    pairs: np.ndarray  # of _LINK, with a < b
+    blank: np.ndarray  # by number
+
+    def transform(self, pair: int, start: int) -> Transform:
+        """From the image `start` of a pair to the other."""
+        link = self.pairs[pair]
+        forward = Transform(
+            bool(link["mirror"]), float(link["turn"]), float(link["scale"]), tuple(link["shift"].tolist())
+        )
+        return forward if link["a"] == start else forward.inverse()
+
+
+def find_links(
+    sets: Sequence[Images], device: torch.device, cluster: Cluster, *, with_features: bool = False
+) -> Links:
+    hashes = np.concatenate([measurements.facts(rows)["hash"] for measurements, rows in sets])
+    distinct, first, numbers = np.unique(hashes, return_index=True, return_inverse=True)
+    starts = np.cumsum([0, *(len(rows) for _, rows in sets)])
+    # For each set: the numbers of the distinct images that it is first to hold, and their rows.
+    held = [np.flatnonzero((first >= start) & (first < end)) for start, end in pairwise(starts)]
+    rows_held = [rows[first[own] - start] for (_, rows), own, start in zip(sets, held, starts, strict=False)]
+
+    source = sets[0][0].source if with_features else None
+    shelf = Shelf(
+        "measurements",
+        {
+            "of": "copies",
+            "version": METHOD_VERSION,
+            "device": device.type,
+            "features": source and source.shelf().folder.name,
+        },
+    )
+    key = hashlib.sha256(distinct.tobytes()).digest()[:16]
+    if (stored := shelf.read([key]).get(key)) is None:
+        extra = None
+        if with_features:
+            features = np.concatenate(
+                [each.features(rows) for (each, _), rows in zip(sets, rows_held, strict=True) if len(rows)]
+            )
+            extra = _neighbours(features[np.argsort(np.concatenate(held))], device)
+        details = chain.from_iterable(map(_details, (each for each, _ in sets), rows_held, held))
+        with spooled(len(distinct), details) as read:
+            found = find_copies(len(distinct), read, device, extra=extra, cluster=cluster)
+        links = [
+            (a, b, similarity, t.mirror, t.turn, t.scale, t.shift)
+            for a, b, similarity, t in zip(found.a, found.b, found.similarity, found.transforms, strict=True)
+        ]
+        links += [(a, _BLANK, 0, False, 0, 1, (0, 0)) for a in np.flatnonzero(found.blank)]
+        shelf.add(key, stored := np.array(links, _LINK))
+        shelf.flush()
+    blank = np.isin(np.arange(len(distinct)), stored["a"][stored["b"] == _BLANK])
+    return Links(np.split(numbers, starts[1:-1]), stored[stored["b"] != _BLANK], blank)
+
+
+def _details(
+    measurements: Measurements, rows: np.ndarray, numbers: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+    return ((int(numbers[place]), detail) for place, detail in measurements.stream_details(rows))
+
+
+def _neighbours(features: np.ndarray, device: torch.device) -> tuple[np.ndarray, np.ndarray]:
+    """Each image with its nearest few, by the cosine of centred features."""
+    unit = torch.nn.functional.normalize(torch.tensor(features - features.mean(axis=0), device=device), dim=1)
+    count = min(_NEIGHBOURS + 1, len(unit))
+    nearest = torch.cat([(tile @ unit.T).topk(count).indices for tile in unit.split(_TILE)]).cpu().numpy()
+    return np.arange(len(unit)).repeat(count), nearest.ravel()
