@@ -1,4 +1,4 @@
-"""`audit leaks` from start to exit, beside scikit-image's SSIM of every pair, extrapolated from a sample of pairs."""
+"""`audit leaks` from start to exit: aligning, beside its own SSIM filter and scikit-image's SSIM of every pair."""
 
 import tempfile
 from dataclasses import asdict
@@ -21,5 +21,11 @@ def measure(dataset: str, device: str) -> dict[str, Any]:
     peer *= N_TRAIN * N_TEST / len(pairs)
     with tempfile.TemporaryDirectory() as scratch:
         write_sample(dataset, Path(scratch) / "data", N_TRAIN, N_TEST)
-        ours = audit_cost("leaks", "--dataset", Path(scratch) / "data", "--device", device)
-    return {**asdict(ours), "scikit_image_seconds_extrapolated": peer, "speedup": peer / ours.seconds}
+        command = ("leaks", "--dataset", Path(scratch) / "data", "--device", device)
+        aligning, by_ssim = audit_cost(*command), audit_cost(*command, "--ssim", 0.8)
+    return {
+        "aligning": asdict(aligning),
+        "ssim": asdict(by_ssim),
+        "times_ssim": aligning.seconds / by_ssim.seconds,
+        "scikit_image_seconds_extrapolated": peer,
+    }

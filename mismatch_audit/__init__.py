@@ -19,6 +19,7 @@ __all__ = [
     "frechet_distance",
     "load_dataset",
     "remix",
+    "split",
 ]
 
 if TYPE_CHECKING:  # what mypy and editors see
@@ -33,6 +34,7 @@ if TYPE_CHECKING:  # what mypy and editors see
     from mismatch_audit.audits.remix import remix
     from mismatch_audit.audits.report import audit_report
     from mismatch_audit.audits.simulate import audit_simulate
+    from mismatch_audit.audits.split import split
     from mismatch_audit.runtime.errors import AuditError
     from mismatch_audit.stats.metrics.frechet import frechet_distance
 else:  # each is imported on first use, so that `audit --help` does not wait for torch

@@ -23,6 +23,7 @@ from mismatch_audit.copies.related import AUTO, suggestions_for
 from mismatch_audit.copies.search import Copy, Search
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.names import class_key
+from mismatch_audit.measure.measurements import Measurements
 
 EXAMPLES = 30  # pairs on a contact sheet
 
@@ -161,13 +162,13 @@ def blank_keys(search: AlignedSearch) -> dict[str, list[int]]:
     return {split: indices.tolist() for split, indices in each.items() if len(indices)}
 
 
-def suggested_keys(search: Search) -> list[SuggestedGroups]:
+def suggested_keys(dataset: Dataset, measurements: Measurements) -> list[SuggestedGroups]:
     return [
         {
             "groups": each.option or AUTO,
             "description": each.description,
             "n_groups": int((np.bincount(each.groups) > 1).sum()),
-            "shared_groups": in_two_splits(each.groups, search.dataset.splits),
+            "shared_groups": in_two_splits(each.groups, dataset.splits),
         }
-        for each in suggestions_for(search.dataset, search.measurements)
+        for each in suggestions_for(dataset, measurements)
     ]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mismatch_audit.audits.clean import write_clean
 from mismatch_audit.audits.copy_keys import (
     as_duplicate,
     as_leak,
@@ -17,13 +18,11 @@ from mismatch_audit.audits.copy_keys import (
     examples,
     suggested_keys,
 )
-from mismatch_audit.audits.manifest import manifest
 from mismatch_audit.audits.opening import modes_of, open_dataset, pair_keys, reading_only
 from mismatch_audit.audits.options import LeaksOptions
-from mismatch_audit.audits.result import Result, data_hash, plain, provenance
+from mismatch_audit.audits.result import Result, data_hash, provenance
 from mismatch_audit.audits.results.common import NoSummary, Provenance
 from mismatch_audit.audits.results.leaks import (
-    Cleaned,
     FoundElsewhere,
     LeakCounts,
     LeaksEntry,
@@ -33,13 +32,11 @@ from mismatch_audit.audits.results.leaks import (
 from mismatch_audit.audits.searching import search_of
 from mismatch_audit.copies.by_aligning import AlignedSearch
 from mismatch_audit.copies.search import Copy, Search, searched_rows, searched_splits
-from mismatch_audit.data.assign import without
 from mismatch_audit.data.comparison import Comparison, every_pair
 from mismatch_audit.data.dataset import Dataset
-from mismatch_audit.data.write import Destination, plan_destination, write_dataset
+from mismatch_audit.data.write import plan_destination
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.runtime.devices import resolve_compute
-from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
 
@@ -54,11 +51,6 @@ class Copies:
     between: dict[tuple[str, str], list[Copy]]  # by reference and query
     within: dict[str, list[Copy]]
     against: dict[str, tuple[Search, list[Copy]]]  # by the name of the other dataset
-
-    @property
-    def leaked_rows(self) -> np.ndarray:
-        lists = [*self.between.values(), *(copies for _, copies in self.against.values())]
-        return np.unique(np.array([copy.row for copies in lists for copy in copies], np.int64))
 
 
 @takes(LeaksOptions)
@@ -83,7 +75,7 @@ def audit_leaks(options: LeaksOptions) -> Result[LeaksEntry, NoSummary]:
     copies = find_copies(search, named)
     entry = leaks_entry(search, copies)
     if destination is not None:
-        entry["clean"] = _write_clean(search, copies, destination)
+        entry["clean"] = write_clean(search, copies.against, destination, options)
     searches = named | {search.dataset.name: search}
     hashes = {
         name: data_hash(each.measurements.hashes(searched_rows(each.dataset)))
@@ -140,7 +132,7 @@ def leaks_entry(search: Search, copies: Copies | None = None) -> LeaksEntry:
     }
     if isinstance(search, AlignedSearch):
         entry |= {"clusters": cluster_keys(search), "blank": blank_keys(search)}
-    entry["suggested_groups"] = suggested_keys(search)
+    entry["suggested_groups"] = suggested_keys(dataset, search.measurements)
     within: dict[str, list[Copy]] = {"train": [], "test": []}
     within |= {_side_name(dataset, split): found for split, found in copies.within.items()}
     for side, found in within.items():
@@ -207,29 +199,4 @@ def _found_elsewhere(copy: Copy, dataset: Dataset, other: Dataset) -> FoundElsew
         "split": _side_of(dataset, copy.row),
         "other_split": _side_of(other, copy.other_row),
         **as_duplicate(copy, dataset, other),
-    }
-
-
-def _write_clean(search: Search, copies: Copies, destination: Destination) -> Cleaned:
-    """Of a pair of copies, the one in the held-out split goes."""
-    dataset, removed = search.dataset.as_stored(), copies.leaked_rows
-    for each in (search.dataset, dataset):
-        for split, rows in without(each, removed).rows.items():
-            if not len(rows):
-                raise AuditError(f"Every {split} image is a copy, so --write-clean has none to write.")
-    assignment = without(dataset, removed)
-    record = manifest(dataset, search.measurements, assignment, destination)
-    settings = {
-        "method": search.method,
-        "ssim": search.ssim,
-        "against": list(copies.against),
-        "removed": len(removed),
-    }
-    write_dataset(dataset, assignment, destination, plain({**record, **settings}))
-    return {
-        "output": str(destination.folder),
-        "removed": len(removed),
-        "n_train": record["n_train"],
-        "n_test": record["n_test"],
-        "split_sizes": record["split_sizes"],
     }

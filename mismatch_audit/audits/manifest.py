@@ -1,5 +1,6 @@
 """The record that goes with a written dataset, and reading index files back."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,9 @@ from mismatch_audit.audits.result import data_hash
 from mismatch_audit.audits.results.remix import Counts, Manifest
 from mismatch_audit.data.assign import Assignment, unchanged, with_pair
 from mismatch_audit.data.comparison import Comparison
-from mismatch_audit.data.dataset import Dataset
+from mismatch_audit.data.dataset import UNLABELLED, Dataset
 from mismatch_audit.data.formats.outgoing import file_names_of
+from mismatch_audit.data.names import in_reading_order, main_pair
 from mismatch_audit.data.records import INDEX_FOLDER, MANIFEST_FILE, MANIFEST_FORMAT, read_manifest
 from mismatch_audit.data.write import Destination
 from mismatch_audit.measure.measurements import Measurements
@@ -24,6 +26,7 @@ def manifest(
     source: Dataset, measurements: Measurements, assignment: Assignment, destination: Destination | None
 ) -> Manifest:
     """Its classes, counts and hashes of pixels and labels are those of the two splits that play train and test."""
+    sides = source.compared or main_pair(list(assignment.rows))
     labels = source.pool.labels
     classes = np.empty(0, np.int64) if labels is None else np.unique(labels)
     files = dict.fromkeys(
@@ -34,14 +37,14 @@ def manifest(
         "version": __version__,
         "dataset": source.name,
         "stored_as": destination.format if destination else None,
-        "reference": source.sides[0],
-        "query": source.sides[1],
+        "reference": sides[0],
+        "query": sides[1],
         **contents(source),
-        "split_sizes": {split: len(assignment.rows[split]) for split in source.split_sizes},
+        "split_sizes": {split: len(assignment.rows[split]) for split in in_reading_order(assignment.rows)},
         "classes": [source.class_names[label] for label in classes],
-        **_counts(source, assignment, classes),
+        **_counts(source, assignment, classes, sides),
         "source": {
-            **_counts(source, unchanged(source), classes),
+            **_counts(source, unchanged(source), classes, source.sides),
             "sha256": {
                 "files": {f"{file.parent.name}/{file.name}": file_hash(file) for file in files},
                 "pixels": _pixels_hash(source, measurements),
@@ -51,13 +54,15 @@ def manifest(
     }
 
 
-def _counts(source: Dataset, assignment: Assignment, classes: np.ndarray) -> Counts:
+def _counts(
+    source: Dataset, assignment: Assignment, classes: np.ndarray, sides: Sequence[str | None]
+) -> Counts:
     def by_class(rows: np.ndarray) -> list[int] | None:
-        if source.labels is None or not len(classes):
+        if source.labels is None or not len(classes) or UNLABELLED in source.labels[rows]:
             return None
         return np.bincount(source.labels[rows], minlength=len(source.class_names))[classes].tolist()
 
-    train, test = (assignment.rows.get(side or "", np.empty(0, np.int64)) for side in source.sides)
+    train, test = (assignment.rows.get(side or "", np.empty(0, np.int64)) for side in sides)
     return {
         "n_train": len(train),
         "n_test": len(test),

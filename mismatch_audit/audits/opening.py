@@ -11,7 +11,9 @@ from mismatch_audit.audits.results.common import Contents, PairKeys
 from mismatch_audit.audits.searching import aligned_search
 from mismatch_audit.audits.wording import passed_over_text, sizes_text
 from mismatch_audit.copies.related import AUTO, with_auto_groups
+from mismatch_audit.data.comparison import Comparison
 from mismatch_audit.data.dataset import Dataset, PassedOver
+from mismatch_audit.data.deliberate import why_deliberate
 from mismatch_audit.data.load import read_dataset
 from mismatch_audit.data.options import ReadOptions, SplitOptions
 from mismatch_audit.measure.measurements import Measurements, Wanted
@@ -142,6 +144,7 @@ def pair_keys(dataset: Dataset, reference: str | None, query: str | None) -> Pai
         "query": query,
         "n_train": len(dataset.rows_of(reference)),
         "n_test": len(dataset.rows_of(query)),
+        "deliberate": why_deliberate(Comparison(dataset, reference, query)) if reference and query else None,
         **contents(dataset),
         "notes": list(dataset.notes),
     }

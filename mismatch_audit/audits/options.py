@@ -1,10 +1,14 @@
 """Each command's options: its flags, and the keywords of its function. Nothing here imports torch."""
 
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+from mismatch_audit.data.names import class_key, safe_name, usual_name
 from mismatch_audit.data.options import ReadOptions, SplitOptions
 from mismatch_audit.runtime.errors import AuditError, check_range
 from mismatch_audit.runtime.options import (
@@ -92,7 +96,9 @@ class WriteOptions(Options):
             shown_default="the source's",
         ),
     ] = None
-    force: Annotated[bool, Flag("Replace a folder that is not empty.", OUTPUT)] = False
+    force: Annotated[
+        bool, Flag("Replace a folder that is not empty, and let --write-clean empty a class.", OUTPUT)
+    ] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,11 +163,14 @@ class LeaksOptions(LongRunOptions, WriteOptions, CopyOptions, ExtractorOptions, 
         str | Path | None,
         Flag("Write the dataset without the leaked images here.", OUTPUT, takes=Path | None),
     ] = None
+    remove_from: Annotated[
+        str, Flag("test, or train to keep a benchmark's test set whole.", OUTPUT, choices=("test", "train"))
+    ] = "test"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.write_clean is None and (self.format or self.force):
-            raise AuditError("--format and --force go with --write-clean DIR.")
+        if self.write_clean is None and (self.format or self.force or self.remove_from != "test"):
+            raise AuditError("--format, --remove-from and --force go with --write-clean DIR.")
         if self.extractor and self.ssim:
             raise AuditError(
                 "--extractor adds to the search that aligns, which --ssim turns off. Give one of them."
@@ -192,6 +201,70 @@ class RemixOptions(WriteOptions, CopyOptions, TableOptions, DatasetOptions):
         super().__post_init__()
         if self.indices is not None and (self.counts != "original" or self.keep_duplicates_together):
             raise AuditError("--indices fixes the split. Leave out --counts and --keep-duplicates-together.")
+
+
+@dataclass(frozen=True)
+class NewSplitOptions(WriteOptions, CopyOptions, TableOptions, DatasetOptions):
+    output: Annotated[
+        str | Path | None,
+        Flag("The folder for the new dataset or list.", OUTPUT, takes=Path, spellings=("--output", "-o")),
+    ] = None
+    _: KW_ONLY
+    ratios: Annotated[
+        str | Mapping[str, float] | None,
+        Flag("Such as train=70,val=15,test=15.", takes=str | None, shown_default="the source's, or 70/15/15"),
+    ] = None
+    folds: Annotated[int | None, Flag("Make this many folds, and write their list.", least=2, most=100)] = (
+        None
+    )
+    hold_out: Annotated[str | None, Flag("Make one fold of each value of this column, such as site.")] = None
+    one_per_group: Annotated[bool, Flag("Keep one image of each group in the splits other than train.")] = (
+        False
+    )
+    list_only: Annotated[bool, Flag("Write assignment.csv and no images.", OUTPUT)] = False
+    link: Annotated[bool, Flag("Link to the source's files in place of copying them.", OUTPUT)] = False
+    verify: Annotated[bool, Flag("Run `audit fid` before and after.")] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if sum(each is not None for each in (self.ratios, self.folds, self.hold_out)) > 1:
+            raise AuditError("Give one of --ratios, --folds and --hold-out.")
+        if self.compare is not None:
+            raise AuditError("`split` draws all splits again. To redraw two, use `audit remix --compare`.")
+        if self.one_per_group and self.in_folds:
+            raise AuditError("Every fold is trained on, so --one-per-group does not go with folds.")
+        if self.only_a_list and (self.link or self.format):
+            raise AuditError("Only a list is written, so leave out --link and --format.")
+        self.shares()
+
+    @property
+    def in_folds(self) -> bool:
+        return self.folds is not None or self.hold_out is not None
+
+    @property
+    def only_a_list(self) -> bool:
+        return self.list_only or self.in_folds
+
+    def shares(self) -> dict[str, float]:
+        """Those of `ratios`, in any unit. Bare numbers are train, val and test, or train and test."""
+        if self.ratios is None:
+            return {}
+        given = (
+            self.ratios
+            if isinstance(self.ratios, str)
+            else ",".join(f"{k}={v}" for k, v in self.ratios.items())
+        )
+        cells = [cell.rpartition("=") for cell in re.split("[,/:]", given)]
+        usual = {2: ("train", "test"), 3: ("train", "val", "test")}.get(len(cells), ("",) * len(cells))
+        with suppress(ValueError):
+            names = [usual_name(name) or default for (name, _, _), default in zip(cells, usual, strict=True)]
+            shares = dict(zip(names, (float(value.strip(" %")) for _, _, value in cells), strict=True))
+            distinct = len({class_key(name) for name in names if name == safe_name(name)}) == len(cells)
+            if distinct and 2 <= len(cells) <= 100 and all(0 < share < math.inf for share in shares.values()):
+                return shares
+        raise AuditError(
+            f"--ratios takes two or more names with shares over 0, such as train=70,val=15,test=15; not {given}."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.audits.compare import draw_all, drawn_hashes, feature_provenance, judge_all, wanted_by
+from mismatch_audit.audits.crossings import crossings
 from mismatch_audit.audits.fid import fid_entry
 from mismatch_audit.audits.manifest import manifest, read_indices
 from mismatch_audit.audits.opening import open_dataset, reading_only
@@ -59,6 +60,7 @@ def remix(options: RemixOptions) -> Result[RemixEntry, NoSummary]:
 
     output = None if options.output is None else str(options.output)
     entry: RemixEntry = {**record, "output": output, "before": None, "after": None}
+    entry["crossings_before"], entry["crossings"] = crossings(original, measurements, assignment, options)
     made = provenance(options)
     if options.verify:
         (entry["before"], entry["after"]), hashes = _verify(
@@ -71,6 +73,8 @@ def remix(options: RemixOptions) -> Result[RemixEntry, NoSummary]:
 
 def _pair_to_remix(dataset: Dataset) -> Comparison:
     pair = main_comparison(dataset)
+    if dataset.listed:
+        raise AuditError(f"{dataset.name} is a list. Run `audit split` on its source with another --seed.")
     if dataset.split_by and split_word(pair.reference) != "train":
         raise AuditError(
             f"A remix would move images from one {dataset.split_by} to another, and make that column false.\n"

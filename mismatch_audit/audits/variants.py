@@ -1,19 +1,22 @@
 """What `bpd` and `classifier` share: a dataset in memory, as it is and remixed, and a run of trainings."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+from mismatch_audit.audits.crossings import crossings
 from mismatch_audit.audits.opening import contents, open_dataset, pair_keys
-from mismatch_audit.audits.options import VariantOptions
+from mismatch_audit.audits.options import CopyOptions, VariantOptions
 from mismatch_audit.audits.result import data_hash
 from mismatch_audit.audits.results import training
-from mismatch_audit.data.assign import draw_remix
+from mismatch_audit.audits.results.remix import Crossings
+from mismatch_audit.data.assign import Assignment, draw_remix
 from mismatch_audit.data.comparison import Comparison, main_comparison
 from mismatch_audit.data.images import to_array
+from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.executors import Cluster
@@ -44,6 +47,7 @@ class Variants:
 
     pair: Comparison
     each: list[Variant]
+    crossings: tuple[Crossings, Crossings] | None  # of the original and the remix
     _pixels: (
         np.ndarray
     )  # of the pair's rows in ascending order: uint8 NHWC, with one channel only if all are grey
@@ -69,7 +73,14 @@ class Variants:
             keys["notes"].append(
                 f"This compares {used[1]} with {used[0]}, and leaves out {listing(unused)}: see --compare."
             )
-        return {**keys, "shape": list(self._pixels.shape[1:]), "grouped": dataset.groups is not None}
+        summary: training.VariantSummary = {
+            **keys,
+            "shape": list(self._pixels.shape[1:]),
+            "grouped": dataset.groups is not None,
+        }
+        if self.crossings:
+            summary["crossings_before"], summary["crossings"] = self.crossings
+        return summary
 
     def __str__(self) -> str:
         height, width, channels = self._pixels.shape[1:]
@@ -82,11 +93,20 @@ def open_pair(options: VariantOptions) -> Comparison:
 
 def variants_of(pair: Comparison, options: VariantOptions, largest_side: int) -> Variants:
     each = [Variant("original", pair.reference_rows, pair.query_rows)]
+    rows, crossed = np.sort(pair.rows), None
+    pixels = to_array(pair.dataset.images.take(rows), options.resolution, largest=largest_side)
     if not options.no_remix:
         remixed = draw_remix(pair, options.seed).rows
         each.append(Variant("remix", remixed[pair.reference], remixed[pair.query]))
-    images = pair.dataset.images.take(np.sort(pair.rows))
-    return Variants(pair, each, to_array(images, options.resolution, largest=largest_side))
+        # Only these two splits are trained and scored on.
+        two = Assignment({"train": pair.reference_rows, "test": pair.query_rows}).applied(
+            replace(pair.dataset, compared=None)
+        )
+        places = np.empty(len(pair.dataset), np.int64)
+        places[pair.rows] = np.arange(len(two))
+        redrawn = Assignment({"train": places[each[1].train], "test": places[each[1].test]})
+        crossed = crossings(two, Measurements(two.images), redrawn, CopyOptions(device=options.device))
+    return Variants(pair, each, crossed, pixels)
 
 
 def model_names(model: str | Sequence[str]) -> list[str]:

@@ -18,6 +18,7 @@ COMMANDS = [
     "explain",
     "leaks",
     "report",
+    "split",
     "remix",
     "bpd",
     "classifier",

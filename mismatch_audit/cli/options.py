@@ -7,9 +7,10 @@ from pathlib import Path
 from types import NoneType
 from typing import Annotated, Any, get_args, get_origin
 
-from typer import Option
+from typer import Argument, Option
 
 from mismatch_audit.audits.options import OUTPUT_FLAG
+from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import OUTPUT, Flag, Options, declared, flag_name
 
 
@@ -35,6 +36,15 @@ class LeakGate(Options):
     fail_on_leaks: Annotated[
         bool, Flag("Exit with 3 if any two splits share an image or a group.", OUTPUT)
     ] = False
+
+
+SourceArgument = Annotated[str | None, Argument(help="A name or a path; the same as --dataset.")]
+
+
+def named_once(source: str | None, dataset: str | None) -> str | None:
+    if source is not None and dataset is not None:
+        raise AuditError("Name the dataset once: as the argument, or with --dataset.")
+    return source or dataset
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -117,6 +117,7 @@ class Dataset:
     rule: PixelRule | None = None  # once its deep images, if any, have been given one scale
     reduced: bool = False  # whether its files hold more bits or bands than `images` gives
     split_by: str | None = None  # the column that gave the splits, if the files did not
+    listed: bool = False  # whether an assignment.csv gave them
     compared: tuple[str, str] | None = None  # the one pair of splits that was asked for
     notes: tuple[str, ...] = ()  # what loading found that every result should say
 

@@ -12,6 +12,7 @@ from mismatch_audit.data.images import FileImages
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import split_word
 from mismatch_audit.data.options import SplitOptions
+from mismatch_audit.data.records import ASSIGNMENT_FILE, read_manifest
 from mismatch_audit.data.side_files import with_side_files
 from mismatch_audit.data.tree import Folder
 from mismatch_audit.runtime.errors import AuditError, listing
@@ -44,6 +45,8 @@ def read_path(path: Path, options: SplitOptions) -> Origin:
 
 def _place(path: Path, options: SplitOptions) -> Place:
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its name)
+    if path.name == ASSIGNMENT_FILE and read_manifest(path.parent):  # beside the dataset that it describes
+        path = path.parent
     if path.is_dir():
         folder = Folder(path)
     elif path.name.lower().endswith(archives.SUFFIXES) and not webdataset.is_shard(path):
@@ -68,6 +71,12 @@ def _best(place: Place, depth: int) -> list[Found]:
         wrapped = [
             each for folder in inner for each in _best(replace(place, folder=folder, named=False), depth - 1)
         ]
-        found = [each for each in wrapped if each.evidence > Evidence.ONE_SPLIT or not found] or found
+        # `images/train` alone is a split. `cats/train` beside `dogs/` is not.
+        only_wraps = (
+            len(wrapped) == 1 and sum(each.holds_images for each in place.folder.folders.values()) == 1
+        )
+        only_wraps &= all(each.evidence == Evidence.ANY_IMAGES for each in found)
+        least = Evidence.ONE_SPLIT if only_wraps else Evidence.SPLITS_INSIDE
+        found = [each for each in wrapped if each.evidence >= least or not found] or found
     strongest = max((each.evidence for each in found), default=None)
     return [each for each in found if each.evidence == strongest]

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from mismatch_audit.data.assign import draw_remix
+from mismatch_audit.data.assignment_list import list_manifest, with_listed_splits
 from mismatch_audit.data.comparison import main_comparison
 from mismatch_audit.data.dataset import Dataset, Origin, Part, PassedOver
 from mismatch_audit.data.find import read_path
 from mismatch_audit.data.formats.memory import read_object
-from mismatch_audit.data.groups import GROUPS_FILE, with_groups_file
+from mismatch_audit.data.groups import GROUPS_FILE, find_groups, with_groups_file
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.named import NAMED, named_files
 from mismatch_audit.data.names import UNSPLIT, main_pair, name_splits, role_of, split_word
@@ -35,7 +36,7 @@ def read_dataset(source: Any, options: SplitOptions) -> Dataset:
         dataset = source
     else:
         dataset = _stored(source, options) if _is_path(source) else _given_apart(source, options)
-    if options.split_by is not None:
+    if options.split_by is not None and not (dataset.listed and options.split_by in ("split", "fold")):
         dataset = split_by_column(dataset, options.split_by)
     if options.compare is not None:
         dataset = choose_pair(dataset, options.compare)
@@ -51,6 +52,19 @@ def _named(source: Any) -> str | None:
 
 
 def _stored(source: Any, options: SplitOptions) -> Dataset:
+    if not _named(source) and (stored := list_manifest(path := Path(source).expanduser())):
+        if not stored["source_path"] and "test" not in stored["read_options"]:
+            raise AuditError(
+                f"{source} was made from objects in memory, so it does not say where its images are."
+            )
+        reading = replace(options, split_by=None, compare=None, groups=None, **stored["read_options"])
+        listed = with_listed_splits(read_dataset(stored["source_path"], reading), path, stored)
+        if options.groups is None:
+            return listed
+        grouping = find_groups(listed.origin.parts, options)[0]
+        return replace(
+            listed, grouping=grouping and replace(grouping, numbers=grouping.numbers[listed.stored_rows])
+        )
     dataset = assemble(str(source), _origin(source, options), options)
     if (name := _named(source)) and NAMED[name].remix_of:
         return draw_remix(main_comparison(dataset)).applied(dataset)

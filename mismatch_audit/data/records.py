@@ -11,11 +11,12 @@ from mismatch_audit.runtime.errors import check_format
 MANIFEST_FILE = "manifest.json"
 MANIFEST_FORMAT = 1
 FILES_FILE = "files.csv"
+ASSIGNMENT_FILE = "assignment.csv"
 EXTRA_FILE = "extra.npz"
 INDEX_FOLDER = (
     "__indices__"  # where readers would take our index files for data. Hugging Face skips such a name
 )
-_OURS = re.compile(r"manifest\.json|files\.csv|extra\.npz|[^/]+_index\.npy|__indices__/[^/]+")
+_OURS = re.compile(r"manifest\.json|files\.csv|assignment\.csv|extra\.npz|[^/]+_index\.npy|__indices__/[^/]+")
 
 
 def index_file(split: str) -> str:

@@ -12,6 +12,7 @@ import filelock
 import numpy as np
 
 from mismatch_audit.data.assign import Assignment
+from mismatch_audit.data.assignment_list import write_list
 from mismatch_audit.data.conversion import choose_format
 from mismatch_audit.data.dataset import Dataset, Origin
 from mismatch_audit.data.formats import FORMATS
@@ -25,6 +26,7 @@ from mismatch_audit.data.spreadsheet import write_csv
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.files import cache_dir
 
+LIST = "list"  # in the place of a format, where no images are written
 _HUB_SPLIT = re.compile(
     r"(^|[-._ 0-9])(train|training|validation|valid|dev|val|test|testing|eval|evaluation)([-._ 0-9]|$)"
 )
@@ -37,10 +39,19 @@ class Destination:
     force: bool
     keeps_layout: bool  # of a dataset of image files, with all that lies beside them
     copied: Sequence[str]  # unchanged, from the inventory
+    link: bool = False
+    list_column: str | None = None  # of assignment.csv, which only `split` writes
 
 
 def plan_destination(
-    dataset: Dataset, output: str | Path, format: str | None, force: bool, also_read: Iterable[Path] = ()
+    dataset: Dataset,
+    output: str | Path,
+    format: str | None,
+    force: bool,
+    also_read: Iterable[Path] = (),
+    *,
+    list_only: bool = False,
+    link: bool = False,
 ) -> Destination:
     """Every refusal that can be known before the work."""
     folder = Path(output).expanduser().resolve()
@@ -50,13 +61,27 @@ def plan_destination(
     if any(_within(place, folder) for place in (Path.cwd(), Path.home(), cache_dir())):
         raise AuditError(f"{output} is or holds the working, home or cache folder. Name a new folder.")
     _check_free(folder, force)
-    stock, format, keeps_layout = dataset.origin.inventory, *choose_format(dataset, format)
+    if list_only:
+        return Destination(folder, LIST, force, False, ())
+    stock, (format, keeps_layout) = dataset.origin.inventory, choose_format(dataset, format)
+    if link:
+        _check_linkable(dataset.origin, keeps_layout or format == "folders")
     if stock is None:
         return Destination(folder, format, force, False, ())
     small = files_to_copy(stock)
     return Destination(
-        folder, format, force, keeps_layout, [*stock.documents, *(small if keeps_layout else ())]
+        folder, format, force, keeps_layout, [*stock.documents, *(small if keeps_layout else ())], link
     )
+
+
+def _check_linkable(origin: Origin, writes_files: bool) -> None:
+    roots = [part.images.root for part in origin.parts.values() if isinstance(part.images, FileImages)]
+    if not writes_files or len(roots) < len(origin.parts):
+        raise AuditError(
+            "--link needs image files, in the source and in the result. Leave it out, or use --list-only."
+        )
+    if any(_within(root, cache_dir()) for root in roots):
+        raise AuditError("Links into an archive would break when the cache is cleared. Unpack it first.")
 
 
 def _sources(origin: Origin, *, with_images: bool) -> Iterator[Path]:
@@ -103,7 +128,10 @@ def write_dataset(
             for leftover in (new, old):
                 shutil.rmtree(leftover, ignore_errors=True)
             new.mkdir()
-            _write_files(dataset, assignment, destination, new)
+            if destination.format != LIST:
+                _write_files(dataset, assignment, destination, new)
+            if destination.list_column is not None:
+                write_list(dataset, assignment, destination.list_column, new)
             (new / MANIFEST_FILE).write_text(
                 json.dumps(manifest, indent=1, allow_nan=False), encoding="utf-8"
             )
@@ -118,10 +146,14 @@ def write_dataset(
 
 
 def _write_files(dataset: Dataset, assignment: Assignment, destination: Destination, folder: Path) -> None:
-    splits, stock, written = outgoing(dataset, assignment), dataset.origin.inventory, None
+    splits, stock, written = (
+        outgoing(dataset, assignment, by_role=destination.list_column is None, link=destination.link),
+        dataset.origin.inventory,
+        None,
+    )
     if stock is not None and destination.keeps_layout:
         moves = plan_moves(dataset, assignment, stock)
-        write_moved(moves, folder)
+        write_moved(moves, folder, link=destination.link)
         for beside in (FORMATS[name].beside for name in stock.claimed):
             if beside and beside.rewrite:
                 beside.rewrite(moves, folder)

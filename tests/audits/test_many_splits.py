@@ -33,15 +33,19 @@ def test_leaks_searches_every_pair_and_its_advice_cleans_them_all(audit, tmp_pat
     }
     assert found == {("train", "val"): [(k, k) for k in range(5)], ("val", "test"): [(0, 10), (1, 11)]}
     assert not entry["pairs"]
-    assert all(other.keys() == entry.keys() - {"others"} for other in entry["others"])
+    of_the_whole = {"others", "modes", "clusters", "blank", "suggested_groups"}
+    assert all(other.keys() == entry.keys() - of_the_whole for other in entry["others"])
     assert audit("leaks", "--dataset", folder, "--compare", "train", "test", "--fail-on-leaks").status == 0
     assert audit("report", "--dataset", folder, *FAST, "--fail-on-leaks").status == 3
     outcome = audit("leaks", "--dataset", folder, "--fail-on-leaks")
     assert outcome.status == 3
     assert "5 of 15 val images" in outcome.out
-    assert audit(*advice(outcome)[0]).status == 0
-    assert load_dataset("clean").split_sizes == {"train": 60, "val": 10, "test": 28}
-    assert audit("leaks", "--dataset", "clean", "--fail-on-leaks").status == 0
+    assert [audit(*command).status for command in advice(outcome)] == [0, 0]
+    assert audit("leaks", "--dataset", folder, "--write-clean", "fewer", "--force").status == 0
+    assert load_dataset("clean").split_sizes == {"train": 55, "val": 13, "test": 30}
+    assert load_dataset("fewer").split_sizes == {"train": 60, "val": 10, "test": 28}
+    for repaired in ("d_split", "clean", "fewer"):
+        assert audit("leaks", "--dataset", repaired, "--fail-on-leaks").status == 0
 
 
 def test_groups_on_two_sides_are_leaks_and_the_advice_removes_them(audit, tmp_path, monkeypatch):
@@ -54,7 +58,7 @@ def test_groups_on_two_sides_are_leaks_and_the_advice_removes_them(audit, tmp_pa
     [entry] = audit_leaks(folder, groups="patient").results
     assert entry["groups"] == [{"group": name, "n_reference": 2, "n_query": 2} for name in ("27", "28", "29")]
     assert audit(*advice(outcome)[0]).status == 0
-    assert audit("leaks", "--dataset", "d_remix", "--groups", "patient", "--fail-on-leaks").status == 0
+    assert audit("leaks", "--dataset", "d_split", "--groups", "patient", "--fail-on-leaks").status == 0
 
 
 def test_a_dataset_with_no_splits_has_its_duplicates_found(audit, tmp_path):
@@ -77,7 +81,7 @@ def test_a_mismatch_in_validation_alone_is_found_and_repaired(audit, tmp_path, m
     assert "d, test against train: no mismatch found" in outcome.out
     assert "d, val against train: mismatch: val images differ" in outcome.out
     assert audit(*advice(outcome)[-1]).status == 0
-    [entry] = audit_fid("d_remix", extractor="pixels", compare=("train", "val")).results
+    [entry] = audit_fid("d_split", extractor="pixels", compare=("train", "val")).results
     assert entry["mismatch"] is False
 
 

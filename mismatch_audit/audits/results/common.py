@@ -37,6 +37,7 @@ class PairKeys(Contents):
     query: NotRequired[str | None]
     n_train: int
     n_test: int
+    deliberate: NotRequired[str | None]  # why the two splits seem to differ on purpose
     notes: list[str]
 
 

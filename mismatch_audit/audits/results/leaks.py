@@ -97,7 +97,15 @@ class SharedGroup(TypedDict):
     n_query: int
 
 
+class ClassLoss(TypedDict):
+    split: str
+    name: str
+    removed: int
+    left: int
+
+
 class Cleaned(TypedDict):
+    by_class: NotRequired[list[ClassLoss]]
     output: str
     removed: int
     n_train: int

@@ -34,6 +34,14 @@ class Manifest(Counts, Contents):
     source: Source
 
 
+class Crossings(TypedDict):
+    """What lies on two sides of a split."""
+
+    leaks: int  # images with a copy in an earlier split
+    exact_only: bool
+    shared_groups: int | None  # given or suggested
+
+
 class RemixOutcome(TypedDict):
     test_from_train: int
     count_difference: int
@@ -54,5 +62,7 @@ class RemixManifest(Manifest, RemixOutcome):
 
 class RemixEntry(RemixManifest):
     output: str | None
+    crossings_before: NotRequired[Crossings]
+    crossings: NotRequired[Crossings]
     before: FidEntry | None
     after: FidEntry | None

@@ -3,11 +3,14 @@
 from typing import NotRequired, TypedDict
 
 from mismatch_audit.audits.results.common import Contents, Interval, PairKeys
+from mismatch_audit.audits.results.remix import Crossings
 
 
 class VariantSummary(PairKeys):
     shape: list[int]
     grouped: NotRequired[bool]
+    crossings_before: NotRequired[Crossings]
+    crossings: NotRequired[Crossings]  # of the remix
 
 
 class Variant(Contents):

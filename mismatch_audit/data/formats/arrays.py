@@ -1,5 +1,6 @@
 """What the formats of named arrays share: which array is which on reading, and what to store on writing."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -154,6 +155,12 @@ def arrays_to_write(
     if names is not None:
         arrays["label_names"] = np.array(names)
     keys = split.home.keys if same else {}
+    if split.is_new and format in ("npy", "joint-npz"):  # each key names its split
+        keys = {
+            name: own
+            for name, key in keys.items()
+            if (own := re.sub("(?i)train(ing)?", split.name, key)) != key
+        }
     return {keys.get(name) or new_key(name): values for name, values in arrays.items()} | split.constants()
 
 

@@ -35,6 +35,7 @@ class _Stored:
     images: dict[int, dict[str, Any]]  # by their number in the inventory
     annotations: dict[Any, list[_Packed]]  # by image id
     style: PathStyle
+    deeper: int
 
 
 def rewrite(moves: Moves, folder: Path) -> None:
@@ -80,7 +81,11 @@ def _load(moves: Moves, path: str, images: dict[int, dict[str, Any]]) -> _Stored
     image, record = next(iter(images.items()))
     image_path = moves.stock.images[image]
     return _Stored(
-        top, images, annotations, style_of(record.get("file_name", image_path), image_path, path, moves.stock)
+        top,
+        images,
+        annotations,
+        style_of(record.get("file_name", image_path), image_path, path, moves.stock),
+        moves.deeper,
     )
 
 
@@ -167,7 +172,7 @@ def _image(
 ) -> dict[str, Any]:
     image = record | {"id": ids.get(move.image, record["id"])}
     if "file_name" in record:
-        image["file_name"] = model.style.cell(move.path)
+        image["file_name"] = model.style.cell(move.path, model.deeper)
     elif next(iter(move.files)) != move.path:
         raise AuditError(
             "These COCO files find their images by `coco_url`, which cannot follow an image to another folder."

@@ -17,11 +17,17 @@ def file_content(item: Stored) -> tuple[bytes, str]:
     return item.read(), next(suffix for suffix, name in FORMATS.items() if name == format)
 
 
-def copy_images(images: ImageSet, wanted: Sequence[str], folder: Path) -> list[str]:
+def _link_target(item: Stored) -> tuple[bytes | Path, str]:
+    if isinstance(item, Encoded) and isinstance(item.content, Path):
+        return item.content.resolve(), item.content.suffix
+    return file_content(item)
+
+
+def copy_images(images: ImageSet, wanted: Sequence[str], folder: Path, *, link: bool = False) -> list[str]:
     """The paths that they got, which differ from those wanted where one was taken, or lacked its suffix."""
     paths, taken = list(wanted), set[str]()
     with track("Writing images", len(images)) as advance:
-        for chunk in images.scan(file_content, chunk=8):
+        for chunk in images.scan(_link_target if link else file_content, chunk=8):
             for row, (content, suffix) in chunk:
                 stem = wanted[row]
                 if is_image_name(stem):
@@ -30,6 +36,9 @@ def copy_images(images: ImageSet, wanted: Sequence[str], folder: Path) -> list[s
                 paths[row] = unused_name(stem, suffix, taken)
                 file = folder / paths[row]
                 file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(content)
+                if isinstance(content, Path):
+                    file.symlink_to(content)
+                else:
+                    file.write_bytes(content)
             advance(len(chunk))
     return paths

@@ -136,7 +136,9 @@ def write(splits: Sequence[Outgoing], folder: Path) -> None:
     dataset, split_names = splits[0].dataset, stored_names(splits, "folders", "{}")
     rows = np.concatenate([split.rows for split in splits])
     wanted = [f"{split_names[split.name]}/{path}" for split in splits for path in _paths_in_split(split)]
-    paths = copy_images(JoinedImages([split.view.images for split in splits]), wanted, folder)
+    paths = copy_images(
+        JoinedImages([split.view.images for split in splits]), wanted, folder, link=splits[0].link
+    )
 
     columns = [split.other_columns() for split in splits]
     listed: dict[str, list[object]] = {name: [] for own in columns for name in own if own[name].ndim == 1}

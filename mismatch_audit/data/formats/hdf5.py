@@ -211,14 +211,13 @@ def write(splits: Sequence[Outgoing], folder: Path) -> None:
     own: dict[tuple[Path, str], tuple[Outgoing, str]] = {
         (entry.file, entry.key): (split, role) for split in splits for role, entry in split.home.style.items()
     }
-    if len({split.home.files for split in splits}) < len(splits) and not all(
-        split.name in split.dataset.origin.parts for split in splits
-    ):
-        raise AuditError("These splits are a column of one HDF5 file. Pass --format npz or parquet.")
     files = list(dict.fromkeys(file for split in splits for file in split.home.files))
     names = _file_names(splits, files)
     for split in splits:
         split.other_columns()  # which refuses if only one split has some column
+    if {split.name for split in splits} != set(splits[0].dataset.origin.parts):
+        _write_new_splits(splits, folder)
+        return
     for path in files:
         with h5py.File(path) as source, h5py.File(folder / names[path], "w") as target:
             target.attrs.update(source.attrs)
@@ -231,11 +230,33 @@ def write(splits: Sequence[Outgoing], folder: Path) -> None:
                 elif isinstance(source[key], h5py.Group):
                     target.require_group(key).attrs.update(source[key].attrs)
                 elif (path, key) in own:
-                    _write_rows(*own[path, key], source[key], target)
+                    _write_rows(*own[path, key], source[key], target, key)
                 else:
                     source.copy(key, target, key)
 
             source.visititems_links(copy)
+
+
+def _write_new_splits(splits: Sequence[Outgoing], folder: Path) -> None:
+    """A file for each split, since the source's names are those of other splits."""
+    import h5py
+
+    for split in splits:
+        with h5py.File(folder / f"{split.file_name}.h5", "w") as target:
+            for role, entry in split.home.style.items():
+                with h5py.File(entry.file) as source:
+                    target.attrs.update(source.attrs)
+                    name = entry.key.rpartition("/")[2]
+                    _write_rows(
+                        split,
+                        role,
+                        source[entry.key],
+                        target,
+                        role if split_word(name) or name in target or meaning_of(name) != role else name,
+                    )
+            for key, load in split.home.constants.items():
+                values = load()
+                target[key.partition(":")[2]] = values.astype(object) if values.dtype.kind == "U" else values
 
 
 def _file_names(splits: Sequence[Outgoing], files: Sequence[Path]) -> dict[Path, str]:
@@ -251,7 +272,7 @@ def _file_names(splits: Sequence[Outgoing], files: Sequence[Path]) -> dict[Path,
     }
 
 
-def _write_rows(split: Outgoing, role: str, like: Any, target: Any) -> None:
+def _write_rows(split: Outgoing, role: str, like: Any, target: Any, key: str) -> None:
     entries = [part.style[role] for part in split.sources.values()]
     if len({(entry.shape[1:], entry.dtype if entry.dtype.kind != "S" else None) for entry in entries}) > 1:
         raise AuditError(
@@ -263,7 +284,7 @@ def _write_rows(split: Outgoing, role: str, like: Any, target: Any) -> None:
     chunks = (1, *like.shape[1:]) if like.chunks and len(shape) > 2 else None  # rows are written in any order
     dtype = max((entry.dtype for entry in entries), key=lambda dtype: dtype.itemsize)
     written = target.create_dataset(
-        like.name,
+        key,
         shape,
         dtype,
         chunks=chunks,

@@ -20,6 +20,7 @@ from mismatch_audit.data.images import FileImages
 from mismatch_audit.data.layout import sheets
 from mismatch_audit.data.layout.lists import ImageList, is_submission
 from mismatch_audit.data.names import UNSPLIT, name_splits, split_word, without_shard, words
+from mismatch_audit.data.records import ASSIGNMENT_FILE, read_manifest
 from mismatch_audit.runtime.errors import AuditError
 
 Lists = Mapping[str, Sequence[ImageList]]  # by split
@@ -28,6 +29,8 @@ _LAYOUT = "a list of images"
 
 def detect(place: Place) -> list[Found]:
     files = place.files(*sheets.SUFFIXES)
+    if read_manifest(place.folder.path):  # our list of where the source's images went
+        files = [file for file in files if file.name != ASSIGNMENT_FILE]
     if any(pixel_csv.holds_pixels(file, place.options) for file in files if place.file):
         return []
     if place.file is not None:

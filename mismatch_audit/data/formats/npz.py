@@ -79,7 +79,11 @@ def write_joint(splits: Sequence[Outgoing], folder: Path) -> None:
     for split in splits:
         written |= arrays_to_write(splits, split, "joint-npz", f"{split.name}_{{}}".format)
     with np.load(file, allow_pickle=False) as source:
-        save_npz(folder / file.name, {key: source[key] for key in source if key not in written} | written)
+        replaced = {
+            *written,
+            *(part.keys[role] for part in splits[0].dataset.origin.parts.values() for role in part.columns),
+        }
+        save_npz(folder / file.name, {key: source[key] for key in source if key not in replaced} | written)
 
 
 def _load(file: Path, key: str) -> np.ndarray:

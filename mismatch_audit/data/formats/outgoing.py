@@ -22,6 +22,7 @@ class Outgoing:
     file_name: str  # `train` and `test` for the splits that play them, and otherwise the name made safe
     rows: np.ndarray  # of the dataset, in their new order
     sources: Mapping[int, Part]  # by their number in the origin: the parts that exchange rows with this split
+    link: bool = False  # to image files, in place of copying them
 
     @property
     def view(self) -> Split:
@@ -32,6 +33,11 @@ class Outgoing:
         """The part whose files this split takes the place of."""
         return self.dataset.origin.parts.get(self.name) or next(iter(self.sources.values()))
 
+    @property
+    def is_new(self) -> bool:
+        """Whether the source has no split of this name."""
+        return self.name not in self.dataset.origin.parts
+
     def column(self, name: str) -> np.ndarray:
         stored = [part.columns[name]() for part in self.sources.values()]
         if len({values.shape[1:] for values in stored}) > 1:
@@ -41,6 +47,8 @@ class Outgoing:
         joined = np.concatenate(stored)
         values = joined[self.positions(self.rows)]
         if name == self.split_column:
+            if self.name not in self.dataset.split_names:
+                return np.full(len(values), self.name)
             before = self.dataset.rows_of(self.name)
             values[~np.isin(self.rows, before)] = joined[self.positions(before[:1])]
         return values
@@ -57,7 +65,11 @@ class Outgoing:
         if self.dataset.split_by or not column_named(self.home, "split"):
             return column_named(self.home, self.dataset.split_by or "split")
         names = splits_of(text_column(self.home, "split", self.name))[1]
-        return column_named(self.home, "split") if names == [self.name] else None
+        return (
+            column_named(self.home, "split")
+            if len(names) == 1 and names[0] in self.dataset.split_names
+            else None
+        )
 
     def other_columns(self) -> dict[str, np.ndarray]:
         """All but the images and labels. Groups that were found some other way are added."""
@@ -77,13 +89,20 @@ class Outgoing:
         return {key: load() for key, load in self.home.constants.items() if key != names}
 
 
-def outgoing(dataset: Dataset, assignment: Assignment) -> list[Outgoing]:
+def outgoing(
+    dataset: Dataset, assignment: Assignment, *, by_role: bool = True, link: bool = False
+) -> list[Outgoing]:
     parts, names = list(dataset.origin.parts.values()), list(dataset.origin.parts)
     feeding = {
         name: {*np.unique(dataset.locate(rows)[0]).tolist(), *([names.index(name)] if name in names else [])}
         for name, rows in assignment.rows.items()
     }
-    exchanging = {number for numbers in feeding.values() if len(numbers) > 1 for number in numbers}
+    exchanging = {
+        number
+        for name, numbers in feeding.items()
+        if len(numbers) > 1 or name not in names
+        for number in numbers
+    }
     if len({(parts[number].labels is None, parts[number].annotations is None) for number in exchanging}) > 1:
         labelled = [
             name
@@ -98,12 +117,16 @@ def outgoing(dataset: Dataset, assignment: Assignment) -> list[Outgoing]:
         raise AuditError(
             f"Only one split of the two in {dataset.name} has labels, which a copy would lose.\n{remedy}"
         )
-    file_names = file_names_of(assignment.rows)
+    file_names = (
+        file_names_of(assignment.rows) if by_role else {name: safe_name(name) for name in assignment.rows}
+    )
     splits = []
     for name, rows in assignment.rows.items():
         numbers = sorted(exchanging if feeding[name] & exchanging else feeding[name])
         splits.append(
-            Outgoing(dataset, name, file_names[name], rows, {number: parts[number] for number in numbers})
+            Outgoing(
+                dataset, name, file_names[name], rows, {number: parts[number] for number in numbers}, link
+            )
         )
     return splits
 

@@ -172,7 +172,7 @@ def _roles(file: Path, names: Sequence[str], label_column: str | None) -> dict[s
 
 
 def write(splits: Sequence[Outgoing], folder: Path) -> None:
-    joint = len({split.home.files[0] for split in splits}) == 1
+    joint = "split" in splits[0].home.columns
     names = stored_names(splits, "pixel-csv", "{}.csv")
     for split in splits:
         shape, file = split.home.style, folder / (split.home.files[0].name if joint else names[split.name])

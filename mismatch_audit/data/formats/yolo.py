@@ -1,5 +1,6 @@
 """YOLO: a text file of boxes or outlines for each image, and perhaps a data.yaml of the splits and class names."""
 
+import io
 import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,11 +16,12 @@ from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place
 from mismatch_audit.data.formats.listed import read_lists
 from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.layout.homes import WHOLE
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.moves import Moves
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.layout.write import new_file
-from mismatch_audit.data.names import path_parts, split_word
+from mismatch_audit.data.names import in_reading_order, path_parts, split_word
 from mismatch_audit.data.spreadsheet import read_text
 from mismatch_audit.runtime.errors import AuditError, reading
 from mismatch_audit.runtime.progress import track
@@ -239,18 +241,51 @@ def _rewrite(moves: Moves, folder: Path) -> None:
         file, source = moves.stock.file(path), moves.stock.source_of(path)
         config, document = _config(file), yaml.compose(read_text(file, "utf-8-sig"), yaml.SafeLoader)
         assert config is not None and document is not None
-        document.value = [
-            (key, value) for key, value in document.value if key.value not in ("path", "download")
+        entries = _new_entries(moves, config, source)
+        kept = [
+            (key, value)
+            for key, value in document.value
+            if key.value not in ("path", "download", *_SPLIT_KEYS)
         ]
-        for value in (value for key, value in document.value if key.value in config.entries):
-            for node in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                if located := _located(node.value, config, source):
-                    node.value = posixpath.relpath(
-                        f"/{located}", f"/{posixpath.dirname(source.relative(file))}"
-                    )
+        document.value = [
+            *yaml.SafeDumper(io.StringIO(), sort_keys=False).represent_data(entries).value,
+            *kept,
+        ]
         new_file(folder, path).write_text(
             yaml.serialize(document, Dumper=yaml.SafeDumper, allow_unicode=True), "utf-8"
         )
+
+
+def _new_entries(moves: Moves, config: _Config, source: Source) -> dict[str, str | list[str]]:
+    """The source's entries for the splits that remain, and for each new split the like of train's."""
+    old = {
+        key: list(filter(None, (_located(entry, config, source) for entry in entries)))
+        for key, entries in config.entries.items()
+    }
+    written = set(moves.splits)
+    paths = {
+        key: own
+        for key, own in old.items()
+        if own and (_SPLIT_KEYS[key] in written or own == old.get("val")) and WHOLE not in moves.homes
+    }
+    for split in written - {_SPLIT_KEYS[key] for key in paths}:
+        home = moves.homes[split]
+        if (
+            home.folders
+            and WHOLE not in moves.homes
+            and not any(path.endswith(".txt") for path in old.get("train", ()))
+        ):
+            paths[split] = [home.folders[0].rstrip("/")]
+        elif split in _SPLIT_KEYS:
+            model = moves.old_home("train" if "train" in moves.stock.parts else moves.stock.splits[0])
+            paths[split] = [
+                home.path_for(model.template(path)) for path in (old.get("train") or ["images"])[:1]
+            ]
+    start = f"/{posixpath.dirname(source.relative(config.file))}"
+    relative = {
+        key: [posixpath.relpath(f"/{path}", start) for path in paths[key]] for key in in_reading_order(paths)
+    }
+    return {key: own[0] if len(own) == 1 else own for key, own in relative.items()}
 
 
 FORMAT = Format("yolo", detect, beside=Beside("YOLO labels", _annotate, _claim, _rewrite))

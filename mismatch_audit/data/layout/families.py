@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mismatch_audit.data.layout.homes import names_a_split
+from mismatch_audit.data.layout.homes import WHOLE, names_a_split
 from mismatch_audit.data.layout.moves import Move, Moves
 from mismatch_audit.data.names import without_shard
 
@@ -28,13 +28,11 @@ def plan_members(moves: Moves, images_of: Mapping[str, Collection[int]]) -> list
     for path, images in images_of.items():
         own = {moves.stock.splits[image] for image in images}
         template = next(
-            filter(
-                names_a_split,
-                (home.template(path) for home in moves.homes.values() if home.split in own or not own),
-            ),
-            path,
+            filter(names_a_split, (moves.old_home(split).template(path) for split in sorted(own))), path
         )
-        splits_of[path] = own if names_a_split(template) else set(moves.homes)
+        splits_of[path] = own if names_a_split(template) else {*moves.splits}
+        if WHOLE in moves.homes:  # each new split gets a file of its own
+            splits_of[path] = set()
         stem, suffix = posixpath.splitext(template)
         families[without_shard(stem) + suffix if suffix == ".parquet" else template].append(path)
     return [
@@ -58,6 +56,8 @@ def _members(
         shards[frozenset(splits_of[path])].append(path)
     members = []
     for splits, own in shards.items():
+        if splits.isdisjoint(moves.splits):
+            continue  # of a split that is no more
         arriving = [move for move in listed if move.stored_in in splits]
         for path, places in zip(own, np.array_split(np.arange(len(arriving)), len(own)), strict=True):
             chosen = (arriving[place] for place in places)
@@ -68,5 +68,7 @@ def _members(
     for split in dict.fromkeys(move.stored_in for move in listed):
         if not any(split in splits for splits in shards):
             rows = [(move, described[move.image]) for move in listed if move.stored_in == split]
-            members.append(Member(moves.homes[split].path_for(template), paths[0], rows, paths))
+            stem, suffix = posixpath.splitext(moves.homes[split].path_for(template))
+            shard = "-00000-of-00001" if suffix == ".parquet" and "-of-" in paths[0] else ""
+            members.append(Member(stem + shard + suffix, paths[0], rows, paths))
     return members

@@ -2,12 +2,15 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.names import split_word, words
+from mismatch_audit.data.names import UNSPLIT, split_word, words
+from mismatch_audit.runtime.errors import AuditError
 
 _SPLIT = re.compile(r"(?i)train[-_]?val(id)?|train(ing)?|test(ing)?|val(idation|id)?")
+WHOLE = ""  # among the homes: that of a source which goes whole into each new split's folder
 _ANY, _HOME = "\0", "\1"  # in a template: the split's name, and the folder of its images
 
 
@@ -53,7 +56,7 @@ class Home:
             )
             if match and (folder is None or place == len(names) - 1):
                 names[place] = name[: match.start()] + _ANY + name[match.end() :]
-        return (_HOME if folder else "") + "/".join(names)
+        return ("" if folder is None else _HOME) + "/".join(names)
 
     def path_for(self, template: str) -> str:
         folder = self.folders[0] if self.folders else f"{self.spelling}/"
@@ -72,6 +75,31 @@ def homes_of(stock: Inventory) -> dict[str, Home]:
     if all(home.folders for home in listed) and len(set(folders)) == len(folders):
         return homes
     return homes | {home.split: Home(home.split, (), False, "") for home in listed}
+
+
+def with_new_splits(homes: Mapping[str, Home], names: Collection[str]) -> dict[str, Home]:
+    """A home for each of these splits, made after the first that there is.
+
+    A dataset that has one folder and no split in its name goes whole into a folder for each split.
+    """
+    new = [name for name in names if name not in homes]
+    model = next((home for home in homes.values() if home.split == "train"), next(iter(homes.values())))
+    if not new:
+        return dict(homes)
+    template = replace(model, folders=()).template(model.folders[0]) if model.folders else ""
+    if names_a_split(template) or (not model.folders and model.split != UNSPLIT):
+        made = {
+            name: replace(model, split=name, folders=(template.replace(_ANY, name),) if template else ())
+            for name in new
+        }
+        return {**homes, **made}
+    if len(homes) > 1:
+        raise AuditError(
+            f"The folders of this dataset do not show where a split {new[0]} would go. Pass --list-only."
+        )
+    return {WHOLE: Home(model.split, ("",), False, "")} | {
+        name: Home(name, (f"{name}/",), False, "") for name in names
+    }
 
 
 def _home(stock: Inventory, split: str) -> Home:

@@ -12,7 +12,7 @@ import numpy as np
 from mismatch_audit.data.assign import Assignment
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.layout.finder import core, stem_of
-from mismatch_audit.data.layout.homes import Home, homes_of
+from mismatch_audit.data.layout.homes import WHOLE, Home, homes_of, with_new_splits
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.names import class_key, safe_name
 
@@ -37,6 +37,19 @@ class Moves:
     homes: Mapping[str, Home]
     each: Sequence[Move]  # in the new order
 
+    def old_home(self, split: str) -> Home:
+        return self.homes.get(WHOLE) or self.homes[split]
+
+    @property
+    def deeper(self) -> int:
+        """By how many folders the lists move down."""
+        return int(WHOLE in self.homes)
+
+    @cached_property
+    def splits(self) -> list[str]:
+        """Those that are written."""
+        return list(dict.fromkeys(move.stored_in for move in self.each))
+
     @cached_property
     def split_before(self) -> dict[int, str]:
         """By image, as the dataset has it."""
@@ -54,6 +67,8 @@ def image_numbers(dataset: Dataset, stock: Inventory) -> list[int]:
 
 def plan_moves(dataset: Dataset, assignment: Assignment, stock: Inventory) -> Moves:
     homes, numbers = homes_of(stock), image_numbers(dataset, stock)
+    if not dataset.split_by:  # or else a column says which split an image is in, and files stay
+        homes = with_new_splits(homes, assignment.rows)
     placer, moves = _Placer(stock, homes), []
     for split, rows in assignment.rows.items():
         for row in rows.tolist():
@@ -79,7 +94,9 @@ class _Placer:
             for path in paths
         }
         for split, folder in sorted(folders):
-            self._twins[split, homes[split].template(f"{folder}/").casefold()] = f"{folder}/"
+            self._twins[split, (homes.get(WHOLE) or homes[split]).template(f"{folder}/").casefold()] = (
+                f"{folder}/"
+            )
         self._class_folders = {
             class_key(name): name
             for split, part in stock.parts.items()
@@ -88,7 +105,7 @@ class _Placer:
         }
 
     def paths(self, image: int, target: str, label: str | None) -> dict[str, str]:
-        old, new = self.homes[self.stock.splits[image]], self.homes[target]
+        old, new = self.homes.get(WHOLE) or self.homes[self.stock.splits[image]], self.homes[target]
         files = [self.stock.images[image], *self.stock.side_files.get(image, ())]
         if old is new:
             return {path: path for path in files}

@@ -109,6 +109,13 @@ def _split_cells(family: Sequence[_List]) -> dict[str, dict[str, Any]]:
     return cells
 
 
+def _split_cell(cells: Mapping[str, Any], split: str) -> Any:
+    """A new split is capitalised if the others are."""
+    if split in cells:
+        return cells[split]
+    return split.title() if all(cell_text(cell).istitle() for cell in cells.values()) else split
+
+
 def _rows(move: Move, old: _List, new: _List, split_cells: Mapping[str, Mapping[str, Any]]) -> list[Row]:
     """An image's rows of the list `old`, as `new` wants them."""
     keys, rows = new.sheet.keys, []
@@ -117,9 +124,11 @@ def _rows(move: Move, old: _List, new: _List, split_cells: Mapping[str, Mapping[
         for key in old.path_columns:
             if (path := _meant(cell := cell_text(record[key]), list(move.files))) is not None:
                 style = new.path_columns.get(key) if new is not old else None
-                record[key] = _respelled(record[key], path, move.files[path], style or old.style(cell, path))
+                record[key] = _respelled(
+                    record[key], path, move.files[path], style or old.style(cell, path), old.moves.deeper
+                )
         if move.split != old.moves.split_before[move.image]:
-            record |= {key: split_cells[key].get(move.split, move.split) for key in old.split_columns}
+            record |= {key: _split_cell(split_cells[key], move.split) for key in old.split_columns}
         if old is not new:
             _check_fits(old.sheet, new.sheet, record)
         filler = ABSENT if new.sheet.file.suffix.lower() == ".jsonl" else ""
@@ -130,8 +139,8 @@ def _rows(move: Move, old: _List, new: _List, split_cells: Mapping[str, Mapping[
     return rows
 
 
-def _respelled(value: Any, old: str, new: str, style: PathStyle) -> Any:
-    cell = style.cell(new)
+def _respelled(value: Any, old: str, new: str, style: PathStyle, deeper: int) -> Any:
+    cell = style.cell(new, deeper)
     if cell_text(value).isdecimal() and cell.isdecimal() and stem_of(old) == stem_of(new):
         return value  # with as many leading zeros as it had
     if isinstance(value, dict):

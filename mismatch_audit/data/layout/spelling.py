@@ -15,9 +15,10 @@ class PathStyle:
     suffixed: bool
     separator: str = "/"
 
-    def cell(self, path: str) -> str:
+    def cell(self, path: str, deeper: int = 0) -> str:
+        """`deeper` is by how many folders the list itself has moved down."""
         names = (path if self.suffixed else posixpath.splitext(path)[0]).split("/")
-        start = len(names) - 1 if self.left_out is None else min(self.left_out, len(names) - 1)
+        start = len(names) - 1 if self.left_out is None else min(self.left_out + deeper, len(names) - 1)
         return self.before + self.separator.join(names[start:])
 
 

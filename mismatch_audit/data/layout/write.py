@@ -27,7 +27,7 @@ def new_file(folder: Path, path: str) -> Path:
     return file
 
 
-def write_moved(moves: Moves, folder: Path) -> None:
+def write_moved(moves: Moves, folder: Path, *, link: bool = False) -> None:
     """The images, their side files and the lists. Files are copied byte for byte."""
     _check_moves(moves)
     for path, (sheet, rows) in rewritten_lists(moves).items():
@@ -37,7 +37,7 @@ def write_moved(moves: Moves, folder: Path) -> None:
         for move in moves.each:
             for old, new in move.files.items():
                 if new not in written:
-                    _copy(moves.stock, move, old, new_file(folder, new))
+                    _copy(moves.stock, move, old, new_file(folder, new), link)
                     written.add(new)
             advance(1)
     groups = moves.dataset.groups
@@ -54,10 +54,13 @@ def write_moved(moves: Moves, folder: Path) -> None:
         )
 
 
-def _copy(stock: Inventory, move: Move, path: str, file: Path) -> None:
+def _copy(stock: Inventory, move: Move, path: str, file: Path, link: bool) -> None:
     old_name, new_name = posixpath.basename(stock.images[move.image]), posixpath.basename(move.path)
     if old_name == new_name or not path.lower().endswith((".xml", ".json")):
-        shutil.copyfile(stock.file(path), file)
+        if link:
+            file.symlink_to(stock.file(path).resolve())
+        else:
+            shutil.copyfile(stock.file(path), file)
         return
     # Pascal VOC and LabelMe name the image inside its annotation.
     named = rb'(?<=[>"/\\])' + re.escape(old_name.encode()) + rb'(?=[<"])'
@@ -72,7 +75,9 @@ def _check_moves(moves: Moves) -> None:
     kinds: dict[str, set[str]] = {split: set() for split in stock.numbers}
     for image, paths in stock.side_files.items():
         kinds[stock.splits[image]].update("masks" if is_image_name(path) else "side files" for path in paths)
-    for old, new in {(stock.splits[move.image], move.stored_in) for move in moves.each}:
+    for old, new in {
+        (stock.splits[move.image], move.stored_in) for move in moves.each if move.stored_in in stock.parts
+    }:
         if "masks" in kinds[new] - kinds[old]:
             raise AuditError(
                 f"The {new} images have masks and the {old} images have none, so they cannot be mixed.\n"

@@ -24,6 +24,7 @@ def blocks(result: Result[BpdEntry, VariantSummary]) -> list[Block]:
         Text(f"Bits per dimension on {pair_title(result.summary)}", "heading"),
         _table(result.results, level),
         *map(_verdict, result.results),
+        *curves.leak_warning(result.summary),
         *_notes(result, level),
         *curves.study_notes(result, trained=bool(trained)),
         _curve_table(result.results),

@@ -29,6 +29,7 @@ def blocks(result: Result[ClassifierEntry, VariantSummary]) -> list[Block]:
         Text(f"Classifiers on {pair_title(summary)}", "heading"),
         Table("classifier", f"At the end of training ({scope})", header, rows),
         *(_comparison(*entries) for entries in models.values() if len(entries) == 2),
+        *curves.leak_warning(summary),
         Text(
             f"Scored on {n_train:,} train and {counted(n_test, 'test image')}. Seeds share their splits, "
             "so the sd leaves out the error from drawing a test set.",

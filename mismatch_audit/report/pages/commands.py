@@ -23,7 +23,7 @@ def suggest(command: str, name: str, options: Mapping[str, Any], carried: Sequen
     if options.get("test"):
         carried = ("train", "test", *carried)
     else:
-        words += [name] if command == "remix" else ["--dataset", name]
+        words += [name] if command in ("remix", "split") else ["--dataset", name]
     for option in carried:
         value = options.get(option)
         if value is True:
@@ -33,9 +33,12 @@ def suggest(command: str, name: str, options: Mapping[str, Any], carried: Sequen
     return Text(shlex.join([*words, *more]), "command")
 
 
-def suggest_remix(name: str, options: Mapping[str, Any], *more: str) -> Text:
+def suggest_repair(command: str, name: str, options: Mapping[str, Any], *more: str) -> Text:
+    """`remix` or `split`."""
     stem = (
-        "dataset" if options.get("test") else re.sub(r"\.(zip|tar.*|tgz|npz|csv)$", "", PurePath(name).name)
+        "dataset"
+        if options.get("test")
+        else re.sub(r"\.(zip|tar.*|tgz|npz|csv|yaml|h5)$", "", PurePath(name).name)
     )
-    # Beside a dataset given as "." and not inside it, which a remix refuses.
-    return suggest("remix", name, options, READ_OPTIONS, *more, "-o", f"{stem or '../dataset'}_remix")
+    # Beside a dataset given as "." and not inside it, which is refused.
+    return suggest(command, name, options, READ_OPTIONS, *more, "-o", f"{stem or '../dataset'}_{command}")

@@ -40,7 +40,7 @@ def blocks(result: Result[ExplainEntry, NoSummary]) -> list[Block]:
     return [
         *found,
         *verdict.reservations(pairs, options),
-        *verdict.next_steps(verdict.worst(pairs), options, explained=True),
+        *verdict.next_steps(pairs, options, explained=True),
     ]
 
 

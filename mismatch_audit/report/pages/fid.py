@@ -39,7 +39,7 @@ def blocks(result: Result[FidEntry, NoSummary]) -> list[Block]:
     found += dict.fromkeys(
         text for entry in result.results for text in verdict.reservations(pairs_of(entry), options)
     )
-    return [*found, *verdict.next_steps(verdict.worst(pairs), options)]
+    return [*found, *verdict.next_steps(pairs, options)]
 
 
 def pairs_of(entry: FidEntry) -> list[FidEntry]:

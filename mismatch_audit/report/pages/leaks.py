@@ -1,16 +1,23 @@
 """Counts, pairs and contact sheets of copies, and the groups that lie in two splits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from mismatch_audit.audits.findings import has_copies, searches_of
+from mismatch_audit.audits.findings import searches_of
 from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.results.common import NoSummary
-from mismatch_audit.audits.results.leaks import Example, Leak, LeaksEntry, Likeness, OtherLeak, OtherLeaks
-from mismatch_audit.data.names import UNSPLIT, main_pair
+from mismatch_audit.audits.results.leaks import (
+    Cleaned,
+    Example,
+    Leak,
+    LeaksEntry,
+    Likeness,
+    OtherLeak,
+    OtherLeaks,
+)
+from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.report.blocks import Block, Cell, Gallery, Table, Text, Tile, number
-from mismatch_audit.report.pages.commands import DATA_OPTIONS, suggest, suggest_remix
+from mismatch_audit.report.pages.advice import repair
 from mismatch_audit.report.pages.copy_words import (
     change_text,
     clusters_text,
@@ -45,9 +52,10 @@ def blocks(result: Result[LeaksEntry, NoSummary]) -> list[Block]:
     if clean := entry["clean"]:
         return [
             *found,
+            *_losses(clean),
             Text(f"Wrote {clean['output']}, without {counted(clean['removed'], 'leaked image')}."),
         ]
-    return [*found, *next_steps(entry, options)]
+    return [*found, *repair([], entry, options)]
 
 
 def _compared(entry: LeaksEntry) -> list[LeaksEntry | OtherLeaks]:
@@ -217,26 +225,20 @@ def _findings(entry: LeaksEntry | OtherLeaks, name: str) -> list[Text]:
     return found
 
 
-def next_steps(entry: LeaksEntry, options: Mapping[str, Any], *, remix_advised: bool = False) -> list[Text]:
-    steps = []
-    shared = next((pair for pair in _compared(entry) if pair.get("shared_groups")), None)
-    if shared and not remix_advised and not options.get("split_by"):
-        pair = split_names(shared)
-        more = [] if pair == main_pair(list(entry["split_sizes"])) else ["--compare", *pair]
-        steps += [Text("To put each group on one side:"), suggest_remix(entry["dataset"], options, *more)]
-    if has_copies(entry):
-        against = [word for name in entry["against"] for word in ("--against", name)]
-        steps += [
-            Text("To drop the copies:"),
-            suggest(
-                "leaks",
-                entry["dataset"],
-                options,
-                DATA_OPTIONS,
-                *against,
-                *([] if is_aligned(entry) else ["--ssim", f"{entry['ssim']:g}"]),
-                "--write-clean",
-                "clean",
-            ),
+def _losses(clean: Cleaned) -> list[Table]:
+    rows: list[list[Cell]] = [
+        [loss["name"], loss["split"], loss["removed"], loss["left"]] for loss in clean.get("by_class", [])
+    ]
+    return (
+        [
+            Table(
+                "removed",
+                "What each class lost",
+                ["class", "split", "removed", "left"],
+                rows,
+                2 * _ROWS_SHOWN,
+            )
         ]
-    return steps
+        if rows
+        else []
+    )

@@ -5,7 +5,8 @@ from mismatch_audit.audits.results.common import NoSummary
 from mismatch_audit.audits.results.remix import RemixEntry
 from mismatch_audit.report.blocks import Block, Cell, Table, Text
 from mismatch_audit.report.pages import fid, verdict
-from mismatch_audit.report.pages.commands import FEATURE_OPTIONS, suggest
+from mismatch_audit.report.pages.advice import crossings_text, rose
+from mismatch_audit.report.pages.commands import FEATURE_OPTIONS, suggest, suggest_repair
 from mismatch_audit.report.pages.pairs import what_was_read
 from mismatch_audit.runtime.words import counted, short_name
 
@@ -37,6 +38,13 @@ def blocks(result: Result[RemixEntry, NoSummary]) -> list[Block]:
             "note",
         ),
     ]
+    if "crossings" in entry:
+        before, after = entry["crossings_before"], entry["crossings"]
+        found.append(Text(crossings_text(before, after), "finding" if rose(before, after) else "note"))
+        if rose(before, after):
+            own = options if options["groups"] else options | {"groups": "auto"}
+            advice = Text("The remix leaks more than its source. This keeps copies and groups together:")
+            return [*found, advice, suggest_repair("split", entry["dataset"], own)]
     if not entry["before"]:
         check = suggest("fid", str(entry["output"]), options | {"test": None}, ("split_by", *FEATURE_OPTIONS))
         found += [Text("Check it:"), check]
@@ -63,7 +71,7 @@ def _warnings(entry: RemixEntry) -> list[str]:
         )
     if entry["shared_groups"]:
         notes.append(f"These indices put {counted(entry['shared_groups'], 'group')} on both sides.")
-    if entry["exact_leaks"]:
+    if entry["exact_leaks"] and "crossings" not in entry:
         notes.append(
             f"{counted(entry['exact_leaks'], 'test image is an exact copy', 'test images are exact copies')} "
             f"of a train image (before: {entry['exact_leaks_before']:,}). --keep-duplicates-together prevents that."

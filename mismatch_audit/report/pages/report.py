@@ -6,6 +6,7 @@ from mismatch_audit.audits.results.common import NoSummary
 from mismatch_audit.audits.results.leaks import ReportEntry
 from mismatch_audit.report.blocks import Block, Text
 from mismatch_audit.report.pages import explain, fid, leaks, verdict
+from mismatch_audit.report.pages.advice import repair
 from mismatch_audit.report.pages.pairs import what_was_read
 from mismatch_audit.runtime.words import short_name
 
@@ -18,9 +19,7 @@ def blocks(result: Result[ReportEntry, NoSummary]) -> list[Block]:
         findings.append(fid.sentence(table, options))
         if table["mismatch"] or len(tables) == 1:
             findings += explain.story(explanation)
-    worst = verdict.worst(tables)
-    steps = verdict.repair(worst, options) if worst["mismatch"] else []
-    steps += leaks.next_steps(entry["leaks"], options, remix_advised=bool(worst["mismatch"]))
+    steps = repair(tables, entry["leaks"], options)
     if not steps:
         undecided = any(table["mismatch"] is None for table in tables)
         steps = [Text("Audit it again with more data." if undecided else "Nothing was found to repair.")]

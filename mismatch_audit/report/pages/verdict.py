@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mismatch_audit.audits.results.mismatch import ShareKeys, VerdictKeys
-from mismatch_audit.data.names import main_pair, split_word
 from mismatch_audit.report.blocks import Number, Text
-from mismatch_audit.report.pages.commands import DATA_OPTIONS, FEATURE_OPTIONS, suggest, suggest_remix
+from mismatch_audit.report.pages.advice import classes_differ, repair
+from mismatch_audit.report.pages.commands import DATA_OPTIONS, FEATURE_OPTIONS, suggest
 from mismatch_audit.report.pages.pairs import pair_title, split_names
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted, short_name
@@ -54,7 +54,7 @@ def _set_aside(entry: VerdictKeys) -> list[str]:
     if entry["shared_groups"]:
         notes.append(
             f"Leakage: {counted(entry['shared_groups'], 'group has', 'groups have')} images in both splits. "
-            "The test on images leaves them out, and a remix keeps each group on one side."
+            "The test on images leaves them out, and `audit split` keeps each group on one side."
         )
     return notes
 
@@ -89,11 +89,6 @@ def sentence(
     return Text(f"{name}: mismatch: {', and '.join(found)}. {effect}".strip(), "finding")
 
 
-def classes_differ(entry: VerdictKeys) -> bool:
-    shift = entry["label_shift"]
-    return shift is not None and shift.get("material", "labels" in entry["reasons"])
-
-
 def share_text(entry: VerdictKeys, share: ShareKeys) -> str:
     reference, query = split_names(entry)
     return f"{share['name']} are {share['train']:.1%} in {reference} and {share['test']:.1%} in {query}"
@@ -119,26 +114,20 @@ def worst(pairs: Sequence[VerdictKeys]) -> VerdictKeys:
     return max(pairs, key=lambda pair: (bool(pair["mismatch"]), bool(pair["shared_groups"])))
 
 
-def next_steps(entry: VerdictKeys, options: Mapping[str, Any], *, explained: bool = False) -> list[Text]:
-    name, steps = entry["dataset"], []
+def next_steps(
+    pairs: Sequence[VerdictKeys], options: Mapping[str, Any], *, explained: bool = False
+) -> list[Text]:
+    """For the dataset that has the worst of these pairs."""
+    entry, steps = worst(pairs), []
+    name = entry["dataset"]
     if entry["mismatch"] and not explained:
         steps += [
             Text("See how the splits differ:"),
             suggest("explain", name, options, DATA_OPTIONS + FEATURE_OPTIONS),
         ]
     if entry["mismatch"] or entry["shared_groups"]:
-        return steps + repair(entry, options)
+        return steps + repair([pair for pair in pairs if pair["dataset"] == name], None, options)
     return [
         Text("Next, look for images that are in two splits:"),
         suggest("leaks", name, options, DATA_OPTIONS),
     ]
-
-
-def repair(entry: VerdictKeys, options: Mapping[str, Any]) -> list[Text]:
-    pair = split_names(entry)
-    if split_word(pair[0]) != "train" and options.get("split_by"):
-        return [Text(f"These splits are values of {options['split_by']}, so no remix applies.")]
-    more = ["--counts", "pooled"] if classes_differ(entry) else []
-    if pair != main_pair(list(entry.get("split_sizes", pair))):
-        more += ["--compare", *pair]
-    return [Text("Repair the split:"), suggest_remix(entry["dataset"], options, *more)]

@@ -1,0 +1,97 @@
+"""Which repair fits a finding, as the command that we would run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mismatch_audit.audits.findings import has_copies, searches_of
+from mismatch_audit.audits.results.common import PairKeys
+from mismatch_audit.audits.results.leaks import LeaksEntry
+from mismatch_audit.audits.results.mismatch import VerdictKeys
+from mismatch_audit.audits.results.remix import Crossings
+from mismatch_audit.data.names import main_pair
+from mismatch_audit.report.blocks import Text
+from mismatch_audit.report.pages.commands import DATA_OPTIONS, suggest, suggest_repair
+from mismatch_audit.report.pages.pairs import split_names
+from mismatch_audit.runtime.words import counted
+
+
+def repair(
+    verdicts: Sequence[VerdictKeys], leaks: LeaksEntry | None, options: Mapping[str, Any]
+) -> list[Text]:
+    """For the pairs of one dataset. Nothing if nothing was found."""
+    searches = searches_of(leaks) if leaks else []
+    pairs: list[PairKeys] = [*verdicts, *searches]
+    name, mismatched = pairs[0]["dataset"], [pair for pair in verdicts if pair["mismatch"]]
+    copies = any(pair["pairs"] for pair in searches) or any(pair["copies_across"] for pair in verdicts)
+    suggested = any(each["shared_groups"] for each in leaks.get("suggested_groups", [])) if leaks else False
+    shared = (
+        suggested
+        or any(pair["shared_groups"] for pair in verdicts)
+        or any(pair.get("shared_groups") for pair in searches)
+    )
+    cleaning = _cleaning(leaks, options) if leaks and has_copies(leaks) else []
+    if not (mismatched or copies or shared):
+        return cleaning
+
+    if deliberate := next((pair for pair in pairs if pair.get("deliberate")), None):
+        reference, query = split_names(deliberate)
+        text = (
+            f"Do not reshuffle {reference} and {query}: {deliberate['deliberate']}, which looks deliberate."
+        )
+        return [Text(text), *cleaning]
+    related = any(pair["grouped"] or pair["copies"] for pair in verdicts) or bool(
+        leaks and (leaks.get("suggested_groups") or any(leaks["duplicates"].values()))
+    )
+    if copies or shared or related or len(pairs[0].get("split_sizes", ())) > 2:
+        # Without a search, suggested groups are not known. `auto` applies any that there are.
+        automatic = leaks is None or leaks.get("suggested_groups")
+        own = {**options, "groups": "auto"} if automatic and not options.get("groups") else options
+        ssim = ["--ssim", f"{leaks['ssim']:g}"] if leaks and leaks.get("method") == "ssim" else []
+        return [
+            Text("Draw new splits, in which copies and groups stay together:"),
+            suggest_repair("split", name, own, *ssim),
+            *cleaning,
+        ]
+    more = ["--counts", "pooled"] if classes_differ(mismatched[0]) else []
+    if (pair := split_names(mismatched[0])) != main_pair(list(mismatched[0].get("split_sizes", pair))):
+        more += ["--compare", *pair]
+    return [Text("Repair the split:"), suggest_repair("remix", name, options, *more), *cleaning]
+
+
+def classes_differ(entry: VerdictKeys) -> bool:
+    shift = entry["label_shift"]
+    return shift is not None and shift.get("material", "labels" in entry["reasons"])
+
+
+def _cleaning(leaks: LeaksEntry, options: Mapping[str, Any]) -> list[Text]:
+    more = [word for name in leaks["against"] for word in ("--against", name)]
+    more += [] if leaks.get("method") == "aligned" else ["--ssim", f"{leaks['ssim']:g}"]
+    if any(pair["pairs"] for pair in searches_of(leaks)):
+        text, more = (
+            "To keep a benchmark's test set, drop its copies from train:",
+            [*more, "--remove-from", "train"],
+        )
+    else:
+        text = "To drop the copies:"
+    return [
+        Text(text),
+        suggest("leaks", leaks["dataset"], options, DATA_OPTIONS, *more, "--write-clean", "clean"),
+    ]
+
+
+def crossings_text(before: Crossings, after: Crossings) -> str:
+    kind = "an exact copy" if after["exact_only"] else "a copy"
+    text = (
+        f"{counted(after['leaks'], 'held-out image has', 'held-out images have')} {kind} in another split "
+        f"(before: {before['leaks']:,})"
+    )
+    if after["shared_groups"] is not None:
+        text += (
+            f", and {counted(after['shared_groups'], 'group lies', 'groups lie')} on two sides (before: "
+            f"{before['shared_groups']:,})"
+        )
+    return f"{text}."
+
+
+def rose(before: Crossings, after: Crossings) -> bool:
+    return after["leaks"] > before["leaks"] or (after["shared_groups"] or 0) > (before["shared_groups"] or 0)
