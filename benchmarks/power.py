@@ -1,7 +1,7 @@
-"""How often is each planted shift caught, by our verdict and by dataeval's detectors on the same features and draws?
+"""How often is each planted shift caught, by our verdict and by its peers on the same features and draws?
 
-The peer is slow, so its rates are kept in power_peer.json with a digest of the images that it saw. Without `--peer`
-they are shown only if this run's draws have that digest.
+The peers are dataeval's detectors and our earlier releases. Their rates are kept in power_peer.json with a digest of
+the images that they saw, and are shown only if this run's draws have that digest.
 """
 
 import argparse
@@ -14,13 +14,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.shifts import CASES, Draws, Measures, as_sample
+from benchmarks.shifts import CASES, CONTENT_CASES, Case, Draws, Measures, as_sample
 from mismatch_audit.stats.verdict.judge import Rules, judge
 
 ALPHA = 0.05
 PEER_PERMUTATIONS = 199
 KEPT = Path(__file__).with_name("power_peer.json")
 DETECTORS = ("DriftMMD", "DriftUnivariate")
+SUITES = {"pixels": CASES, "content": CONTENT_CASES}
 
 
 def ours(train: Measures, test: Measures, seed: int) -> bool:
@@ -38,6 +39,17 @@ def peer(train: Measures, test: Measures, seed: int) -> list[bool]:
     return [bool(detector.fit(train.features).predict(test.features).drifted) for detector in detectors]
 
 
+def measure(draws: Draws, case: Case, count: int, with_peer: bool) -> tuple[str, float, dict[str, float]]:
+    """A digest of the draws, our rate, and dataeval's rates."""
+    digest, caught = hashlib.sha256(), []
+    for number in range(count):
+        train, test = draws.draw(case, number)
+        digest.update(b"".join([*train.hashes, *test.hashes]))
+        caught.append([ours(train, test, number), *(peer(train, test, number) if with_peer else [])])
+    own, *theirs = np.mean(caught, axis=0).tolist()
+    return digest.hexdigest()[:16], own, dict(zip(DETECTORS, theirs, strict=False))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", default="cifar10")
@@ -45,34 +57,32 @@ def main() -> None:
     parser.add_argument("--heights", required=True, help="see benchmarks.standin")
     parser.add_argument("--seed", type=int, default=2026, help="the test was tuned on seeds under 100")
     parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--cases", choices=list(SUITES), nargs="+", default=list(SUITES))
     parser.add_argument("--peer", action="store_true", help="run dataeval, and keep its rates")
+    parser.add_argument("--keep-as", help="keep our rates under this name, such as a release's")
     arguments = parser.parse_args()
     draws = Draws(arguments.dataset, arguments.foreign, arguments.heights, arguments.seed)
-    kept = json.loads(KEPT.read_text()) if KEPT.exists() and not arguments.peer else {"cases": {}}
-    rates = {}
-    for name, case in CASES.items():
-        digest, caught = hashlib.sha256(), []
-        for number in range(arguments.draws):
-            train, test = draws.draw(case, number)
-            digest.update(b"".join([*train.hashes, *test.hashes]))
-            caught.append([ours(train, test, number), *(peer(train, test, number) if arguments.peer else [])])
-        own, *theirs = np.mean(caught, axis=0).tolist()
-        if arguments.peer:
-            kept["cases"][name] = {
-                "draws": digest.hexdigest()[:16],
-                **dict(zip(DETECTORS, theirs, strict=True)),
+    kept, figures = json.loads(KEPT.read_text()), {}
+    for suite in arguments.cases:
+        rates = {}
+        for name, case in SUITES[suite].items():
+            digest, own, theirs = measure(draws, case, arguments.draws, arguments.peer)
+            stored = kept["cases"].get(name, {})
+            peers = {
+                key: rate for key, rate in stored.items() if key != "draws" and stored["draws"] == digest
             }
-        stored = kept["cases"].get(name, {})
-        same = stored.get("draws") == digest.hexdigest()[:16]
-        rates[name] = {"size": case.size, "ours": own, **{d: stored[d] if same else None for d in DETECTORS}}
-        print(name, rates[name], file=sys.stderr)
+            peers |= theirs | ({arguments.keep_as: own} if arguments.keep_as else {})
+            kept["cases"][name], rates[name] = {"draws": digest, **peers}, {"ours": own, **peers}
+            print(name, rates[name], file=sys.stderr)
+        shifted = [rate for name, rate in rates.items() if name != "no shift"]
+        methods = [method for method in shifted[0] if all(method in rate for rate in shifted)]
+        mean = {method: np.mean([rate[method] for rate in shifted]) for method in methods}
+        figures[suite] = {"cases": rates, "mean_power": mean}
     if arguments.peer:
-        about = {"dataeval": version("dataeval"), "alpha": ALPHA, "permutations": PEER_PERMUTATIONS}
-        KEPT.write_text(json.dumps(about | {"seed": arguments.seed} | kept, indent=1) + "\n")
-    shifted = [rate for name, rate in rates.items() if name != "no shift"]
-    columns = {method: [rate[method] for rate in shifted] for method in ("ours", *DETECTORS)}
-    mean = {method: None if None in values else np.mean(values) for method, values in columns.items()}
-    print(json.dumps({"cases": rates, "mean_power": mean}, indent=1))
+        kept |= {"dataeval": version("dataeval"), "seed": arguments.seed}
+    if arguments.peer or arguments.keep_as:
+        KEPT.write_text(json.dumps(kept, indent=1) + "\n")
+    print(json.dumps(figures, indent=1))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 import io
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 from PIL import Image
@@ -80,11 +80,12 @@ def noisy(images: np.ndarray, sd: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Case:
-    size: int  # images a side
+    size: int  # images in test
     change: Change | None = None  # of the test images
     share: float = 1.0  # of them
     only_class: int | None = None
     kind: str = "change"
+    train_size: int | None = None  # if not that of test
 
 
 CASES = {
@@ -98,6 +99,14 @@ CASES = {
     "25% CIFAKE": Case(250, share=0.25, kind="foreign"),
     "one class upside down": Case(250, lambda images: images[:, ::-1], only_class=7),
     "missing sub-population": Case(250, share=0.25, kind="missing"),
+}
+# Shifts of what the images show, to which measures of tone and sharpness are nearly blind.
+CONTENT_CASES = {
+    "20% upside down": Case(200, lambda images: images[:, ::-1], 0.20, train_size=400),
+    "15% turned a quarter": Case(200, lambda images: np.rot90(images, axes=(1, 2)), 0.15, train_size=400),
+    "15% wrong labels": Case(200, share=0.15, kind="wrong labels", train_size=400),
+    "a fifth of each class missing from test": Case(200, share=0.2, kind="not in test", train_size=400),
+    "a fifth of each class missing from train": Case(200, share=0.2, kind="not in train", train_size=400),
 }
 
 
@@ -125,16 +134,42 @@ class Draws:
     def draw(self, case: Case, number: int) -> tuple[Measures, Measures]:
         rng = np.random.default_rng([self.seed, number])
         train, changed = self.sides(case)
-        first, rest = np.split(rng.permutation(len(self.labels)), [case.size])
+        order, n_train = rng.permutation(len(self.labels)), case.train_size or case.size
+        first, rest = np.split(order, [n_train])
+        if case.kind in ("not in test", "not in train"):
+            absent = self._clusters(case.share, rng)
+            first, rest = np.array_split(order, 2)
+            if case.kind == "not in test":
+                rest = rest[~absent[rest]]
+            else:
+                first = first[~absent[first]]
+            return train.take(first[:n_train]), train.take(rest[: case.size])
         if case.kind == "missing":
             return train.take(first), train.take(
                 rest[~self._sub_population(case.share, rng)[rest]][: case.size]
             )
         rows = rest[: case.size]
         hit = np.arange(case.size) < round(case.share * case.size)
+        if case.kind == "wrong labels":
+            classes = self.labels.max() + 1
+            changed = replace(train, labels=(self.labels + rng.integers(1, classes, len(order))) % classes)
         if case.only_class is not None:
             hit &= self.labels[rows] == case.only_class
         return train.take(first), joined(changed.take(rows[hit]), self.clean.take(rows[~hit]))
+
+    @cached_property
+    def _other_features(self) -> np.ndarray:
+        features = extract_features(self.images, extractor="dinov2", resolution=84)
+        return features / np.linalg.norm(features, axis=1, keepdims=True)
+
+    def _clusters(self, share: float, rng: np.random.Generator) -> np.ndarray:
+        """In each class, the images nearest to a random one of them, by a network that the verdict does not see."""
+        chosen = np.zeros(len(self.labels), bool)
+        for label in np.unique(self.labels):
+            rows = np.flatnonzero(self.labels == label)
+            likeness = self._other_features[rows] @ self._other_features[rng.choice(rows)]
+            chosen[rows] = likeness > np.quantile(likeness, 1 - share)
+        return chosen
 
     def _sub_population(self, share: float, rng: np.random.Generator) -> np.ndarray:
         """In each class, the images whose thumbnails are most like one random image's: a kind of scene."""

@@ -157,9 +157,9 @@ def arrays_to_write(
     keys = split.home.keys if same else {}
     if split.is_new and format in ("npy", "joint-npz"):  # each key names its split
         keys = {
-            name: own
+            name: renamed
             for name, key in keys.items()
-            if (own := re.sub("(?i)train(ing)?", split.name, key)) != key
+            if (renamed := re.sub("(?i)train(ing)?", split.name, key)) != key
         }
     return {keys.get(name) or new_key(name): values for name, values in arrays.items()} | split.constants()
 
