@@ -17,7 +17,8 @@ from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.options import ExtractorOptions
 from mismatch_audit.stats.verdict.annotation_shift import Objects
-from mismatch_audit.stats.verdict.judge import Rules, Sample, Verdict, judge
+from mismatch_audit.stats.verdict.judge import Rules, Verdict, judge
+from mismatch_audit.stats.verdict.sample import Sample
 
 ALPHA, SEED, PERMUTATIONS = 0.05, 2026, 999
 SCALES = (0.95, 0.9, 0.8)  # of the test boxes' sides

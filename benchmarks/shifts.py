@@ -12,7 +12,7 @@ from benchmarks.standin import lower_resolution
 from mismatch_audit import extract_features, load_dataset
 from mismatch_audit.data.images import ArrayImages, to_array
 from mismatch_audit.measure.measurements import Measurements
-from mismatch_audit.stats.verdict.judge import Sample
+from mismatch_audit.stats.verdict.sample import Sample
 
 POOL = 5_000  # images that a seed's draws come from
 Change = Callable[[np.ndarray], np.ndarray]
@@ -41,11 +41,22 @@ def joined(*parts: Measures) -> Measures:
     return Measures(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def as_sample(train: Measures, test: Measures, groups: np.ndarray | None = None) -> Sample:
+def as_sample(
+    train: Measures, test: Measures, groups: np.ndarray | None = None, clusters: np.ndarray | None = None
+) -> Sample:
     both = joined(train, test)
     rows = np.arange(len(both.labels))
     in_test = rows >= len(train.labels)
-    return Sample(in_test, both.labels, groups, rows, list(both.hashes), both.features, both.properties)
+    return Sample(
+        in_test,
+        both.labels,
+        groups,
+        rows,
+        list(both.hashes),
+        both.features,
+        both.properties,
+        clusters=clusters,
+    )
 
 
 def random_pool(dataset: str, seed: int, size: int = POOL) -> tuple[np.ndarray, np.ndarray]:

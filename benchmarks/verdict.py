@@ -8,7 +8,8 @@ from benchmarks.distances import synthetic_features
 from benchmarks.timing import python_cost, seconds
 from mismatch_audit.measure.properties import MEASURES
 from mismatch_audit.runtime.devices import resolve_compute
-from mismatch_audit.stats.verdict.judge import Rules, Sample, judge
+from mismatch_audit.stats.verdict.judge import Rules, judge
+from mismatch_audit.stats.verdict.sample import Sample
 
 PERMUTATIONS = 999
 

@@ -1,17 +1,20 @@
 """The steps that `fid`, `explain` and `report` share: draw subsets of each pair, measure their images, and judge."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import torch
 
 from mismatch_audit.audits.label_keys import annotation_keys, label_keys
 from mismatch_audit.audits.opening import modes_of, pair_keys
 from mismatch_audit.audits.options import VerdictOptions
 from mismatch_audit.audits.result import data_hash, provenance
 from mismatch_audit.audits.results.common import Provenance
-from mismatch_audit.audits.results.mismatch import VerdictKeys
+from mismatch_audit.audits.results.mismatch import RepeatedImage, VerdictKeys
+from mismatch_audit.audits.shown import shown_images
+from mismatch_audit.copies.links import find_links
 from mismatch_audit.data.comparison import Comparison, against_train
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.measure.extract import FeatureSource
@@ -20,8 +23,10 @@ from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.stats.subsets import PAPER_SIZE, Subsets, draw_subsets, largest_group, largest_size
 from mismatch_audit.stats.verdict.annotation_shift import Objects
-from mismatch_audit.stats.verdict.judge import Rules, Sample, Verdict, judge
+from mismatch_audit.stats.verdict.judge import Rules, Verdict, judge
 from mismatch_audit.stats.verdict.permutation import holm
+from mismatch_audit.stats.verdict.sample import Sample
+from mismatch_audit.stats.verdict.usable import draw_usable, is_enough
 
 USED_WHOLE_UNDER = 2_000  # images
 
@@ -32,20 +37,33 @@ class Draw:
 
     pair: Comparison
     subsets: list[Subsets]  # of the table; none if a further split is too small for one
-    tested: np.ndarray  # by the verdict
+    at_random: np.ndarray  # for the verdict, blind to labels
+    chosen: np.ndarray  # for its test on images: the same, unless that could use too few of them
+
+    @cached_property
+    def tested(self) -> np.ndarray:
+        rows = self.pair.rows
+        return rows[np.isin(rows, self.at_random) | np.isin(rows, self.chosen)]
+
+    @cached_property
+    def drawn_blindly(self) -> np.ndarray:
+        """For the verdict or the table."""
+        drawn = np.concatenate([self.at_random, *(subsets.rows for subsets in self.subsets)])
+        return np.concatenate([self.at_random, np.setdiff1d(drawn, self.at_random)])
 
     @cached_property
     def rows(self) -> np.ndarray:
-        drawn = np.concatenate([self.tested, *(subsets.rows for subsets in self.subsets)])
-        return np.concatenate([self.tested, np.setdiff1d(drawn, self.tested)])
+        return np.union1d(self.drawn_blindly, self.chosen)
 
 
 @dataclass(frozen=True)
 class Judged:
     draw: Draw
+    sample: Sample
     verdict: Verdict
     corrected_p_value: float
     modes: dict[str, dict[str, int]]
+    repeated: RepeatedImage | None
 
 
 def draw_all(dataset: Dataset, options: VerdictOptions, repeats: int) -> list[Draw]:
@@ -58,14 +76,35 @@ def draw_all(dataset: Dataset, options: VerdictOptions, repeats: int) -> list[Dr
 def draw_pair(pair: Comparison, options: VerdictOptions, repeats: int) -> Draw:
     train, test, groups = pair.reference_rows, pair.query_rows, pair.dataset.groups
     size = min(options.size or PAPER_SIZE, largest_size(train, test, groups))
+    subsets = []
     if size < 2:
         rng = np.random.default_rng(options.seed)
-        some = [rng.permutation(rows)[:USED_WHOLE_UNDER] for rows in (train, test)]
-        return Draw(pair, [], pair.rows[np.isin(pair.rows, np.concatenate(some))])
-    subsets = [draw_subsets(train, test, groups, size, options.seed, repeat) for repeat in range(repeats)]
-    if options.size is None and len(pair.rows) < USED_WHOLE_UNDER:
-        return Draw(pair, subsets, pair.rows)
-    return Draw(pair, subsets, pair.rows[np.isin(pair.rows, subsets[0].rows)])
+        drawn = np.concatenate([rng.permutation(rows)[:USED_WHOLE_UNDER] for rows in (train, test)])
+    else:
+        subsets = [draw_subsets(train, test, groups, size, options.seed, repeat) for repeat in range(repeats)]
+        whole = options.size is None and len(pair.rows) < USED_WHOLE_UNDER
+        drawn = pair.rows if whole else subsets[0].rows
+    at_random = np.isin(pair.rows, drawn)
+    return Draw(pair, subsets, pair.rows[at_random], pair.rows[_chosen(pair, at_random, options)])
+
+
+def _chosen(pair: Comparison, at_random: np.ndarray, options: VerdictOptions) -> np.ndarray:
+    """Masks over the pair's rows."""
+    if at_random.all():
+        return at_random
+    places, groups = np.arange(len(pair.rows)), pair.dataset.groups
+    in_test = places >= len(pair.reference_rows)
+    labels = np.zeros_like(places) if pair.labels is None else pair.labels[pair.rows]
+    groups = places if groups is None else groups[pair.rows]
+    n_train, n_test = (int(at_random[side].sum()) for side in (~in_test, in_test))
+    if (
+        options.size is None and n_train + n_test < USED_WHOLE_UNDER
+    ):  # a small split leaves room for the other
+        n_train = min(len(pair.reference_rows), USED_WHOLE_UNDER - n_test)
+        n_test = USED_WHOLE_UNDER - n_train
+    elif is_enough(at_random, in_test, labels, groups):
+        return at_random
+    return draw_usable(n_train, n_test, in_test, labels, groups, np.random.default_rng([options.seed, 1, 4]))
 
 
 def _check_size(pair: Comparison, size: int | None) -> None:
@@ -92,18 +131,28 @@ def judge_all(draws: Sequence[Draw], measurements: Measurements, options: Verdic
     assert measurements.source is not None
     measurements.prepare(wanted_by(draws))
     rules = Rules(options.alpha, options.permutations, options.seed, len(draws))
-    verdicts = []
+    device, judged = measurements.source.compute.statistics_device, []
+    clusters = _copy_clusters(draws, measurements, device)
     for draw in draws:
-        say(f"Testing {draw.pair.query} against {draw.pair.reference}, on {len(draw.tested):,} images.")
-        verdicts.append(
-            judge(_sample(draw, measurements), rules, measurements.source.compute.statistics_device)
-        )
-    corrected = holm([verdict.smallest_alpha for verdict in verdicts])
-    modes = [modes_of(draw.pair.dataset, measurements, draw.rows) for draw in draws]
-    return [Judged(*each) for each in zip(draws, verdicts, corrected, modes, strict=True)]
+        say(f"Testing {draw.pair.query} against {draw.pair.reference}, on {len(draw.chosen):,} images.")
+        sample = _sample(draw, measurements, clusters)
+        verdict = judge(sample, rules, device)
+        modes = modes_of(draw.pair.dataset, measurements, draw.rows)
+        judged.append(Judged(draw, sample, verdict, 1.0, modes, _repeated(draw, verdict, measurements)))
+    corrected = holm([each.verdict.smallest_alpha for each in judged])
+    return [replace(each, corrected_p_value=p) for each, p in zip(judged, corrected, strict=True)]
 
 
-def _sample(draw: Draw, measurements: Measurements) -> Sample:
+def _copy_clusters(draws: Sequence[Draw], measurements: Measurements, device: torch.device) -> np.ndarray:
+    """By row of the dataset: a number that the tested copies of one picture share."""
+    assert measurements.source is not None
+    rows, clusters = wanted_by(draws).properties, np.full(len(measurements.images), -1)
+    links = find_links([(measurements, rows)], device, measurements.source.cluster)
+    clusters[rows] = links.clusters()[links.numbers[0]]
+    return clusters
+
+
+def _sample(draw: Draw, measurements: Measurements, clusters: np.ndarray) -> Sample:
     pair, groups, annotations = draw.pair, draw.pair.dataset.groups, draw.pair.annotations
     return Sample(
         in_test=np.arange(len(pair.rows)) >= len(pair.reference_rows),
@@ -114,7 +163,23 @@ def _sample(draw: Draw, measurements: Measurements) -> Sample:
         features=measurements.features(draw.tested),
         properties=measurements.properties(draw.tested),
         objects=Objects(annotations.images, annotations.labels, annotations.boxes) if annotations else None,
+        clusters=clusters[draw.tested],
+        at_random=np.isin(draw.tested, draw.at_random),
+        chosen=np.isin(draw.tested, draw.chosen),
     )
+
+
+def _repeated(draw: Draw, verdict: Verdict, measurements: Measurements) -> RepeatedImage | None:
+    if (repeat := verdict.repeat) is None:
+        return None
+    [image] = shown_images(draw.pair.dataset, measurements, draw.tested[[repeat.position]])
+    return {
+        **image,
+        "split": draw.pair.query if repeat.in_test else draw.pair.reference,
+        "share": repeat.share,
+        "other_share": repeat.other_share,
+        "p_value": repeat.p_value,
+    }
 
 
 def drawn_hashes(draws: Sequence[Draw], measurements: Measurements) -> dict[str, str]:
@@ -124,7 +189,9 @@ def drawn_hashes(draws: Sequence[Draw], measurements: Measurements) -> dict[str,
         pair, dataset = draw.pair, draw.pair.dataset
         name = dataset.name if draw is draws[0] else f"{dataset.name}: {pair.reference}, {pair.query}"
         columns = [None if column is None else column[pair.rows] for column in (pair.labels, dataset.groups)]
-        hashes[name] = data_hash([*measurements.hashes(draw.rows), *columns])
+        hashes[name] = data_hash([*measurements.hashes(draw.drawn_blindly), *columns])
+        if len(further := np.setdiff1d(draw.chosen, draw.drawn_blindly)):
+            hashes[f"{name}: chosen for the verdict"] = data_hash(measurements.hashes(further))
     return hashes
 
 
@@ -150,7 +217,10 @@ def verdict_keys(judged: Judged) -> VerdictKeys:
         "image_alpha": verdict.image_alpha,
         "smallest_p": verdict.smallest_p,
         "statistics": verdict.statistics,
+        "n_drawn": selection.drawn,
         "n_tested": len(selection.positions),
+        "group_cap": selection.group_cap,
+        "repeated": judged.repeated,
         "label_shift": label_keys(verdict, pair),
         "annotation_shift": annotation_keys(verdict, pair),
         "modes": judged.modes,
@@ -158,4 +228,6 @@ def verdict_keys(judged: Judged) -> VerdictKeys:
         "shared_groups": selection.shared_groups,
         "copies": selection.copies,
         "copies_across": selection.copies_across,
+        "near_copies": selection.near_copies,
+        "pictures_across": selection.pictures_across,
     }

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from mismatch_audit.audits.column_keys import column_effects
 from mismatch_audit.audits.compare import (
     Judged,
     draw_all,
@@ -17,7 +18,7 @@ from mismatch_audit.audits.compare import (
 )
 from mismatch_audit.audits.opening import open_dataset
 from mismatch_audit.audits.options import ExplainOptions, VerdictOptions
-from mismatch_audit.audits.result import Result, thumbnail
+from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.results.common import NoSummary
 from mismatch_audit.audits.results.mismatch import (
     ClassEffect,
@@ -27,9 +28,8 @@ from mismatch_audit.audits.results.mismatch import (
     Explanation,
     OverallEffect,
     PropertyEffect,
-    ShownImage,
 )
-from mismatch_audit.data.dataset import Dataset
+from mismatch_audit.audits.shown import shown_images
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.properties import MEASURES, PROPERTIES
@@ -79,12 +79,15 @@ def _explain(judged: Judged, measurements: Measurements, options: VerdictOptions
         "auc": None,
         "distance": None,
         "coverage": None,
+        "columns": [],
         "properties": [],
         "traces": [],
         "classes": [],
         "most_test_like": [],
         "most_train_like": [],
     }
+    if judged.verdict.mismatch is not False:
+        found["columns"] = column_effects(judged.draw, measurements, options.alpha)
     if not len(selection.positions):
         return found
     say(f"Comparing the properties and classes of {pair.query} and {pair.reference}.")
@@ -114,8 +117,9 @@ def _explain(judged: Judged, measurements: Measurements, options: VerdictOptions
     found["distance"] = _distance(features.cpu().numpy(), pool, rng, device, differ)
     if differ:
         order = np.argsort(guessed.scores, kind="stable")
-        found["most_test_like"] = _gallery(pair.dataset, measurements, rows[order[pool.in_test[order]][::-1]])
-        found["most_train_like"] = _gallery(pair.dataset, measurements, rows[order[~pool.in_test[order]]])
+        test, train = rows[order[pool.in_test[order]][::-1]], rows[order[~pool.in_test[order]]]
+        found["most_test_like"] = shown_images(pair.dataset, measurements, test[:GALLERY_IMAGES])
+        found["most_train_like"] = shown_images(pair.dataset, measurements, train[:GALLERY_IMAGES])
     return found
 
 
@@ -208,20 +212,3 @@ def _distance(
         "mean": {"within": within[0], "across": across[0], "share": shares[0]},
         "covariance": {"within": within[1], "across": across[1], "share": shares[1]},
     }
-
-
-def _gallery(dataset: Dataset, measurements: Measurements, rows: np.ndarray) -> list[ShownImage]:
-    rows = rows[:GALLERY_IMAGES]
-    overviews, shapes = (
-        measurements.thumbnails(rows, "overview"),
-        measurements.facts(rows)[["height", "width"]].tolist(),
-    )
-    return [
-        {
-            "index": dataset.index_in_split[row],
-            "path": dataset.images.name(row),
-            "label": dataset.class_of(row),
-            "thumbnail": thumbnail(overview, shape),
-        }
-        for row, overview, shape in zip(rows.tolist(), overviews, shapes, strict=True)
-    ]

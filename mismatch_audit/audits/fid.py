@@ -17,6 +17,7 @@ from mismatch_audit.audits.compare import (
     verdict_keys,
     wanted_by,
 )
+from mismatch_audit.audits.consequences import consequences
 from mismatch_audit.audits.opening import open_dataset
 from mismatch_audit.audits.options import FidOptions
 from mismatch_audit.audits.result import Arrays, Result
@@ -29,6 +30,7 @@ from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import track
 from mismatch_audit.stats.metrics import METRICS, Metric
+from mismatch_audit.stats.metrics.sets import FeatureSet
 
 
 @takes(FidOptions)
@@ -88,18 +90,23 @@ def _pair_entry(judged: Judged, measurements: Measurements, is_model: str, seed:
     draw, extractor = judged.draw, measurements.source.options.extractor
     if not main and len(draw.pair.class_names) < 2 and is_model != "inception":
         is_model = "probe"  # which falls back to what needs no labels
-    values = {name: _metric_values(metric, draw, measurements) for name, metric in METRICS.items()}
+    values = {
+        name: _metric_values(metric, draw, measurements)
+        for name, metric in METRICS.items()
+        if metric.in_fid_table
+    }
     fid = values.pop("fid")
     entry: FidEntry = {
         **verdict_keys(judged),
         "size": len(draw.subsets[0].test) if draw.subsets else 0,
-        "metric": "FID" if extractor == "inception" else f"FD-{extractor.removeprefix('timm:')}",
+        "metric": measurements.source.distance_name,
         "fid_within": fid["within"],
         "fid_across": fid["across"],
         "ratio": fmean(fid["across"]) / fmean(fid["within"])
         if max(fid["within"], default=0) > 1e-9
         else None,
         **scores(choose_model(is_model, draw.pair, extractor), draw, measurements, seed),
+        **consequences(judged, measurements, seed),
         "extracted": measurements.extracted if main else 0,
     }
     if values:
@@ -112,9 +119,11 @@ def _metric_values(metric: Metric, draw: Draw, measurements: Measurements) -> Me
     values: MetricValues = {"label": metric.label, "within": [], "across": []}
     with track(metric.label, len(draw.subsets)) as advance:
         for subsets in draw.subsets:
-            reference, *others = map(measurements.features, (subsets.reference, subsets.train, subsets.test))
-            within, across = metric.compute(reference, others, measurements.source.compute.statistics_device)
-            values["within"].append(within)
-            values["across"].append(across)
+            reference, train, test = (
+                FeatureSet(measurements.features(rows), measurements.source.compute.statistics_device)
+                for rows in (subsets.reference, subsets.train, subsets.test)
+            )
+            values["within"].append(metric.compute(reference, train))
+            values["across"].append(metric.compute(reference, test))
             advance(1)
     return values

@@ -7,7 +7,7 @@ import torch
 
 from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.links import Links, find_links
-from mismatch_audit.copies.search import UNCHANGED, Copy, Search, searched_rows
+from mismatch_audit.copies.search import Copy, Search, searched_rows
 from mismatch_audit.copies.ssim import ssim
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.decode import resize
@@ -17,7 +17,6 @@ from mismatch_audit.runtime.executors import Cluster
 from mismatch_audit.stats.linear import codes
 
 _PAIRS_A_BATCH = 4096
-_NONE = np.iinfo(np.int64).max
 
 
 class AlignedSearch(Search):
@@ -52,8 +51,7 @@ class AlignedSearch(Search):
     @cached_property
     def clusters(self) -> np.ndarray:
         """By row: a number that it shares with its copies, with theirs, and so on. A blank image has its own."""
-        links = self.links
-        joined = components(len(links.blank), links.pairs["a"], links.pairs["b"])[links.numbers[0]]
+        joined = self.links.clusters()[self.links.numbers[0]]
         return codes(np.where(self.blank, -1 - np.arange(len(joined)), joined))
 
     def between(self, query: str, reference: str, other: Search | None = None) -> list[Copy]:
@@ -76,35 +74,14 @@ class AlignedSearch(Search):
         self, links: Links, rows: np.ndarray, other: Search, among: np.ndarray, *, earlier: bool
     ) -> list[Copy]:
         """For each of `rows` that has one: its most similar copy `among` the other's rows."""
-        first = np.full(len(links.blank), _NONE)  # by distinct image: its first row among those
-        np.minimum.at(first, links.numbers[-1][among], among)
-        first[links.blank] = _NONE
-        best: dict[int, tuple[int, int]] = {}  # by distinct image: the pair and the match
-        for pair in np.argsort(links.pairs["similarity"], kind="stable").tolist():
-            a, b = int(links.pairs["a"][pair]), int(links.pairs["b"][pair])
-            for own, match in ((a, b), (b, a)):
-                if first[match] < (first[own] if earlier else _NONE):
-                    best[own] = pair, match
-
-        found = []
-        for row, own in zip(rows.tolist(), links.numbers[0][rows].tolist(), strict=True):
-            if first[own] < (row if earlier else _NONE):
-                found.append((row, int(first[own]), True, 1.0, UNCHANGED))
-            elif own in best:
-                pair, match = best[own]
-                found.append(
-                    (
-                        row,
-                        int(first[match]),
-                        False,
-                        float(links.pairs["similarity"][pair]),
-                        links.transform(pair, match),
-                    )
-                )
-        ssims = self._ssims(np.array([each[:2] for each in found], np.int64).reshape(-1, 2), other)
+        found = links.matches(links.numbers[0][rows], links.numbers[-1][among], earlier=earlier)
+        pairs = np.array([(rows[place], among[match.place]) for place, match in found.items()], np.int64)
+        ssims = self._ssims(pairs.reshape(-1, 2), other)
         return [
-            Copy(row, match, exact, 1.0 if exact else value, similarity, transform)
-            for (row, match, exact, similarity, transform), value in zip(found, ssims, strict=True)
+            Copy(
+                row, other_row, match.exact, 1.0 if match.exact else value, match.similarity, match.transform
+            )
+            for (row, other_row), match, value in zip(pairs.tolist(), found.values(), ssims, strict=True)
         ]
 
     def _ssims(self, pairs: np.ndarray, other: Search) -> list[float]:

@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 import numpy as np
 import torch
 
+from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.aligning.search import find_copies
 from mismatch_audit.copies.aligning.transform import Transform
 from mismatch_audit.copies.spool import spooled
@@ -17,6 +18,7 @@ from mismatch_audit.runtime.executors import Cluster
 
 METHOD_VERSION = 1  # raise it whenever the search could give another answer
 _NEIGHBOURS, _TILE = 4, 1024  # of a network's shortlist
+_NONE = np.iinfo(np.int64).max
 _BLANK = -1  # in the place of `b`
 _LINK = np.dtype(
     [
@@ -33,12 +35,49 @@ Images = tuple[Measurements, np.ndarray]  # some rows of a dataset
 
 
 @dataclass(frozen=True)
+class Match:
+    place: int  # of the copy, among the images that were searched
+    exact: bool
+    similarity: float
+    transform: Transform  # from the copy to the image
+
+
+@dataclass(frozen=True)
 class Links:
     """Images are numbered in the order of their hashes, so that neither splits nor file names play a part."""
 
     numbers: list[np.ndarray]  # for each set of images: by row
     pairs: np.ndarray  # of _LINK, with a < b
     blank: np.ndarray  # by number
+
+    def clusters(self) -> np.ndarray:
+        """By number: one that it shares with its copies, with theirs, and so on."""
+        return components(len(self.blank), self.pairs["a"], self.pairs["b"])
+
+    def matches(self, images: np.ndarray, among: np.ndarray, *, earlier: bool = False) -> dict[int, Match]:
+        """By place in `images`: its most similar copy `among` the others, if it has one. Both hold numbers.
+
+        With `earlier` the two are the same, and only a copy at an earlier place counts.
+        """
+        first = np.full(len(self.blank), _NONE)  # by number: its first place among the others
+        np.minimum.at(first, among, np.arange(len(among)))
+        first[self.blank] = _NONE
+        best: dict[int, tuple[int, int]] = {}  # by number: the pair and the copy
+        for pair in np.argsort(self.pairs["similarity"], kind="stable").tolist():
+            a, b = int(self.pairs["a"][pair]), int(self.pairs["b"][pair])
+            for own, other in ((a, b), (b, a)):
+                if first[other] < (first[own] if earlier else _NONE):
+                    best[own] = pair, other
+
+        found = {}
+        for place, own in enumerate(images.tolist()):
+            if first[own] < (place if earlier else _NONE):
+                found[place] = Match(int(first[own]), True, 1.0, Transform())
+            elif own in best:
+                pair, other = best[own]
+                similarity = float(self.pairs["similarity"][pair])
+                found[place] = Match(int(first[other]), False, similarity, self.transform(pair, other))
+        return found
 
     def transform(self, pair: int, start: int) -> Transform:
         """From the image `start` of a pair to the other."""

@@ -21,7 +21,7 @@ _NO_GROUPS = {"images", "labels", "groups", "path", "split", "targets"}
 
 def suggestions_for(dataset: Dataset, measurements: Measurements) -> list[Suggestion]:
     """Those that the images bear out, less any that the dataset's groups already keep together."""
-    paths, columns = dataset.images.names(), _columns(dataset)
+    paths, columns = dataset.images.names(), other_columns(dataset)
     if not all(paths) and not columns:
         return []
     _, first, numbers = np.unique(
@@ -44,7 +44,8 @@ def suggestions_for(dataset: Dataset, measurements: Measurements) -> list[Sugges
     ]
 
 
-def _columns(dataset: Dataset) -> dict[str, np.ndarray]:
+def other_columns(dataset: Dataset) -> dict[str, np.ndarray]:
+    """As text, by row."""
     parts, columns = dataset.origin.parts, {}
     first = next(iter(parts.values()))
     for key in first.columns:

@@ -42,6 +42,7 @@ class Suggestion:
     description: str  # completes "Images are related by ..."
     groups: np.ndarray  # by row, numbered by first appearance
     resemblance: float = 0.0  # 0 if a group's images are no more alike than others of their class; at most 1
+    names: np.ndarray | None = None  # by row, what its group is called
 
 
 def suggest_groups(
@@ -71,7 +72,7 @@ def suggest_groups(
             return []
         resemblance = within_groups(traits(), groups, alpha)
         needed = _STRONG if _could_be_classes(names, groups, labelled) else _SOME
-        return [Suggestion(option, description, groups, resemblance)] if resemblance >= needed else []
+        return [Suggestion(option, description, groups, resemblance, names)] if resemblance >= needed else []
 
     found = []
     for name, values in _usable_columns(columns or {}, count):

@@ -41,6 +41,12 @@ class FeatureSource:
     def __str__(self) -> str:
         return f"{self.options.extractor} at {self.extractor.side} px on {self.compute}"
 
+    @property
+    def distance_name(self) -> str:
+        """Only Inception's Fréchet distance is called FID."""
+        name = self.options.extractor
+        return "FID" if name == "inception" else f"FD-{name.removeprefix('timm:')}"
+
     @cached_property
     def extractor(self) -> Extractor:
         return build_extractor(self.options.extractor, self.weights, self.options.resolution)

@@ -32,3 +32,11 @@ def ridge_weights(x: torch.Tensor, targets: torch.Tensor, penalty: float) -> tor
 def codes(values: np.ndarray) -> np.ndarray:
     """The values renumbered 0, 1, ... in their order."""
     return np.unique(values, return_inverse=True)[1]
+
+
+def ranks_within(sets: np.ndarray, priority: np.ndarray) -> np.ndarray:
+    """Each row's place, from 0, among the rows of its set in the order of `priority`."""
+    order = np.lexsort((priority, sets))
+    ranks = np.empty(len(sets), np.int64)
+    ranks[order] = np.arange(len(sets)) - np.searchsorted(sets[order], sets[order])
+    return ranks

@@ -19,18 +19,13 @@ def test_digits_are_a_mismatch_and_the_files_reproduce_the_table(audit, tmp_path
     assert "digits: mismatch" in outcome.out
     assert "FD-pixels" in outcome.out
     assert "FID" not in outcome.out
-    assert outcome.out.split()[-5:] == [
-        "audit",
-        "remix",
-        "digits",
-        "-o",
-        "digits_remix",
-    ]
+    assert "audit split digits" in outcome.out
+    assert "It distorts accuracy" in outcome.out
     stored = json.loads((tmp_path / "result.json").read_text())
     [entry] = stored["results"]
     assert (stored["format"], entry["n_train"], entry["n_test"], entry["size"]) == (1, 1198, 599, 599)
     assert entry["reasons"] == ["images"]
-    assert entry["n_tested"] == 1797
+    assert entry["n_drawn"] == entry["n_tested"] + entry["near_copies"] == 1797
     digits, rows = mismatch_audit.load_dataset("digits"), np.load(tmp_path / "splits.npz")
     train, test = (
         extract_features(split.images, extractor="pixels") for split in (digits.train, digits.test)
@@ -181,7 +176,7 @@ def test_degenerate_data_gives_finite_figures_and_no_false_comfort(audit, tmp_pa
     out = audit("report", "--dataset", tmp_path, *FAST).out
     assert "nan" not in out.split()
     assert ("too little data" in out) == (expected is None)
-    assert ("in both splits: see" in out) == (case in ("constant", "the same set"))
+    assert ("drawn from both splits" in out) == (case in ("constant", "the same set"))
 
 
 def test_too_few_images_are_refused(audit, tmp_path):

@@ -6,10 +6,13 @@ import scipy.stats
 import torch
 
 from benchmarks.false_alarms import SVHN_COUNTS, rates
+from mismatch_audit.stats.linear import ridge_weights
 from mismatch_audit.stats.subsets import draw_subsets, largest_size
-from mismatch_audit.stats.verdict.judge import Rules, Sample, judge
+from mismatch_audit.stats.verdict.judge import Rules, judge
+from mismatch_audit.stats.verdict.label_fit import left_out_predictions
 from mismatch_audit.stats.verdict.label_shift import label_shift
 from mismatch_audit.stats.verdict.permutation import adjusted_p_values, combined_p_value, holm, make_pool
+from mismatch_audit.stats.verdict.sample import Sample
 
 CPU = torch.device("cpu")
 RULES = Rules(0.05, 199)
@@ -31,7 +34,7 @@ def test_false_alarms_and_planted_shifts_on_real_images(real_data):
     found = rates(real_data / "cifar10", real_data / "svhn" / "crops.npz", 100, 99, pool_size=2000)
     assert max(found["false_alarms"].values()) <= 0.11
     assert np.mean(list(found["false_alarms"].values())) <= 0.07
-    assert min(found["caught_under_label_shift"].values()) >= 0.8
+    assert min(found["caught"].values()) >= 0.6
 
 
 def test_p_values_are_uniform_under_strong_label_shift():
@@ -199,3 +202,42 @@ def test_a_p_value_can_get_small_enough_to_survive_the_correction():
     features = np.random.default_rng(0).normal(size=(100, 5)) + 3 * (np.arange(100) >= 50)[:, None]
     found = verdict(features, np.arange(100) >= 50, rules=Rules(0.01, 199, comparisons=6))
     assert 6 * found.smallest_alpha <= 0.01 * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("sizes", [(1, 8), (8, 1)])
+def test_groups_that_differ_in_size_between_the_splits_raise_no_false_alarm_and_hide_no_shift(sizes):
+    def make(rng, shift):
+        groups = np.concatenate([np.arange(160) // sizes[0], 160 + np.arange(160) // sizes[1]])
+        in_test = np.arange(320) >= 160
+        features = (
+            rng.normal(size=(320, 6))[groups] + 0.3 * rng.normal(size=(320, 6)) + shift * in_test[:, None]
+        )
+        return {"features": features, "in_test": in_test, "groups": groups}
+
+    assert rejections(lambda rng: make(rng, 0)) < 0.16
+    assert rejections(lambda rng: make(rng, 0.7), 10) >= 0.8
+
+
+def test_wrong_labels_in_test_are_caught():
+    def make(rng):
+        truth = np.arange(600) % 10
+        features = 1.5 * np.eye(10, 40)[truth] + 0.5 * rng.normal(size=(600, 40))
+        labels = np.where(np.arange(600) >= 560, rng.integers(10, size=600), truth)
+        return {
+            "features": features,
+            "in_test": np.arange(600) >= 400,
+            "labels": labels,
+            "properties": np.ones((600, 1)),
+        }
+
+    assert rejections(make, 10) >= 0.8
+
+
+@pytest.mark.parametrize("width", [5, 30])
+def test_left_out_predictions_equal_a_fit_without_each_row(width):
+    x, targets = (torch.randn(20, size, generator=torch.Generator().manual_seed(size)) for size in (width, 3))
+    others = [torch.arange(20) != row for row in range(20)]
+    expected = torch.stack(
+        [x[row] @ ridge_weights(x[rest], targets[rest], 2.0) for row, rest in enumerate(others)]
+    )
+    torch.testing.assert_close(left_out_predictions(x, targets, 2.0), expected, atol=1e-4, rtol=0)

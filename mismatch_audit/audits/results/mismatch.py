@@ -2,7 +2,24 @@
 
 from typing import NotRequired, TypedDict
 
-from mismatch_audit.audits.results.common import PairKeys
+from mismatch_audit.audits.results.common import Interval, PairKeys
+
+
+class NamedImage(TypedDict):
+    index: int  # within its split
+    path: str | None
+    label: str | None
+
+
+class ShownImage(NamedImage):
+    thumbnail: str
+
+
+class RepeatedImage(ShownImage):
+    split: str
+    share: float
+    other_share: float  # in the other split
+    p_value: float
 
 
 class LabelShiftKeys(TypedDict):
@@ -41,13 +58,20 @@ class VerdictKeys(PairKeys):
     image_alpha: float
     smallest_p: float
     statistics: dict[str, float]
+    n_drawn: NotRequired[int]
     n_tested: int
+    group_cap: NotRequired[
+        int | None
+    ]  # the most images tested of a group, if the splits' groups differ in size
+    repeated: NotRequired[RepeatedImage | None]
     label_shift: LabelShiftKeys | None
     annotation_shift: NotRequired[AnnotationShiftKeys | None]
     grouped: bool
     shared_groups: int
     copies: int
     copies_across: int
+    near_copies: NotRequired[int]
+    pictures_across: NotRequired[int]  # as `copies_across`, with near copies too
 
 
 class ScoreKeys(TypedDict):
@@ -64,7 +88,38 @@ class MetricValues(TypedDict):
     across: list[float]
 
 
-class FidEntry(VerdictKeys, ScoreKeys):
+class Impact(TypedDict):
+    """Within classes and without copies. The intervals are at 95%."""
+
+    accuracy_drop: float | None  # a probe's, on held-out train less on test, in percentage points
+    accuracy_drop_ci: Interval
+    png_gap: float | None  # test less train, in bits per dimension
+    png_gap_ci: Interval
+
+
+class Outlier(NamedImage):
+    p_value: float
+
+
+class UnusualImage(ShownImage):
+    p_value: float
+    confirmed: bool
+
+
+class OutlierSearch(TypedDict):
+    n_train: int
+    n_test: int
+    fewest_confirmable: int
+    most_unusual: list[UnusualImage]
+
+
+class Consequences(TypedDict, total=False):
+    impact: Impact
+    outliers: list[Outlier]
+    outlier_search: OutlierSearch | None
+
+
+class FidEntry(VerdictKeys, ScoreKeys, Consequences):
     size: int
     metric: str
     fid_within: list[float]
@@ -122,17 +177,21 @@ class CoverageKeys(TypedDict):
     narrower: bool
 
 
-class ShownImage(TypedDict):
-    index: int
-    path: str | None
-    label: str | None
-    thumbnail: str
+class ColumnEffect(TypedDict):
+    """A value that test has much more of than train."""
+
+    column: str
+    value: str
+    train: float  # its share of the images
+    test: float
+    p_value: float
 
 
 class Explanation(TypedDict):
     auc: float | None
     distance: Distance | None
     coverage: CoverageKeys | None
+    columns: NotRequired[list[ColumnEffect]]
     properties: list[OverallEffect]
     traces: list[OverallEffect]
     classes: list[ClassEffect]

@@ -22,7 +22,9 @@ def repair(
     searches = searches_of(leaks) if leaks else []
     pairs: list[PairKeys] = [*verdicts, *searches]
     name, mismatched = pairs[0]["dataset"], [pair for pair in verdicts if pair["mismatch"]]
-    copies = any(pair["pairs"] for pair in searches) or any(pair["copies_across"] for pair in verdicts)
+    copies = any(pair["pairs"] for pair in searches) or any(
+        pair.get("pictures_across", pair["copies_across"]) for pair in verdicts
+    )
     suggested = any(each["shared_groups"] for each in leaks.get("suggested_groups", [])) if leaks else False
     shared = (
         suggested
@@ -33,13 +35,20 @@ def repair(
     if not (mismatched or copies or shared):
         return cleaning
 
+    if repeated := next(filter(None, (pair.get("repeated") for pair in verdicts)), None):
+        image = repeated["path"] or f"row {repeated['index']} of {repeated['split']}"
+        text = f"Replace or remove the copies of {image}: a new split would only spread them. To list them:"
+        cleaning = [Text(text), suggest("leaks", name, options, DATA_OPTIONS, "-o", "leaks"), *cleaning]
+        mismatched = [pair for pair in mismatched if pair["reasons"] != ["repeats"]]
+        if not (mismatched or copies or shared):
+            return cleaning
     if deliberate := next((pair for pair in pairs if pair.get("deliberate")), None):
         reference, query = split_names(deliberate)
         text = (
             f"Do not reshuffle {reference} and {query}: {deliberate['deliberate']}, which looks deliberate."
         )
         return [Text(text), *cleaning]
-    related = any(pair["grouped"] or pair["copies"] for pair in verdicts) or bool(
+    related = any(pair["grouped"] or pair["copies"] or pair.get("near_copies") for pair in verdicts) or bool(
         leaks and (leaks.get("suggested_groups") or any(leaks["duplicates"].values()))
     )
     if copies or shared or related or len(pairs[0].get("split_sizes", ())) > 2:

@@ -18,7 +18,7 @@ from mismatch_audit.audits.results.mismatch import (
 )
 from mismatch_audit.report.blocks import COLOURS, Block, Cell, Figure, Gallery, Table, Text, Tile, number
 from mismatch_audit.report.pages import verdict
-from mismatch_audit.report.pages.pairs import file_suffix, split_names, what_was_read
+from mismatch_audit.report.pages.pairs import file_suffix, image_caption, split_names, what_was_read
 from mismatch_audit.report.pages.verdict import p_cell
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import short_name
@@ -50,22 +50,31 @@ def pairs_of(entry: ExplainEntry) -> list[ExplainEntry]:
 
 def story(entry: ExplainEntry) -> list[Text]:
     if entry["mismatch"] is None:
-        return []
+        return [Text(sentence) for sentence in _columns_story(entry)]
     if not entry["mismatch"]:
         return [Text("No difference between the splits was found, so there is nothing to explain.")]
-    told = (
-        _images_story(entry)
-        if "images" in entry["reasons"]
-        else [
-            f"{'Within classes' if entry['label_shift'] else 'In the images themselves'}, no difference was found."
-        ]
-    )
+    if "images" in entry["reasons"]:
+        told = _images_story(entry)
+    elif entry["smallest_p"] > entry["image_alpha"] * (1 + 1e-9):
+        told = ["There are too few independent images to say whether they differ in other ways."]
+    else:
+        where = "Within classes" if entry["label_shift"] else "In the images themselves"
+        told = [f"{where}, no {'other ' if entry.get('repeated') else ''}difference was found."]
     if entry["label_shift"] and verdict.classes_differ(entry):
         (name, train, test), (reference, query) = _class_shares(entry["label_shift"])[0], split_names(entry)
         told.append(
             f"The largest change in proportion is {name}: {train:.1%} of {reference}, {test:.1%} of {query}."
         )
-    return [Text(sentence) for sentence in told]
+    return [Text(sentence) for sentence in (*_columns_story(entry), *told)]
+
+
+def _columns_story(entry: ExplainEntry) -> list[str]:
+    reference, query = split_names(entry)
+    largest = {each["column"]: each for each in reversed(entry.get("columns", []))}
+    return [
+        f"By {each['column']}, {each['value']} is {each['test']:.0%} of {query} and {each['train']:.0%} of {reference}."
+        for each in sorted(largest.values(), key=lambda each: each["train"] - each["test"])[:_FINDINGS_TOLD]
+    ]
 
 
 def _images_story(entry: ExplainEntry) -> list[str]:
@@ -140,6 +149,13 @@ def evidence(entry: ExplainEntry) -> list[Block]:
 def _pair_evidence(entry: ExplainEntry) -> list[Block]:
     found: list[Block] = []
     reference, query = split_names(entry)
+    if columns := entry.get("columns"):
+        shares: list[list[Cell]] = [
+            [each["column"], each["value"], number(each["train"], ".1%"), number(each["test"], ".1%")]
+            for each in columns
+        ]
+        title = f"What {query} has more of, by the dataset's columns and file names"
+        found.append(Table("columns", title, ["by", "value", reference, query], shares, _ROWS_SHOWN))
     if entry["properties"]:
         found += [*_properties(entry), *_classes(entry), *_geometry(entry)]
     if shift := entry["label_shift"]:
@@ -171,7 +187,7 @@ def _gallery(name: str, caption: str, images: Sequence[ShownImage]) -> Gallery:
     return Gallery(
         name,
         caption,
-        [Tile([image["thumbnail"]], f"#{image['index']}\n{image['label'] or ''}") for image in images],
+        [Tile([image["thumbnail"]], image_caption(image)) for image in images],
     )
 
 

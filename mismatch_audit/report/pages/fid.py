@@ -9,7 +9,7 @@ from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.results.common import NoSummary, Provenance
 from mismatch_audit.audits.results.mismatch import FidEntry
 from mismatch_audit.report.blocks import COLOURS, Block, Cell, Figure, Table, Text, mean_sd, number
-from mismatch_audit.report.pages import verdict
+from mismatch_audit.report.pages import consequences, verdict
 from mismatch_audit.report.pages.pairs import dataset_titles, pair_title, split_names, what_was_read
 from mismatch_audit.runtime.words import counted
 
@@ -35,6 +35,7 @@ def blocks(result: Result[FidEntry, NoSummary]) -> list[Block]:
     found = evidence(pairs, result.provenance)
     for entry in result.results:
         found += [*what_was_read(entry, titles[entry["dataset"]]), *verdict.cautions(pairs_of(entry))]
+    found += filter(None, (consequences.outlier_text(pair, titles[pair["dataset"]]) for pair in pairs))
     found += [sentence(pair, options, titles[pair["dataset"]]) for pair in pairs]
     found += dict.fromkeys(
         text for entry in result.results for text in verdict.reservations(pairs_of(entry), options)
@@ -47,8 +48,8 @@ def pairs_of(entry: FidEntry) -> list[FidEntry]:
 
 
 def sentence(entry: FidEntry, options: Mapping[str, Any], dataset: str | None = None) -> Text:
-    effect = ""
-    if entry["ratio"] is not None:
+    effect = consequences.impact_text(entry)
+    if not effect and entry["ratio"] is not None:
         effect = (
             f"{entry['metric']} across the splits is {entry['ratio']:.2f} times that within "
             f"{split_names(entry)[0]}."
@@ -71,6 +72,8 @@ def evidence(entries: Sequence[FidEntry], provenance: Provenance) -> list[Block]
     if not provenance["official_weights"]:
         notes.append("The weights are your own, so the distances are not comparable with published ones.")
     notes.append(f"{metric} depends on the subset size: compare the two distances only with each other.")
+    if "impact" in entries[0]:
+        notes.append("Brackets hold 95% intervals.")
     drawn = [(title, entry) for title, entry in zip(titles, entries, strict=True) if entry["size"]][
         :_MOST_PANELS
     ]
@@ -89,6 +92,11 @@ def evidence(entries: Sequence[FidEntry], provenance: Provenance) -> list[Block]
             f"{metric} from one subset of train to another, and to a subset of test. A dot is a random split.",
             partial(_draw, drawn),
             (min(9.0, 1.6 + 2.2 * len(drawn)), 3.0),
+        ),
+        *(
+            block
+            for place, entry in enumerate(entries)
+            for block in consequences.galleries(entry, f"_{place + 1}" if place else "")
         ),
     ]
 
@@ -150,6 +158,7 @@ def _column(entry: FidEntry) -> dict[str, Cell]:
         "labels: total variation": number(shift["total_variation"], ".1%") if shift else None,
         "labels: p": verdict.p_cell(shift["p_value"]) if shift else None,
         "annotations: p": verdict.p_cell(annotated["p_value"]) if annotated else None,
+        **consequences.impact_cells(entry),
         "verdict": verdict.VERDICTS[entry["mismatch"]],
     }
 

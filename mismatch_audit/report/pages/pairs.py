@@ -1,8 +1,10 @@
 """What a page calls a dataset and a pair of its splits, and what it says of the files that were read."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 
 from mismatch_audit.audits.results.common import Contents, PairKeys
+from mismatch_audit.audits.results.mismatch import NamedImage
 from mismatch_audit.audits.wording import passed_over_text, sizes_text
 from mismatch_audit.report.blocks import Text
 from mismatch_audit.runtime.words import short_name
@@ -30,6 +32,14 @@ def file_suffix(entry: PairKeys) -> str:
     """For the names of a further pair's tables and figures."""
     reference, query = split_names(entry)
     return f"_{query}_in_{reference}"
+
+
+def image_name(image: NamedImage) -> str:
+    return PurePath(image["path"]).name if image["path"] else f"row {image['index']}"
+
+
+def image_caption(image: NamedImage) -> str:
+    return f"{image_name(image)}\n{image['label'] or ''}".strip()
 
 
 def what_was_read(entry: Contents, name: str) -> list[Text]:

@@ -5,7 +5,7 @@ from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.results.common import NoSummary
 from mismatch_audit.audits.results.leaks import ReportEntry
 from mismatch_audit.report.blocks import Block, Text
-from mismatch_audit.report.pages import explain, fid, leaks, verdict
+from mismatch_audit.report.pages import consequences, explain, fid, leaks, verdict
 from mismatch_audit.report.pages.advice import repair
 from mismatch_audit.report.pages.pairs import what_was_read
 from mismatch_audit.runtime.words import short_name
@@ -17,8 +17,9 @@ def blocks(result: Result[ReportEntry, NoSummary]) -> list[Block]:
     findings: list[Block] = []
     for table, explanation in zip(tables, explained, strict=True):
         findings.append(fid.sentence(table, options))
-        if table["mismatch"] or len(tables) == 1:
+        if table["mismatch"] is not False or len(tables) == 1:
             findings += explain.story(explanation)
+        findings += filter(None, [consequences.outlier_text(table)])
     steps = repair(tables, entry["leaks"], options)
     if not steps:
         undecided = any(table["mismatch"] is None for table in tables)

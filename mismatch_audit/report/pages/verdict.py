@@ -26,9 +26,26 @@ def cautions(pairs: Sequence[VerdictKeys]) -> list[Text]:
     """For the pairs of one dataset."""
     name = short_name(pairs[0]["dataset"])
     found = [Text(f"{name}: {note}", "warning") for note in pairs[0]["notes"]]
-    return found + [
-        Text(f"{pair_title(pair)}: {note}", "warning") for pair in pairs for note in _set_aside(pair)
-    ]
+    for pair in pairs:
+        found += [Text(f"{pair_title(pair)}: {note}", "warning") for note in _set_aside(pair)]
+        if used := _images_used(pair):
+            found.append(Text(f"{pair_title(pair)}: {used}", "note"))
+    return found
+
+
+def _images_used(entry: VerdictKeys) -> str:
+    """Nothing if the test used all that were drawn."""
+    drawn = entry.get("n_drawn", entry["n_tested"] + entry["copies"])
+    exact, near, causes = entry["copies"], entry.get("near_copies", 0), []
+    if drawn == entry["n_tested"]:
+        return ""
+    if exact or near:
+        causes.append(f"copies count once ({exact:,} exact and {near:,} near ones were left out)")
+    if cap := entry.get("group_cap"):
+        causes.append(f"the splits' groups differ in size, so each gave at most {counted(cap, 'image')}")
+    elif entry["n_tested"] < drawn - exact - near:
+        causes.append("it needs an image's class on both sides, and its group on one")
+    return f"The test used {entry['n_tested']:,} of the {drawn:,} images drawn: {'; '.join(causes)}."
 
 
 def _set_aside(entry: VerdictKeys) -> list[str]:
@@ -39,18 +56,11 @@ def _set_aside(entry: VerdictKeys) -> list[str]:
         ):
             if lone:
                 notes.append(f"Classes found only in {split}: {listing(lone, 20)}.")
-    if entry["copies"]:
-        note = (
-            "Among the images drawn for the test, "
-            f"{counted(entry['copies'], 'is an exact copy', 'are exact copies')} of another drawn image, and left out."
+    if across := entry.get("pictures_across", entry["copies_across"]):
+        notes.append(
+            f"{counted(across, 'picture was', 'pictures were')} drawn from both splits; "
+            "`audit leaks` counts among all images."
         )
-        if entry["copies_across"]:
-            note += (
-                f" {counted(entry['copies_across'], 'distinct image was', 'distinct images were')} drawn from "
-                "both splits; "
-                "`audit leaks` counts among all images."
-            )
-        notes.append(note)
     if entry["shared_groups"]:
         notes.append(
             f"Leakage: {counted(entry['shared_groups'], 'group has', 'groups have')} images in both splits. "
@@ -75,6 +85,13 @@ def sentence(
     if not entry["mismatch"]:
         return Text(f"{name}: no mismatch found (p = {p_text(entry['p_value'])}). {effect}".strip(), "clear")
     found = []
+    if repeated := entry.get("repeated"):
+        other = reference if repeated["split"] == query else query
+        image = repeated["path"] or f"row {repeated['index']}"
+        found.append(
+            f"one image, {image}, is {repeated['share']:.0%} of {repeated['split']} "
+            f"and {repeated['other_share']:.0%} of {other}"
+        )
     if "images" in entry["reasons"]:
         theirs = f"{reference} images of their class" if shift else f"{reference} images"
         found.append(f"{query} images differ from {theirs} (p = {p_text(entry['p_value'])})")
@@ -97,7 +114,7 @@ def share_text(entry: VerdictKeys, share: ShareKeys) -> str:
 def reservations(pairs: Sequence[VerdictKeys], options: Mapping[str, Any]) -> list[Text]:
     """What could make a mismatch among these pairs of one dataset a false alarm."""
     found, flagged = [], [pair for pair in pairs if pair["mismatch"]]
-    if flagged and not pairs[0]["grouped"]:
+    if any(pair["reasons"] != ["repeats"] for pair in flagged) and not pairs[0]["grouped"]:
         found.append(
             "This assumes independent images: if several share a patient, video or photo, pass --groups."
         )

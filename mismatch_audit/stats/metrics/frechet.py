@@ -1,8 +1,8 @@
 """The Fréchet distance between Gaussians fitted to two sets of features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import torch
 
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.stats.linear import gram
+
+_ROWS_A_BLOCK = 5000
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,18 @@ class Gaussian:
 
 
 def fit_gaussian(features: np.ndarray, device: torch.device | str = "cpu") -> Gaussian:
-    rows = torch.tensor(np.ascontiguousarray(features), device=device).double()
-    mean = rows.mean(dim=0)
-    rows.sub_(mean).div_((len(rows) - 1) ** 0.5)
-    return Gaussian(mean, rows, None) if len(rows) <= rows.shape[1] else Gaussian(mean, None, gram(rows.T))
+    def blocks() -> Iterator[torch.Tensor]:  # so that the features are never all in float64 at once
+        for start in range(0, len(features), _ROWS_A_BLOCK):
+            yield torch.tensor(
+                np.ascontiguousarray(features[start : start + _ROWS_A_BLOCK]), device=device
+            ).double()
+
+    count, width = features.shape
+    mean = torch.stack([block.sum(dim=0) for block in blocks()]).sum(dim=0) / count
+    scaled = (block.sub_(mean).div_((count - 1) ** 0.5) for block in blocks())
+    if count <= width:
+        return Gaussian(mean, torch.cat(list(scaled)), None)
+    return Gaussian(mean, None, reduce(torch.add, (gram(block.T) for block in scaled)))
 
 
 def frechet_terms(a: Gaussian, b: Gaussian) -> tuple[float, float]:
@@ -68,11 +78,3 @@ def frechet_distance(a: Any, b: Any) -> float:
         raise AuditError("The features hold NaN or infinite values.")
     a, b = sorted((a, b), key=lambda x: (len(x), x.sum()))  # so that the order of the arguments cannot matter
     return sum(frechet_terms(fit_gaussian(a), fit_gaussian(b)))
-
-
-def frechet_distances(
-    reference: np.ndarray, others: Sequence[np.ndarray], device: torch.device
-) -> list[float]:
-    """From one set of features to each of several, which share the work on the first."""
-    fitted = fit_gaussian(reference, device)
-    return [sum(frechet_terms(fitted, fit_gaussian(other, device))) for other in others]

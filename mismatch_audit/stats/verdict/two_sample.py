@@ -10,6 +10,8 @@ import scipy.stats
 import torch
 
 from mismatch_audit.stats.linear import standardised
+from mismatch_audit.stats.outliers import property_space
+from mismatch_audit.stats.verdict.label_fit import label_fit
 from mismatch_audit.stats.verdict.permutation import Pool
 from mismatch_audit.stats.verdict.spectrum import principal_axes
 
@@ -24,21 +26,33 @@ def image_statistics(
     features: torch.Tensor, properties: np.ndarray, pool: Pool, contrasts: torch.Tensor
 ) -> dict[str, torch.Tensor]:
     """By name, a value for each row of `contrasts`. Larger is further from one distribution."""
-    features, scores = pool.centred(features), normal_scores(properties, pool, features.device)
-    white_features = whitened(features, _FEATURE_RIDGE * min(1, features.shape[1] / len(features)) ** 2)
+    centred, scores = pool.centred(features), normal_scores(properties, pool, features.device)
+    white_features = whitened(centred, _FEATURE_RIDGE * min(1, features.shape[1] / len(features)) ** 2)
     tails = torch.cat([scores - _TAIL, -scores - _TAIL], dim=1).clamp(min=0)
+    # Ranks forget how far out an image lies, and so cannot see a few that are very odd.
+    values = standardised(property_space(properties, features.device))
     statistics = {
-        "features: kernel": kernel_statistic(features, contrasts),
+        "features: kernel": kernel_statistic(centred, contrasts),
         "features: whitened mean": mean_statistic(white_features, contrasts),
         "features: spread": _largest(contrasts @ white_features.norm(dim=1, keepdim=True)),
         "properties: kernel": kernel_statistic(scores, contrasts),
         "properties: whitened mean": mean_statistic(whitened(scores, _PROPERTY_RIDGE), contrasts),
         "properties: largest": _largest(contrasts @ scores),
         "properties: tails": _largest(contrasts @ tails),
+        "values: whitened mean": mean_statistic(whitened(pool.centred(values), 0.02), contrasts),
+        "values: neighbours": _neighbour_statistic(whitened(pool.centred(values), 0.3), contrasts, 4),
+        "values: close neighbours": _neighbour_statistic(values, contrasts, 24),
     }
     if len(pool.classes) > 1:
-        statistics["features: one class"] = _worst_class(white_features, pool, contrasts)
-        statistics["properties: one class"] = _worst_class(scores, pool, contrasts)
+        fit = label_fit(features, torch.as_tensor(pool.labels, device=features.device))
+        fit = normal_scores(fit.cpu().numpy().round(5), pool, features.device)
+        statistics |= {
+            "features: one class": _worst_class(white_features, pool, contrasts),
+            "properties: one class": _worst_class(scores, pool, contrasts),
+            "label fit: mean": _largest(contrasts @ fit[:, :1]),
+            "label fit: low scores": _largest(contrasts @ fit[:, :1].clamp(max=0)),
+            "label fit: low leads": _largest(contrasts @ fit[:, 1:].clamp(max=0)),
+        }
     return statistics
 
 
@@ -60,14 +74,19 @@ def mean_statistic(x: torch.Tensor, contrasts: torch.Tensor) -> torch.Tensor:
     return (contrasts @ x).square().sum(dim=1) - contrasts.square() @ x.square().sum(dim=1)
 
 
-def kernel_statistic(x: torch.Tensor, contrasts: torch.Tensor) -> torch.Tensor:
-    """The squared MMD with a Gaussian kernel at the median distance, a tile of the kernel at a time."""
-    sample = x[:: max(1, len(x) // _BANDWIDTH_ROWS)]
-    median = torch.pdist(sample).square().median().clamp(min=1e-12)
+def _neighbour_statistic(x: torch.Tensor, contrasts: torch.Tensor, sharpness: float) -> torch.Tensor:
+    """Do rows that point the same way lie in the same split? The kernel is exp(sharpness × (cosine − 1))."""
+    return kernel_statistic(torch.nn.functional.normalize(x, dim=1), contrasts, 2 / sharpness)
+
+
+def kernel_statistic(x: torch.Tensor, contrasts: torch.Tensor, width: float | None = None) -> torch.Tensor:
+    """The squared MMD with the kernel exp(−distance² / width), a tile at a time. The width defaults to the median."""
+    if width is None:
+        width = float(torch.pdist(x[:: max(1, len(x) // _BANDWIDTH_ROWS)]).square().median().clamp(min=1e-12))
     total = torch.zeros(len(contrasts), device=x.device)
     for i in range(0, len(x), _TILE):
         for j in range(i, len(x), _TILE):
-            kernel = torch.exp(-torch.cdist(x[i : i + _TILE], x[j : j + _TILE]).square() / median)
+            kernel = torch.exp(-torch.cdist(x[i : i + _TILE], x[j : j + _TILE]).square() / width)
             kernel = kernel.triu(1) if i == j else kernel
             total += ((contrasts[:, i : i + _TILE] @ kernel) * contrasts[:, j : j + _TILE]).sum(dim=1)
     return total

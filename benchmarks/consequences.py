@@ -1,0 +1,43 @@
+"""On random splits, how often do `impact`'s intervals cover zero, and how often is any image called an outlier?"""
+
+import argparse
+import json
+
+import numpy as np
+import torch
+
+from benchmarks.false_alarms import SEED, null_cases
+from mismatch_audit.audits.consequences import impact_of, outliers_of
+from mismatch_audit.stats.verdict.sample import Sample, select
+
+CPU = torch.device("cpu")
+
+
+def outcome(sample: Sample, seed: int) -> list[bool]:
+    impact, outliers = (
+        impact_of(sample, select(sample, seed).independent, seed, CPU),
+        outliers_of(sample, CPU),
+    )
+    intervals = (impact["accuracy_drop_ci"], impact["png_gap_ci"])
+    return [
+        *(bool(each and each[0] <= 0 <= each[1]) for each in intervals),
+        bool(outliers and outliers.confirmed.any()),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dataset", default="cifar10")
+    parser.add_argument("--crops", required=True, help="an npz of images, labels and groups")
+    parser.add_argument("--draws", type=int, default=500)
+    arguments = parser.parse_args()
+    figures = {}
+    for name, draw in null_cases(arguments.dataset, arguments.crops)[0].items():
+        found = [outcome(draw(np.random.default_rng([SEED, k])), k) for k in range(arguments.draws)]
+        keys = ("accuracy_drop covered", "png_gap covered", "any outlier")
+        figures[name] = dict(zip(keys, np.mean(found, axis=0).tolist(), strict=True))
+    print(json.dumps(figures, indent=1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,160 @@
+"""In words: how much a mismatch matters, and the images that are unlike anything in train."""
+
+from dataclasses import dataclass
+
+from mismatch_audit.audits.results.common import Interval
+from mismatch_audit.audits.results.mismatch import FidEntry, Impact
+from mismatch_audit.report.blocks import Block, Cell, Gallery, Table, Text, Tile
+from mismatch_audit.report.pages.pairs import image_caption, pair_title, split_names
+from mismatch_audit.runtime.errors import listing
+from mismatch_audit.runtime.words import counted
+
+# A figure that moves by less is not worth a repair.
+ACCURACY_MATTERS = 2.0  # percentage points
+PNG_MATTERS = 0.05  # bits per dimension
+
+
+@dataclass(frozen=True)
+class _Figure:
+    name: str
+    value: float
+    interval: list[float]
+    matters: float
+    digits: int
+    unit: str
+
+    @property
+    def most(self) -> float:
+        return max(map(abs, self.interval))
+
+    @property
+    def distorted(self) -> bool:
+        return self.interval[0] * self.interval[1] > 0 and abs(self.value) >= self.matters
+
+    def amount(self, value: float) -> str:
+        return f"{abs(value):.{self.digits}f} {self.unit}"
+
+    def span(self) -> str:
+        low, high = sorted(map(abs, self.interval))
+        return f"95% interval {low:.{self.digits}f} to {high:.{self.digits}f}"
+
+
+def _figures(impact: Impact) -> list[_Figure]:
+    found = []
+    if impact["accuracy_drop"] is not None and (interval := impact["accuracy_drop_ci"]):
+        found.append(_Figure("accuracy", impact["accuracy_drop"], interval, ACCURACY_MATTERS, 1, "points"))
+    if impact["png_gap"] is not None and (interval := impact["png_gap_ci"]):
+        found.append(
+            _Figure("likelihoods", impact["png_gap"], interval, PNG_MATTERS, 3, "bits per dimension")
+        )
+    return found
+
+
+def impact_text(entry: FidEntry) -> str:
+    """Which figures a mismatch distorts, in which direction and by how much."""
+    if not entry["mismatch"] or "impact" not in entry:
+        return ""
+    (reference, query), figures = split_names(entry), _figures(entry["impact"])
+    told = [_distortion(figure, reference, query) for figure in figures if figure.distorted]
+    if "repeats" in entry["reasons"]:
+        told.insert(0, "Every figure on that split is partly about that one image.")
+    if "labels" in entry["reasons"]:
+        told.insert(0, "Overall scores on the two splits are not comparable, since their labels differ.")
+    if not figures:
+        return " ".join(
+            [*told, "There are too few images or groups to say what it does to a model's figures."]
+        )
+    small = [figure for figure in figures if not figure.distorted and figure.most < figure.matters]
+    unsure = [figure for figure in figures if not figure.distorted and figure not in small]
+
+    def bounds(some: list[_Figure]) -> str:
+        return " and ".join(f"{figure.name} by up to {figure.amount(figure.most)}" for figure in some)
+
+    if small and not told and not unsure:
+        names = " or ".join(figure.name for figure in small)
+        return f"The shift is real, but too small to matter for {names}: it could move {bounds(small)}."
+    if small:
+        told.append(f"Within classes it could move {bounds(small)}, which is too small to matter.")
+    if unsure:
+        names = " or ".join(figure.name for figure in unsure)
+        told.append(f"No distortion of {names} is evident, but it could move {bounds(unsure)}.")
+    return " ".join(told)
+
+
+def _distortion(figure: _Figure, reference: str, query: str) -> str:
+    size = f"{figure.amount(figure.value)} ({figure.span()})"
+    if figure.name == "accuracy":
+        way = "lower" if figure.value > 0 else "higher"
+        return f"It distorts accuracy: a linear probe scores {size} {way} on {query} than on held-out {reference}."
+    way, look = ("more", "worse") if figure.value > 0 else ("less", "better")
+    return (
+        f"It distorts likelihoods: as PNG, {query} images take {size} {way} than {reference} images, "
+        f"so a generative model will look {look} on {query}."
+    )
+
+
+def impact_cells(entry: FidEntry) -> dict[str, Cell]:
+    """Rows of the table."""
+
+    def cell(value: float | None, interval: Interval, digits: int) -> str | None:
+        if value is None:
+            return None
+        span = f" [{interval[0]:+.{digits}f}, {interval[1]:+.{digits}f}]" if interval else ""
+        return f"{value:+.{digits}f}{span}"
+
+    impact = entry.get("impact")
+    return {
+        "probe accuracy, train − test, points": impact
+        and cell(impact["accuracy_drop"], impact["accuracy_drop_ci"], 1),
+        "PNG size, test − train, bits per dimension": impact
+        and cell(impact["png_gap"], impact["png_gap_ci"], 3),
+    }
+
+
+def outlier_text(entry: FidEntry, dataset: str | None = None) -> Text | None:
+    if not (search := entry.get("outlier_search")):
+        return None
+    name, (reference, query), found = pair_title(entry, dataset), split_names(entry), entry["outliers"]
+    if found:
+        files = listing((each["path"] or f"row {each['index']}" for each in found), 3)
+        return Text(
+            f"{name}: {len(found):,} of the {search['n_test']:,} {query} images that were looked at are unlike "
+            f"anything in {reference}: {files}. Expect up to a tenth of them to be chance.",
+            "warning",
+        )
+    text = f"{name}: no {query} image was confirmed to be unlike anything in {reference}."
+    if (fewest := search["fewest_confirmable"]) > 1:
+        text += (
+            f" With {counted(search['n_train'], 'image')}, {reference} is too small to confirm fewer than "
+            f"{fewest:,} such images; the page shows the most unusual."
+        )
+    return Text(text, "note")
+
+
+def galleries(entry: FidEntry, suffix: str = "") -> list[Block]:
+    (reference, query), found = split_names(entry), list[Block]()
+    if repeated := entry.get("repeated"):
+        caption = f"The image that is {repeated['share']:.0%} of {repeated['split']}."
+        found.append(
+            Gallery(f"repeated{suffix}", caption, [Tile([repeated["thumbnail"]], image_caption(repeated))])
+        )
+    if search := entry.get("outlier_search"):
+        tiles = [
+            Tile(
+                [image["thumbnail"]],
+                f"{'outlier, ' if image['confirmed'] else ''}p {image['p_value']:.2g}\n{image_caption(image)}",
+            )
+            for image in search["most_unusual"]
+        ]
+        caption = (
+            f"The {query} images least like {reference}. p is the share of {reference} that is as unusual."
+        )
+        found.append(Gallery(f"most_unusual{suffix}", caption, tiles))
+    if outliers := entry.get("outliers"):
+        rows: list[list[Cell]] = [
+            [each["index"], each["path"], each["label"], each["p_value"]] for each in outliers
+        ]
+        found.append(
+            Table(f"outliers{suffix}", "Outliers", ["index", "path", "label", "p_value"], rows, shown=0)
+        )
+    return found

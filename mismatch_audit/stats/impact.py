@@ -1,0 +1,85 @@
+"""What a difference between two splits does to a figure that is a mean over images, such as an accuracy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+import scipy.stats
+import torch
+
+from mismatch_audit.stats.linear import codes, ranks_within, ridge_weights, standardised
+from mismatch_audit.stats.paired import FEWEST_UNITS
+from mismatch_audit.stats.verdict.permutation import Pool, make_pool
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Difference:
+    value: float
+    interval: tuple[float, float] | None  # None with too few groups
+
+
+def difference_within_classes(values: np.ndarray, pool: Pool) -> Difference | None:
+    """Test's mean less train's, averaged over the classes with the weights n_train n_test / n of each.
+
+    The interval is from the jackknife that leaves out one group at a time.
+    """
+    if not len(values):
+        return None
+    test = pool.in_test.astype(float)
+    terms = np.stack([1 - test, test, values * (1 - test), values * test], axis=1)
+    cells = codes(pool.groups * len(pool.classes) + pool.labels)  # a group's rows of one class
+    first = np.unique(cells, return_index=True)[1]
+    of_class, of_cell = (_sums(terms, numbers) for numbers in (pool.labels, cells))
+
+    whole = _weighted_difference(of_class)
+    numerator, weight = whole.sum(axis=0)
+    estimate = float(numerator / weight)
+    units = min(len(np.unique(pool.groups[side])) for side in (pool.in_test, ~pool.in_test))
+    if units < FEWEST_UNITS:
+        return Difference(estimate, None)
+    labels = pool.labels[first]
+    changes = _sums(_weighted_difference(of_class[labels] - of_cell) - whole[labels], pool.groups[first])
+    without = (numerator + changes[:, 0]) / (weight + changes[:, 1])
+    reach = scipy.stats.t.ppf((1 + CONFIDENCE) / 2, units - 1) * np.linalg.norm(without - estimate)
+    return Difference(estimate, (estimate - float(reach), estimate + float(reach)))
+
+
+def _sums(terms: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    return scipy.sparse.csr_array((np.ones(len(numbers)), (numbers, np.arange(len(numbers))))) @ terms
+
+
+def _weighted_difference(sums: np.ndarray) -> np.ndarray:
+    """From each class's two counts and two sums to its weight times its difference, and its weight."""
+    n_train, n_test, train, test = sums.T
+    both = np.stack([n_train * test - n_test * train, n_train * n_test], axis=1)
+    return both / np.maximum(n_train + n_test, 1)[:, None]
+
+
+def probe_predictions(seen: torch.Tensor, labels: np.ndarray, unseen: torch.Tensor) -> np.ndarray:
+    """The classes that ridge regression on the standardised `seen` features gives the `unseen`."""
+    classes, numbers = np.unique(labels, return_inverse=True)
+    targets = torch.nn.functional.one_hot(torch.as_tensor(numbers, device=seen.device)).float()
+    bias = targets.mean(dim=0)
+    weights = ridge_weights(standardised(seen), targets - bias, penalty=seen.shape[1])
+    return classes[(standardised(unseen, seen) @ weights + bias).argmax(dim=1).cpu().numpy()]
+
+
+def accuracy_drop(features: torch.Tensor, pool: Pool, rng: np.random.Generator) -> Difference | None:
+    """A probe's accuracy on held-out train less that on test, in percentage points.
+
+    It learns from half of train's groups. Cross-validation would use more, but its errors are not independent.
+    """
+    if len(pool.classes) < 2:
+        return None
+    first = np.unique(pool.groups, return_index=True)[1]
+    turns = ranks_within(2 * pool.labels[first] + pool.in_test[first], rng.random(len(first)))
+    learnt = ~pool.in_test & (turns[pool.groups] % 2 == 0)  # dealt in turn, so that each class is halved
+    others = np.flatnonzero(~learnt)
+    scored, rows = make_pool(pool.in_test[others], pool.labels[others], pool.groups[others])
+    if not len(rows):
+        return None
+    rows, seen = others[rows], np.flatnonzero(learnt)
+    wrong = probe_predictions(features[seen], pool.labels[seen], features[rows]) != pool.labels[rows]
+    return difference_within_classes(100.0 * wrong, scored)

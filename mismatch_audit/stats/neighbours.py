@@ -1,0 +1,40 @@
+"""Each row's nearest rows, a tile of distances at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+_CELLS_A_TILE = 2**24
+
+
+def squared_distances(rows: torch.Tensor, among: torch.Tensor) -> Iterator[tuple[slice, torch.Tensor]]:
+    """Runs of `rows`, each with its squared distances to all of `among`."""
+    centre = among.mean(dim=0)  # distances are taken from products, which a large mean would round
+    among, size = among - centre, max(1, _CELLS_A_TILE // len(among))
+    lengths = torch.linalg.vector_norm(among, dim=1).square()
+    for start in range(0, len(rows), size):
+        tile = rows[start : start + size] - centre
+        squares = torch.addmm(lengths, tile, among.T, alpha=-2)
+        yield slice(start, start + size), squares.add_(tile.square().sum(dim=1, keepdim=True))
+
+
+def nearest(
+    rows: torch.Tensor,
+    among: torch.Tensor,
+    count: int,
+    groups: tuple[np.ndarray, np.ndarray] | None = None,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """(rows, count): the distances to the nearest of `among`, ascending, and their numbers.
+
+    `groups` are those of the two. A row of one's own group is infinitely far.
+    """
+    sides = None if groups is None else [torch.as_tensor(each, device=rows.device) for each in groups]
+    distances, numbers = [], []
+    for at, squares in squared_distances(rows, among):
+        if sides is not None:
+            squares.masked_fill_(sides[0][at, None] == sides[1], torch.inf)
+        found = squares.topk(min(count, len(among)), largest=False)
+        distances.append(found.values.clamp(min=0).sqrt())
+        numbers.append(found.indices)
+    return torch.cat(distances), torch.cat(numbers)
