@@ -12,7 +12,7 @@ import torch
 from mismatch_audit.runtime.devices import resolve_compute
 
 # Each is a module of this package with a function `measure(dataset, device)`.
-PARTS = ["extraction", "distances", "verdict", "whole_audit", "photos", "training", "leaks"]
+PARTS = ["extraction", "distances", "verdict", "whole_audit", "photos", "training", "leaks", "samples"]
 PEERS = ("torch", "torch-fidelity", "dataeval", "scikit-image")
 
 

@@ -1,69 +1,99 @@
 """What a mismatch does to likelihoods: Figure 2b and 2c of the SVHN paper, for any dataset."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.stats
 
 from mismatch_audit.audits.options import BpdOptions
+from mismatch_audit.audits.own_scores import OwnScores, as_bpd, called, own_scores
 from mismatch_audit.audits.result import Result, provenance, thumbnail
-from mismatch_audit.audits.results import training
 from mismatch_audit.audits.results.common import Provenance
 from mismatch_audit.audits.results.training import BpdEntry, Gap, VariantSummary
-from mismatch_audit.audits.variants import Variants, model_names, open_pair, run_of, train_all, variants_of
+from mismatch_audit.audits.variants import (
+    Variant,
+    Variants,
+    model_names,
+    open_pair,
+    pixels_of,
+    run_of,
+    train_all,
+    variants_of,
+)
 from mismatch_audit.data.decode import encode_png
+from mismatch_audit.models.autoregressive import AutoregressiveConfig
+from mismatch_audit.models.vae import VAEConfig
 from mismatch_audit.models.vdm import VDMConfig
 from mismatch_audit.runtime.errors import AuditError, check_choice
 from mismatch_audit.runtime.executors import Cluster
 from mismatch_audit.runtime.options import takes
-from mismatch_audit.runtime.progress import say
-from mismatch_audit.stats.paired import paired_interval
-from mismatch_audit.training import ranks
-from mismatch_audit.training.density import Density, DensityJob, density_task, train_density
+from mismatch_audit.runtime.progress import say, track
+from mismatch_audit.stats.paired import paired_interval, predicted_gap
+from mismatch_audit.training import pretrained, ranks
+from mismatch_audit.training.autoregressive import AutoregressiveJob, train_autoregressive
+from mismatch_audit.training.density import Density, DensityJob, density_task, train_density, untrained
 from mismatch_audit.training.density_presets import DENSITY_MODELS, SCORED_PAIRS, DensityPreset
 from mismatch_audit.training.loop import Run, check_folder
 
 PNG = "png"
-LARGEST_SIDE = 64  # without --resolution
-Scored = dict[str, np.ndarray]  # by variant: (2, N) rows, of train and of test images to pair
+LARGEST_SIDE = 64  # that is held in memory without --resolution
 Key = tuple[str, str]  # model and variant
+
+
+@dataclass(frozen=True)
+class Scored:
+    rows: np.ndarray  # (2, N): of train and of test images to pair
+    density: Density
 
 
 @takes(BpdOptions)
 def audit_bpd(options: BpdOptions) -> Result[BpdEntry, VariantSummary]:
-    """Train density models on a dataset and on its remix, and compare train and test bits per dimension.
+    """Compare train and test bits per dimension, under models trained here, pretrained ones, or your own.
 
-    `output` is where checkpoints go; without it they go to the cache. See docs/likelihood.md.
+    Models are trained on the dataset and on its remix. `output` is where checkpoints go; without it they go to the
+    cache. `scores` is a file, an array, a function from uint8 NHWC images to one value each, or a list of those. To
+    train the VDM beside it, give `model=["vdm"]`. See docs/likelihood.md.
     """
-    names = model_names(options.model)
-    presets = _presets(names, options)
+    names = [] if options.scores is not None and options.model == "vdm" else model_names(options.model)
+    loaded = [name for name in names if name not in (*DENSITY_MODELS, PNG) and pretrained.is_pretrained(name)]
+    presets = _presets([name for name in names if name not in loaded], options)
     cluster = Cluster(options.scheduler, options.workers, options.device)
-    run = run_of(options, "--no-remix, or a smaller --resolution")
+    run = run_of(options, "--model autoregressive, --no-remix, or a smaller --resolution")
     with ranks.joined(run.compute.device):
         processes = ranks.world_size()
         if cluster.remote and processes > 1:
             raise AuditError("Under torchrun, leave out --scheduler and --workers.")
-        variants = variants_of(open_pair(options), options, LARGEST_SIDE)
-        scored = _scored(variants, options)
-        densities = _train(_jobs(presets, variants, scored, run, options), variants, cluster, options)
-    if PNG in names:
-        densities |= {
-            (PNG, variant): _png_baseline(variants.images(rows)) for variant, rows in scored.items()
-        }
+        pair, models = open_pair(options), list(map(pretrained.load_pretrained, loaded))
+        own = own_scores(pair, options, names)
+        any_size = all(isinstance(preset.config, AutoregressiveConfig) for preset in presets.values())
+        pixels = pixels_of(pair, options, LARGEST_SIDE, may_stream=any_size)
+        for model in models:
+            pretrained.check_fit(model, pixels)
+        # A model that was trained elsewhere has seen most of a remix's test images.
+        variants = variants_of(pair, options, pixels, remix=len(loaded) < len(names) and not options.no_remix)
+        size = options.size or SCORED_PAIRS[options.preset]
+        rows = {variant.name: _paired(variant, size, options.seed) for variant in variants.each}
 
-    groups = variants.pair.dataset.groups
-    entries, per_image = [], {f"{variant}_rows": rows for variant, rows in scored.items()}
+        scored = {(each.name, "original"): _own(each, variants, options) for each in own}
+        for (name, variant), density in _trained(presets, variants, rows, run, cluster, options).items():
+            scored[name, variant] = Scored(rows[variant], density)
+        for model in models:
+            places, draws = variants.places(rows["original"]), pretrained.DRAWS[options.preset]
+            density = pretrained.score_pretrained(model, pixels, places, draws, run)
+            scored[model.name, "original"] = Scored(rows["original"], density)
+    png = _png_bpd(variants, [*(each.rows for each in scored.values()), *(rows.values() if names else ())])
+    if PNG in names:
+        scored |= {(PNG, variant): Scored(each, untrained(png[each])) for variant, each in rows.items()}
+
+    names += [each.name for each in own]
+    entries, per_image = [], {f"{variant}_rows": each for variant, each in rows.items()}
     for name in names:
-        for variant in variants.each:
-            density, rows = densities[name, variant.name], scored[variant.name]
-            entries.append(
-                _entry(
-                    variants.keys(name, variant),
-                    density,
-                    None if groups is None else groups[rows],
-                    options.alpha,
-                )
-            )
-            per_image[f"{variant.name}_{name}"] = density.bpd[-1]
+        for each in (each for each in variants.each if (name, each.name) in scored):
+            found = scored[name, each.name]
+            entries.append(_entry(name, each, found, png[found.rows], variants, options.alpha))
+            per_image[f"{each.name}_{name}"] = found.density.bpd[-1]
+            if found.rows is not rows[each.name]:
+                per_image[f"{each.name}_{name}_rows"] = found.rows
     made: Provenance = {
         **provenance(options, run.compute, model=names),
         "data": variants.data_hashes,
@@ -76,7 +106,7 @@ def _presets(names: list[str], options: BpdOptions) -> dict[str, DensityPreset]:
     """Of the models that are trained, under the user's options."""
     presets = {}
     for name in names:
-        check_choice("--model", name, [*DENSITY_MODELS, PNG])
+        check_choice("--model", name, [*DENSITY_MODELS, PNG, f"{pretrained.PREFIX}NAME"])
         if name != PNG:
             preset = DENSITY_MODELS[name][options.preset]
             recipe = preset.recipe.overridden(epochs=options.epochs, batch_size=options.batch_size)
@@ -84,67 +114,104 @@ def _presets(names: list[str], options: BpdOptions) -> dict[str, DensityPreset]:
             if isinstance(preset.config, VDMConfig):
                 config = replace(preset.config, learn_schedule=options.learn_schedule)
                 presets[name] = replace(presets[name], config=config)
-    diffusions = sum(isinstance(preset.config, VDMConfig) for preset in presets.values())
-    if options.importance_samples and diffusions == len(presets):
+    kinds = {type(preset.config) for preset in presets.values()}
+    if options.importance_samples and VAEConfig not in kinds:
         raise AuditError("--importance-samples applies to the VAEs. Add --model vae or --model vae-resnet.")
-    if options.learn_schedule and not diffusions:
+    if options.learn_schedule and VDMConfig not in kinds:
         raise AuditError("--learn-schedule applies to the diffusion model. Add --model vdm.")
     return presets
 
 
-def _scored(variants: Variants, options: BpdOptions) -> Scored:
-    size = options.size or SCORED_PAIRS[options.preset]
-    return {
-        v.name: np.stack(v.scored(min(size, len(v.train), len(v.test)), options.seed)) for v in variants.each
-    }
+def _paired(variant: Variant, size: int, seed: int) -> np.ndarray:
+    return np.stack(variant.scored(min(size, len(variant.train), len(variant.test)), seed))
 
 
-def _jobs(
-    presets: dict[str, DensityPreset], variants: Variants, scored: Scored, run: Run, options: BpdOptions
-) -> dict[Key, DensityJob]:
-    arrays = {
-        v.name: (variants.images(v.train), variants.images(scored[v.name])) for v in variants.each if presets
-    }
-    return {
-        (name, variant): DensityJob(
-            label=f"{name} {variant}",
-            config=preset.config,
-            recipe=preset.recipe,
-            train=train,
-            pairs=pairs,
-            points=preset.points,
-            run=run,
-            importance_samples=options.importance_samples,
+def _own(scores: OwnScores, variants: Variants, options: BpdOptions) -> Scored:
+    """Stored values cost nothing, so as many are used as can be paired."""
+    original, values = variants.each[0], scores.values
+    if values is None:
+        rows = _paired(original, options.size or SCORED_PAIRS[options.preset], options.seed)
+        found = called(scores, variants.pixels.stream(variants.places(rows.ravel())), rows.size).reshape(
+            2, -1
         )
-        for name, preset in presets.items()
-        for variant, (train, pairs) in arrays.items()
-    }
+    else:
+        train, test = (side[~np.isnan(values[side])] for side in (original.train, original.test))
+        rows = _paired(replace(original, train=train, test=test), options.size or len(train), options.seed)
+        found = values[rows]
+    dimensions = variants.pixels.dimensions(variants.places(rows))
+    return Scored(rows, untrained(as_bpd(found, dimensions, options.unit, scores.name)))
 
 
-def _train(
-    jobs: dict[Key, DensityJob], variants: Variants, cluster: Cluster, options: BpdOptions
+def _trained(
+    presets: dict[str, DensityPreset],
+    variants: Variants,
+    rows: dict[str, np.ndarray],
+    run: Run,
+    cluster: Cluster,
+    options: BpdOptions,
 ) -> dict[Key, Density]:
-    if not jobs:
-        return {}
+    jobs, streaming = dict[Key, DensityJob](), dict[Key, AutoregressiveJob]()
+    for variant in variants.each:
+        train, pairs = variants.places(variant.train), variants.places(rows[variant.name])
+        arrays = None  # shared by the variant's jobs
+        for name, preset in presets.items():
+            label = f"{name} {variant.name}"
+            if isinstance(preset.config, AutoregressiveConfig):
+                streaming[name, variant.name] = AutoregressiveJob(
+                    label=label,
+                    config=preset.config,
+                    recipe=preset.recipe,
+                    pixels=variants.pixels,
+                    train=train,
+                    pairs=pairs,
+                    points=preset.points,
+                    run=run,
+                )
+                continue
+            arrays = arrays or (variants.pixels.stacked(train), variants.pixels.stacked(pairs))
+            jobs[name, variant.name] = DensityJob(
+                label=label,
+                config=preset.config,
+                recipe=preset.recipe,
+                train=arrays[0],
+                pairs=arrays[1],
+                points=preset.points,
+                run=run,
+                importance_samples=options.importance_samples,
+            )
     if options.output is not None:
         for job in jobs.values():
             check_folder(density_task(job), job.recipe, job.run)
-    run = next(iter(jobs.values())).run
-    say(f"Preset {options.preset} on {run.compute}: {variants}; trainings: {len(jobs)}.")
-    return dict(zip(jobs, train_all(train_density, list(jobs.values()), cluster, run.faster), strict=True))
+    if presets:
+        say(f"Preset {options.preset} on {run.compute}: {variants}; trainings: {len(jobs) + len(streaming)}.")
+    if jobs and not streaming and run.compute.device.type == "cpu":
+        say("On a CPU, --model autoregressive is several times faster, and fits better.")
+    # These read the dataset as they go, which a cluster's workers cannot.
+    found = {key: train_autoregressive(job) for key, job in streaming.items()}
+    if jobs:
+        found |= zip(jobs, train_all(train_density, list(jobs.values()), cluster, run.faster), strict=True)
+    return found
 
 
-def _png_baseline(pairs: np.ndarray) -> Density:
-    bpd = np.array([[8 * len(encode_png(image)) / image.size for image in side] for side in pairs])
-    return Density(images_seen=[0], bpd=[bpd], importance_weighted=None, samples=pairs[0, :0])
+def _png_bpd(variants: Variants, scored: list[np.ndarray]) -> np.ndarray:
+    """By row of the dataset, for those that were scored."""
+    rows, bpd = np.unique(np.concatenate(scored, axis=1)), np.full(len(variants.pair.dataset), np.nan)
+    with track("Sizes as PNG", len(rows)) as advance:
+        for place, image in variants.pixels.stream(variants.places(rows)):
+            bpd[rows[place]] = 8 * len(encode_png(image)) / image.size
+            advance(1)
+    return bpd
 
 
-def _entry(keys: training.Variant, density: Density, groups: np.ndarray | None, alpha: float) -> BpdEntry:
-    """`groups` is shaped (2, N), like the scored rows."""
+def _entry(
+    name: str, variant: Variant, scored: Scored, png: np.ndarray, variants: Variants, alpha: float
+) -> BpdEntry:
+    """`png` is shaped (2, N), like the scored rows."""
+    density, groups = scored.density, variants.pair.dataset.groups
 
     def gap(bpd: np.ndarray) -> Gap:
         train, test = bpd.astype(np.float64)
-        train_groups, test_groups = (None, None) if groups is None else groups
+        train_groups, test_groups = (None, None) if groups is None else groups[scored.rows]
         interval = paired_interval(test - train, train_groups, test_groups, alpha)
         return {
             "train_bpd": train.mean(),
@@ -154,10 +221,18 @@ def _entry(keys: training.Variant, density: Density, groups: np.ndarray | None, 
         }
 
     final, weighted = gap(density.bpd[-1]), density.importance_weighted
+    bpd = density.bpd[-1].astype(np.float64)
+    flipped = None if final["gap_ci"] is None else final["gap_ci"][1] < 0
+    train_se, test_se = scipy.stats.sem(bpd, axis=1) if bpd.shape[1] > 1 else (None, None)
     return {
-        **keys,
+        **variants.keys(name, variant),
         **final,
-        "flipped": None if final["gap_ci"] is None else final["gap_ci"][1] < 0,
+        "flipped": flipped,
+        "inconclusive": flipped is not None and not flipped and bool(bpd.mean() > png.mean()),
+        "train_se": train_se,
+        "test_se": test_se,
+        "png_bpd": png.mean(),
+        "gap_from_png": predicted_gap(bpd, png),
         "size": density.bpd[-1].shape[1],
         "importance_weighted": None if weighted is None else gap(weighted),
         "curve": [

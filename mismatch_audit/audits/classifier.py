@@ -11,7 +11,15 @@ from mismatch_audit.audits.result import Result, provenance
 from mismatch_audit.audits.results import training
 from mismatch_audit.audits.results.common import Provenance
 from mismatch_audit.audits.results.training import ClassifierEntry, Scores, VariantSummary
-from mismatch_audit.audits.variants import Variants, model_names, open_pair, run_of, train_all, variants_of
+from mismatch_audit.audits.variants import (
+    Variants,
+    model_names,
+    open_pair,
+    pixels_of,
+    run_of,
+    train_all,
+    variants_of,
+)
 from mismatch_audit.data.comparison import Comparison
 from mismatch_audit.models.classifiers import check_classifier
 from mismatch_audit.runtime.errors import AuditError, listing
@@ -63,7 +71,7 @@ def audit_classifier(options: ClassifierOptions) -> Result[ClassifierEntry, Vari
     run = run_of(options, "--seeds 1, or a smaller --resolution")
     pair = open_pair(options)
     notes = _check_labels(pair)
-    variants = variants_of(pair, options, LARGEST_SIDE)
+    variants = variants_of(pair, options, pixels_of(pair, options, LARGEST_SIDE), remix=not options.no_remix)
 
     jobs = _jobs(names, variants, recipe, run, options)
     if options.output is not None:

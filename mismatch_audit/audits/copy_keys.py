@@ -18,6 +18,7 @@ from mismatch_audit.audits.results.leaks import (
     SuggestedGroups,
     TransformKeys,
 )
+from mismatch_audit.copies.aligning.transform import Transform
 from mismatch_audit.copies.by_aligning import AlignedSearch
 from mismatch_audit.copies.related import AUTO, suggestions_for
 from mismatch_audit.copies.search import Copy, Search
@@ -49,13 +50,12 @@ def _sides(copy: Copy, dataset: Dataset, other: Dataset) -> tuple[_Image, _Image
             "ssim": copy.ssim,
             "conflict": conflict,
             "similarity": copy.similarity,
-            "transform": _transform(copy),
+            "transform": transform_keys(copy.transform),
         },
     )
 
 
-def _transform(copy: Copy) -> TransformKeys:
-    own = copy.transform
+def transform_keys(own: Transform) -> TransformKeys:
     shift = [round(each, 3) + 0.0 for each in own.shift]  # the sum turns -0.0 into 0.0
     return {
         "mirror": own.mirror,
@@ -124,7 +124,7 @@ def examples(copies: Sequence[Copy], search: Search, other: Search) -> list[Exam
                 "exact": copy.exact,
                 "ssim": copy.ssim,
                 "similarity": copy.similarity,
-                "transform": _transform(copy),
+                "transform": transform_keys(copy.transform),
             }
         )
     return found

@@ -18,7 +18,7 @@ from mismatch_audit.audits.copy_keys import (
     examples,
     suggested_keys,
 )
-from mismatch_audit.audits.opening import modes_of, open_dataset, pair_keys, reading_only
+from mismatch_audit.audits.opening import for_other_images, modes_of, open_dataset, pair_keys
 from mismatch_audit.audits.options import LeaksOptions
 from mismatch_audit.audits.result import Result, data_hash, provenance
 from mismatch_audit.audits.results.common import NoSummary, Provenance
@@ -40,9 +40,6 @@ from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
 
-# These describe the dataset itself, and not those of --against.
-_OURS_ALONE = {"groups": None, "label_column": None, "file_column": None, "masks": None}
-
 
 @dataclass(frozen=True)
 class Copies:
@@ -59,10 +56,7 @@ def audit_leaks(options: LeaksOptions) -> Result[LeaksEntry, NoSummary]:
     compute = resolve_compute(options.device, "fp32")
     source = FeatureSource(options, options) if options.extractor else None
     opened = [open_dataset(options.dataset, options, source)]
-    opened += [
-        open_dataset(other, reading_only(options, **_OURS_ALONE), source)
-        for other in _listed(options.against)
-    ]
+    opened += [open_dataset(other, for_other_images(options), source) for other in _listed(options.against)]
     destination = None
     if options.write_clean is not None:
         read = [path for other, _ in opened[1:] for path in other.origin.paths]

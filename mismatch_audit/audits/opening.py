@@ -80,6 +80,11 @@ def reading_only(options: ReadOptions, **changes: Any) -> SplitOptions:
     )
 
 
+def for_other_images(options: ReadOptions) -> SplitOptions:
+    """The options for images that a dataset is compared with, without those that describe the dataset alone."""
+    return reading_only(options, groups=None, label_column=None, file_column=None, masks=None)
+
+
 def _without_unreadable(dataset: Dataset, kept: np.ndarray, names: list[str]) -> Dataset:
     readable = dataset.take(kept)
     for split, size in readable.split_sizes.items():

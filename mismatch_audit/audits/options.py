@@ -149,6 +149,16 @@ class ReportOptions(LongRunOptions, CopyOptions, ScoreOption, TableOptions, Data
     pass
 
 
+@dataclass(frozen=True)
+class SamplesOptions(LongRunOptions, TableOptions, DatasetOptions):
+    samples: Annotated[
+        Any,
+        Flag(
+            "Generated images: a folder, an npz, or any other source. Repeats.", DATA, takes=list[str] | None
+        ),
+    ] = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class LeaksOptions(LongRunOptions, WriteOptions, CopyOptions, ExtractorOptions, DatasetOptions):
     extractor: Annotated[
@@ -271,8 +281,25 @@ class NewSplitOptions(WriteOptions, CopyOptions, TableOptions, DatasetOptions):
 class BpdOptions(AlphaOption, VariantOptions):
     model: Annotated[
         str | Sequence[str],
-        Flag("vdm, vae, vae-resnet or png. It can be repeated.", shown_default="vdm", takes=list[str] | None),
+        Flag(
+            "vdm, autoregressive (exact, any size, best on a CPU), vae, vae-resnet, png, or a pretrained DDPM as "
+            "diffusers:NAME or its folder. Repeats.",
+            shown_default="vdm, or none with --scores",
+            takes=list[str] | None,
+        ),
     ] = "vdm"
+    scores: Annotated[
+        Any,
+        Flag(
+            "Your own model's value for each image: a CSV of file or row, or an npy of train then test. Repeats.",
+            takes=list[str] | None,
+        ),
+    ] = None
+    unit: Annotated[
+        str,
+        Flag("Of --scores: bpd, or nats for each image's negative log-likelihood.", choices=("bpd", "nats")),
+    ] = "bpd"
+    value: Annotated[str | None, Flag("The column of --scores, if it has several.")] = None
     learn_schedule: Annotated[bool, Flag("Let the VDM learn the ends of its noise schedule.")] = False
     importance_samples: Annotated[
         int | None,
@@ -285,6 +312,8 @@ class BpdOptions(AlphaOption, VariantOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range("--alpha", self.alpha, 1e-6, 0.5)
+        if self.scores is None and (self.unit != "bpd" or self.value):
+            raise AuditError("--unit and --value go with --scores FILE.")
 
 
 @dataclass(frozen=True, kw_only=True)

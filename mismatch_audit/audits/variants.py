@@ -15,7 +15,7 @@ from mismatch_audit.audits.results import training
 from mismatch_audit.audits.results.remix import Crossings
 from mismatch_audit.data.assign import Assignment, draw_remix
 from mismatch_audit.data.comparison import Comparison, main_comparison
-from mismatch_audit.data.images import to_array
+from mismatch_audit.data.pixels import Pixels, in_memory, streamed
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.errors import AuditError, listing
@@ -43,17 +43,19 @@ class Variant:
 
 @dataclass(frozen=True)
 class Variants:
-    """Two splits as they are and remixed, with their images in memory."""
+    """Two splits as they are and remixed."""
 
     pair: Comparison
     each: list[Variant]
     crossings: tuple[Crossings, Crossings] | None  # of the original and the remix
-    _pixels: (
-        np.ndarray
-    )  # of the pair's rows in ascending order: uint8 NHWC, with one channel only if all are grey
+    pixels: Pixels  # of the pair's rows in ascending order
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """Where rows of the dataset lie in `pixels`."""
+        return np.searchsorted(np.sort(self.pair.rows), rows)
 
     def images(self, rows: np.ndarray) -> np.ndarray:
-        return self._pixels[np.searchsorted(np.sort(self.pair.rows), rows)]
+        return self.pixels.stacked(self.places(rows))
 
     @property
     def data_hashes(self) -> dict[str, str]:
@@ -61,7 +63,7 @@ class Variants:
         columns = [
             None if column is None else column[pair.rows] for column in (pair.labels, pair.dataset.groups)
         ]
-        return {pair.dataset.name: data_hash([self._pixels, *columns])}
+        return {pair.dataset.name: data_hash([self.pixels.content, *columns])}
 
     def keys(self, model: str, variant: Variant) -> training.Variant:
         return {"model": model, "variant": variant.name, **contents(self.pair.dataset)}
@@ -75,7 +77,7 @@ class Variants:
             )
         summary: training.VariantSummary = {
             **keys,
-            "shape": list(self._pixels.shape[1:]),
+            "shape": self.pixels.shape,
             "grouped": dataset.groups is not None,
         }
         if self.crossings:
@@ -83,19 +85,32 @@ class Variants:
         return summary
 
     def __str__(self) -> str:
-        height, width, channels = self._pixels.shape[1:]
-        return f"{len(self.pair.rows):,} images of {width} x {height} x {channels}"
+        height, width, channels = self.pixels.shape
+        sides = f"{width} x {height} x {channels}" if height and width else "mixed sizes"
+        return f"{len(self.pair.rows):,} images of {sides}"
 
 
 def open_pair(options: VariantOptions) -> Comparison:
     return main_comparison(open_dataset(options.dataset, options)[0])
 
 
-def variants_of(pair: Comparison, options: VariantOptions, largest_side: int) -> Variants:
+def pixels_of(
+    pair: Comparison, options: VariantOptions, largest_side: int, *, may_stream: bool = False
+) -> Pixels:
+    """In memory if they are small and of one size, or are resized."""
+    images = pair.dataset.images.take(np.sort(pair.rows))
+    try:
+        return in_memory(images, options.resolution, largest_side)
+    except AuditError:
+        if not may_stream:
+            raise
+    return streamed(images, options.resolution)
+
+
+def variants_of(pair: Comparison, options: VariantOptions, pixels: Pixels, *, remix: bool) -> Variants:
     each = [Variant("original", pair.reference_rows, pair.query_rows)]
-    rows, crossed = np.sort(pair.rows), None
-    pixels = to_array(pair.dataset.images.take(rows), options.resolution, largest=largest_side)
-    if not options.no_remix:
+    crossed = None
+    if remix:
         remixed = draw_remix(pair, options.seed).rows
         each.append(Variant("remix", remixed[pair.reference], remixed[pair.query]))
         # Only these two splits are trained and scored on.

@@ -20,6 +20,7 @@ COMMANDS = [
     "report",
     "split",
     "remix",
+    "samples",
     "bpd",
     "classifier",
     "gaps",

@@ -18,6 +18,10 @@ _NUMERIC = re.compile(r"[-+]?\d[\d.,]*(%| ± [\d.]+| \[[-+\d., ]+\])?")
 csv.field_size_limit(MAX_BYTES)  # a cell may hold a mask or all of an image's pixels
 
 
+class NoHeader(AuditError):
+    pass
+
+
 @dataclass(frozen=True)
 class Spreadsheet:
     """Cells as stripped text, under column names in lower case with underscores."""
@@ -61,7 +65,7 @@ def read_spreadsheet(
                     return _table(path, keys, [cell.strip() for cell in cells], rows)
                 if reader.line_num >= _HEADER_WITHIN:
                     break
-    raise AuditError(f"{path} has no header row with the columns {listing(required_columns)}.")
+    raise NoHeader(f"{path} has no header row with the columns {listing(required_columns)}.")
 
 
 def _column_keys(cells: list[str], synonyms: Mapping[str, str]) -> list[str]:

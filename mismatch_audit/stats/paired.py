@@ -33,6 +33,13 @@ def paired_interval(
     return mean - half_width, mean + half_width
 
 
+def predicted_gap(values: np.ndarray, covariate: np.ndarray) -> float:
+    """Of arrays shaped (2, N): the covariate's gap between the sides, times the values' slope on it within sides."""
+    centred = covariate - covariate.mean(axis=1, keepdims=True)
+    slope = (centred * values).sum() / max(np.square(centred).sum(), 1e-12)
+    return float(slope * (covariate[1] - covariate[0]).mean())
+
+
 def _jackknife_variance(centred: np.ndarray, groups: np.ndarray) -> float:
     sizes = np.bincount(groups)
     shifts = np.bincount(groups, centred) / (len(centred) - sizes)

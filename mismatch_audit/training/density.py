@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from mismatch_audit.models.vae import VAE, VAEConfig
 from mismatch_audit.models.vdm import VDM, VDMConfig, antithetic_times
-from mismatch_audit.runtime.progress import say
+from mismatch_audit.runtime.progress import say, track
 from mismatch_audit.training import ranks
 from mismatch_audit.training.checkpoints import remembered
 from mismatch_audit.training.identity import digest
@@ -45,12 +45,18 @@ class Density:
     samples: np.ndarray  # uint8 NHWC
 
 
+def untrained(bpd: np.ndarray) -> Density:
+    """Of a model that is only scored."""
+    return Density([0], [bpd], None, np.empty((0, 1, 1, 1), np.uint8))
+
+
 @torch.no_grad()
 def score_pairs(
     bound: Callable[[Tensor, Tensor, Tensor], Tensor],
     pairs: np.ndarray,
     noise_shape: tuple[int, ...],
     run: Run,
+    label: str = "Scoring",
 ) -> Tensor:
     """`bound(images, times, noise)` of every image, the two of a pair under the same draws.
 
@@ -69,11 +75,14 @@ def score_pairs(
     pixels = PIXELS_PER_PASS["cpu" if device.type == "cpu" else "gpu"]
     per_pass = max(1, pixels // (pairs.shape[2] * pairs.shape[3]))
     values = torch.zeros(2, n, device=device)
-    for rows in filter(len, ranks.own_share(torch.arange(n)).split(per_pass)):
-        noise = torch.stack([noise_of(pair) for pair in rows.tolist()]).to(device)
-        for side, images in enumerate(torch.tensor(pairs[:, rows.numpy()], device=device)):
-            with run.compute.autocast():
-                values[side, rows] = bound(images, times[rows].to(device), noise)
+    own = ranks.own_share(torch.arange(n))
+    with track(label, len(own), faster="a smaller --size") as advance:
+        for rows in filter(len, own.split(per_pass)):
+            noise = torch.stack([noise_of(pair) for pair in rows.tolist()]).to(device)
+            for side, images in enumerate(torch.tensor(pairs[:, rows.numpy()], device=device)):
+                with run.compute.autocast():
+                    values[side, rows] = bound(images, times[rows].to(device), noise)
+            advance(len(rows))
     return ranks.summed(values).cpu()
 
 

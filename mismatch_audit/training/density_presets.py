@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from mismatch_audit.models.autoregressive import AutoregressiveConfig
 from mismatch_audit.models.unet import UNetConfig
 from mismatch_audit.models.vae import VAEConfig
 from mismatch_audit.models.vdm import VDMConfig
@@ -12,7 +13,7 @@ from mismatch_audit.training.recipe import Recipe
 
 @dataclass(frozen=True)
 class DensityPreset:
-    config: VDMConfig | VAEConfig
+    config: VDMConfig | VAEConfig | AutoregressiveConfig
     recipe: Recipe
     points: int  # of the curve
 
@@ -46,6 +47,11 @@ def _vae(*, resnet: bool) -> dict[str, DensityPreset]:
     }
 
 
+# Its batches are of pixels.
+_PIXELS = Recipe(
+    optimizer="adam", lr=5e-3, beta2=0.99, batch_size=2048, steps=2_000, schedule="linear", warmup=0.03
+)
+
 # One GroupNorm group, since its backward pass on a CPU is several times slower with narrow ones.
 _SMALL_UNET = UNetConfig(width=32, depth=1, groups=1, attention=False, dropout=0.0)
 
@@ -54,6 +60,11 @@ DENSITY_MODELS: dict[str, dict[str, DensityPreset]] = {
         "quick": DensityPreset(VDMConfig(network=_SMALL_UNET), _QUICK, 5),
         "standard": DensityPreset(VDMConfig(network=UNetConfig(depth=4)), _STANDARD, 20),
         "paper": DensityPreset(VDMConfig(network=UNetConfig()), _PAPER, 14),
+    },
+    "autoregressive": {
+        "quick": DensityPreset(AutoregressiveConfig(), _PIXELS, 1),
+        "standard": DensityPreset(AutoregressiveConfig(256, 5), replace(_PIXELS, lr=2e-3, steps=20_000), 5),
+        "paper": DensityPreset(AutoregressiveConfig(512, 10), replace(_PIXELS, lr=1e-3, steps=100_000), 10),
     },
     "vae": _vae(resnet=False),
     "vae-resnet": _vae(resnet=True),

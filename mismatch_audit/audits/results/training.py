@@ -7,7 +7,7 @@ from mismatch_audit.audits.results.remix import Crossings
 
 
 class VariantSummary(PairKeys):
-    shape: list[int]
+    shape: list[int | None]  # a side is None if it varies
     grouped: NotRequired[bool]
     crossings_before: NotRequired[Crossings]
     crossings: NotRequired[Crossings]  # of the remix
@@ -35,6 +35,11 @@ class BpdEntry(Variant, Gap):
     importance_weighted: Gap | None
     curve: list[GapPoint]
     samples: list[str]
+    train_se: NotRequired[float | None]  # standard errors, for independent images
+    test_se: NotRequired[float | None]
+    png_bpd: NotRequired[float]  # of the same images, both splits together
+    gap_from_png: NotRequired[float]  # the gap that their PNG sizes predict
+    inconclusive: NotRequired[bool]  # not flipped, but it fits worse than PNG
 
 
 class Scores(TypedDict):

@@ -11,7 +11,6 @@ from mismatch_audit.audits.results.training import BpdEntry, Gap, VariantSummary
 from mismatch_audit.report.blocks import Block, Cell, Figure, Gallery, Table, Text, Tile, number
 from mismatch_audit.report.pages import curves
 from mismatch_audit.report.pages.pairs import pair_title
-from mismatch_audit.runtime.words import counted
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -29,13 +28,11 @@ def blocks(result: Result[BpdEntry, VariantSummary]) -> list[Block]:
         *curves.study_notes(result, trained=bool(trained)),
         _curve_table(result.results),
     ]
-    if trained:
+    if curved := {model: entries for model, entries in trained.items() if len(entries[0]["curve"]) > 1}:
         caption = (
             f"Above, BPD on train (dashed) and test (solid). Below, their gap with its {level} interval."
         )
-        page.append(
-            Figure("bpd_curves", caption, partial(_draw, trained), (max(4.8, 3.2 * len(trained)), 4.8))
-        )
+        page.append(Figure("bpd_curves", caption, partial(_draw, curved), (max(4.8, 3.2 * len(curved)), 4.8)))
     for model, entries in trained.items():
         tiles = [Tile([image]) for image in entries[0]["samples"]]
         page.append(Gallery(f"samples_{model}", f"Samples of {model}, trained on the original split.", tiles))
@@ -53,7 +50,8 @@ def _table(entries: Sequence[BpdEntry], level: str) -> Table:
 
     rows: list[list[Cell]] = []
     for entry in entries:
-        rows.append([entry["model"], entry["variant"], *cells(entry), entry["flipped"]])
+        flipped = "inconclusive" if entry.get("inconclusive") else entry["flipped"]
+        rows.append([entry["model"], entry["variant"], *cells(entry), flipped])
         if weighted := entry["importance_weighted"]:
             rows.append([f"{entry['model']}, importance-weighted", entry["variant"], *cells(weighted), None])
     header = ["model", "variant", "train", "test", "test − train", f"{level} interval", "flipped"]
@@ -77,7 +75,15 @@ def _verdict(entry: BpdEntry) -> Text:
             f"{name}: too little data. Too few images or groups were scored for an interval.", "warning"
         )
     if entry["flipped"]:
-        return Text(f"{name}: flipped. Test BPD is {-entry['gap']:.3f} below train BPD.", "finding")
+        return Text(
+            f"{name}: flipped. Test BPD is {-entry['gap']:.3f} below train BPD.{_from_png(entry)}", "finding"
+        )
+    if entry.get("inconclusive"):
+        return Text(
+            f"{name}: inconclusive. It fits worse than PNG ({entry['test_bpd']:.2f} against {entry['png_bpd']:.2f} "
+            "BPD), so it could miss a flip. Try --model autoregressive.",
+            "warning",
+        )
     if below := [point for point in entry["curve"] if point["gap_ci"] and point["gap_ci"][1] < 0]:
         last = below[-1]
         return Text(
@@ -87,26 +93,40 @@ def _verdict(entry: BpdEntry) -> Text:
             "warning",
         )
     if entry["gap_ci"][0] > 0:
-        cause = (
-            "overfitting, or harder test images"
-            if entry["curve"][-1]["images_seen"]
-            else "harder test images"
+        cause = "overfitting, or harder test images" if entry["model"] != "png" else "harder test images"
+        return Text(
+            f"{name}: not flipped. Test BPD is {entry['gap']:.3f} above train BPD: {cause}.{_from_png(entry)}"
         )
-        return Text(f"{name}: not flipped. Test BPD is {entry['gap']:.3f} above train BPD: {cause}.")
     return Text(f"{name}: not flipped. No gap between test and train BPD was found.", "clear")
+
+
+def _from_png(entry: BpdEntry) -> str:
+    if entry["model"] == "png" or "gap_from_png" not in entry:
+        return ""
+    return (
+        f" The images' sizes as PNG alone predict {entry['gap_from_png']:+.3f} of that {entry['gap']:+.3f}."
+    )
 
 
 def _notes(result: Result[BpdEntry, VariantSummary], level: str) -> list[Text]:
     height, width, channels = result.summary["shape"]
     units = "resample whole groups" if result.summary["grouped"] else "assume independent images"
+    sides = f"with {width} × {height} × {channels} dimensions" if height and width else "each at its own size"
+    sizes = " or ".join(f"{size:,}" for size in dict.fromkeys(entry["size"] for entry in result.results))
     notes = [
         Text(
-            f"Scored on {counted(result.results[0]['size'], 'random image')} of each split, with "
-            f"{width} × {height} × {channels} dimensions. The {level} intervals {units}; "
+            f"Scored on {sizes} random images of each split, {sides}. The {level} intervals {units}; "
             "they cover the choice of images, not of seed.",
             "note",
         )
     ]
+    for entry in result.results:
+        if entry["model"] != "png" and not entry["curve"][-1]["images_seen"] and entry.get("test_se"):
+            text = (
+                f"{entry['model']} was trained elsewhere, so it is never scored on a remix. The standard errors of "
+                f"its BPD are {entry['train_se']:.3f} on train and {entry['test_se']:.3f} on test."
+            )
+            notes.append(Text(text, "note"))
     if result.provenance["options"]["resolution"]:
         text = f"BPD refers to the images resized to {width} × {height}, not to the originals."
         notes.append(Text(text, "warning"))

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from mismatch_audit.audits.results.leaks import Example, LeakCounts, LeaksEntry, Likeness
+from mismatch_audit.audits.results.leaks import Example, LeakCounts, LeaksEntry, Likeness, TransformKeys
 from mismatch_audit.report.blocks import Cell, Text
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted
@@ -30,8 +30,12 @@ def similarity_of(pair: Likeness | Example) -> float:
 
 
 def change_text(pair: Likeness | Example) -> str:
+    return transform_text(pair.get("transform"))
+
+
+def transform_text(transform: TransformKeys | None) -> str:
     """Such as "mirrored, turned 90°". Nothing if the two lie on each other."""
-    if not (transform := pair.get("transform")):
+    if not transform:
         return ""
     shift = math.hypot(*transform["shift"])
     changes = {
