@@ -15,6 +15,7 @@ __all__ = [
     "audit_leaks",
     "audit_report",
     "audit_samples",
+    "audit_score",
     "audit_simulate",
     "extract_features",
     "frechet_distance",
@@ -35,6 +36,7 @@ if TYPE_CHECKING:  # what mypy and editors see
     from mismatch_audit.audits.remix import remix
     from mismatch_audit.audits.report import audit_report
     from mismatch_audit.audits.samples import audit_samples
+    from mismatch_audit.audits.score import audit_score
     from mismatch_audit.audits.simulate import audit_simulate
     from mismatch_audit.audits.split import split
     from mismatch_audit.runtime.errors import AuditError

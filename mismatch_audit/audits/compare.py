@@ -132,15 +132,19 @@ def judge_all(draws: Sequence[Draw], measurements: Measurements, options: Verdic
     measurements.prepare(wanted_by(draws))
     rules = Rules(options.alpha, options.permutations, options.seed, len(draws))
     device, judged = measurements.source.compute.statistics_device, []
-    clusters = _copy_clusters(draws, measurements, device)
-    for draw in draws:
+    for draw, sample in zip(draws, samples_of(draws, measurements), strict=True):
         say(f"Testing {draw.pair.query} against {draw.pair.reference}, on {len(draw.chosen):,} images.")
-        sample = _sample(draw, measurements, clusters)
         verdict = judge(sample, rules, device)
         modes = modes_of(draw.pair.dataset, measurements, draw.rows)
         judged.append(Judged(draw, sample, verdict, 1.0, modes, _repeated(draw, verdict, measurements)))
     corrected = holm([each.verdict.smallest_alpha for each in judged])
     return [replace(each, corrected_p_value=p) for each, p in zip(judged, corrected, strict=True)]
+
+
+def samples_of(draws: Sequence[Draw], measurements: Measurements) -> list[Sample]:
+    assert measurements.source is not None
+    clusters = _copy_clusters(draws, measurements, measurements.source.compute.statistics_device)
+    return [_sample(draw, measurements, clusters) for draw in draws]
 
 
 def _copy_clusters(draws: Sequence[Draw], measurements: Measurements, device: torch.device) -> np.ndarray:

@@ -18,12 +18,12 @@ from mismatch_audit.audits.compare import (
     wanted_by,
 )
 from mismatch_audit.audits.consequences import consequences
+from mismatch_audit.audits.inception_scores import choose_model, scores
 from mismatch_audit.audits.opening import open_dataset
 from mismatch_audit.audits.options import FidOptions
 from mismatch_audit.audits.result import Arrays, Result
 from mismatch_audit.audits.results.common import NoSummary
 from mismatch_audit.audits.results.mismatch import FidEntry, MetricValues
-from mismatch_audit.audits.scores import choose_model, scores
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Measurements

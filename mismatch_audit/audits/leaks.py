@@ -29,6 +29,7 @@ from mismatch_audit.audits.results.leaks import (
     OtherLeaks,
     SharedGroup,
 )
+from mismatch_audit.audits.review import review_keys
 from mismatch_audit.audits.searching import search_of
 from mismatch_audit.copies.by_aligning import AlignedSearch
 from mismatch_audit.copies.search import Copy, Search, searched_rows, searched_splits
@@ -135,6 +136,9 @@ def leaks_entry(search: Search, copies: Copies | None = None) -> LeaksEntry:
     for number, (name, (other, found)) in enumerate(copies.against.items(), 1):
         entry["against"][name] = [_found_elsewhere(copy, dataset, other.dataset) for copy in found]
         entry["examples"][f"against_{number}"] = examples(found, search, other)
+    leaks = [(found, search) for found in copies.between.values()]
+    leaks += [(found, other) for other, found in copies.against.values()]
+    entry["review"] = review_keys(search, leaks, [(found, search) for found in copies.within.values()])
     return entry
 
 

@@ -63,7 +63,7 @@ class TableOptions(VerdictOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreOption(Options):
+class IsModelOption(Options):
     is_model: Annotated[
         str, Flag(f"The classifier behind IS: {', '.join(_IS_MODELS)}.", choices=_IS_MODELS)
     ] = "probe"
@@ -78,9 +78,17 @@ class CopyOptions(DeviceOption):
             "copies only."
         ),
     ] = None
+    not_copies: Annotated[
+        str | Path | None,
+        Flag("The pairs that were marked as false on the page, and saved.", takes=Path | None),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.not_copies is not None and self.ssim is not None:
+            raise AuditError("--not-copies goes with the search that aligns, which --ssim turns off.")
+        if self.not_copies is not None and not Path(self.not_copies).expanduser().is_file():
+            raise AuditError(f"--not-copies {self.not_copies} is not a file.")
         if self.ssim is not None and not 0 < self.ssim <= 1:
             raise AuditError(f"--ssim must be over 0 and at most 1 (exact copies only), not {self.ssim}.")
 
@@ -133,7 +141,7 @@ class FeatureOptions(ExtractorOptions):
 
 
 @dataclass(frozen=True)
-class FidOptions(LongRunOptions, ScoreOption, TableOptions, DatasetOptions):
+class FidOptions(LongRunOptions, IsModelOption, TableOptions, DatasetOptions):
     dataset: Annotated[
         Any, Flag(f"{_NAME_OR_PATH} Repeat it for more columns.", DATA, takes=list[str] | None)
     ] = None
@@ -145,8 +153,47 @@ class ExplainOptions(LongRunOptions, VerdictOptions, DatasetOptions):
 
 
 @dataclass(frozen=True)
-class ReportOptions(LongRunOptions, CopyOptions, ScoreOption, TableOptions, DatasetOptions):
+class PredictionOptions(DatasetOptions):
+    predictions: Annotated[
+        Any,
+        Flag(
+            "A model's predictions on test: a CSV of file or row, or an npy in the dataset's order. Repeats.",
+            DATA,
+            takes=list[str] | None,
+        ),
+    ] = None
+    _: KW_ONLY
+    value: Annotated[
+        str | None, Flag("Score this column of the predictions, such as IoU, in place of accuracy.", DATA)
+    ] = None
+    prediction_column: Annotated[
+        str | None, Flag("The column that holds the predicted class, if that is unclear.", DATA)
+    ] = None
+    by: Annotated[
+        str | Sequence[str] | None,
+        Flag(
+            "Also score by this column of the dataset, such as site. Repeats.", DATA, takes=list[str] | None
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.predictions is None and (self.value or self.prediction_column or self.by):
+            raise AuditError("--value, --prediction-column and --by go with --predictions FILE.")
+        if self.value and self.prediction_column:
+            raise AuditError("Give one of --value and --prediction-column.")
+
+
+@dataclass(frozen=True)
+class ReportOptions(LongRunOptions, CopyOptions, IsModelOption, TableOptions, PredictionOptions):
     pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions(LongRunOptions, CopyOptions, VerdictOptions, PredictionOptions):
+    extractor: Annotated[
+        str, Flag("The features in which outliers are found, such as resnet18.", FEATURES)
+    ] = "pixels"
 
 
 @dataclass(frozen=True)

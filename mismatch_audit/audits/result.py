@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -18,6 +19,7 @@ from mismatch_audit.data.decode import encode_png, resize
 from mismatch_audit.runtime.errors import check_format, reading
 from mismatch_audit.runtime.options import Options
 from mismatch_audit.runtime.version import __version__
+from mismatch_audit.runtime.words import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,11 +53,26 @@ class Result(Generic[Entry, Summary]):
         parts = {"provenance": self.provenance, "results": self.results, "summary": self.summary}
         return {"format": FORMAT, "command": self.command, **plain(parts)}
 
-    def to_frame(self) -> "pd.DataFrame":
-        """One row a result, with nested keys joined by dots."""
+    def to_frame(self, table: str | None = None) -> "pd.DataFrame":
+        """One row a result, with nested keys joined by dots; or a `table` such as pairs, classes or properties."""
         import pandas as pd
 
-        return pd.json_normalize(plain(self.results))
+        from mismatch_audit.audits.frames import frame_of
+
+        return (
+            pd.json_normalize(plain(self.results)) if table is None else frame_of(plain(self.results), table)
+        )
+
+    def save(self, folder: str | Path) -> None:
+        """Write what `-o` does: the page, result.json, tables and figures."""
+        # Pages are built on results, so they are looked up only now.
+        import_module("mismatch_audit.report.render.files").save(self, Path(folder).expanduser())
+
+    def _repr_html_(self) -> str:
+        return import_module("mismatch_audit.report.render.html").findings(self)
+
+    def __repr__(self) -> str:
+        return f"<Result of audit {self.command}, with {counted(len(self.results), 'entry', 'entries')} in .results>"
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=1, allow_nan=False)

@@ -1,8 +1,11 @@
 """Which search for copies a command runs."""
 
+from pathlib import Path
+
 from mismatch_audit.audits.options import DEFAULT_SSIM, CopyOptions
 from mismatch_audit.copies.by_aligning import AlignedSearch
 from mismatch_audit.copies.by_ssim import SsimSearch
+from mismatch_audit.copies.dismissed import read_dismissed
 from mismatch_audit.copies.search import Search
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.measure.measurements import Measurements
@@ -29,6 +32,8 @@ def aligned_search(
         Cluster(options.scheduler, options.workers, device) if isinstance(options, LongRunOptions) else None
     )
     compute = resolve_compute(device, "fp32")
+    marked = options.not_copies if isinstance(options, CopyOptions) else None
+    dismissed = None if marked is None else read_dismissed(Path(marked).expanduser())
     return AlignedSearch(
-        dataset, measurements, DEFAULT_SSIM, compute.statistics_device, cluster, with_features
+        dataset, measurements, DEFAULT_SSIM, compute.statistics_device, cluster, with_features, dismissed
     )

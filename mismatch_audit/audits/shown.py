@@ -1,5 +1,7 @@
 """Images as a result names and shows them."""
 
+import base64
+
 import numpy as np
 
 from mismatch_audit.audits.result import thumbnail
@@ -16,13 +18,27 @@ def named_image(dataset: Dataset, row: int) -> NamedImage:
     }
 
 
-def thumbnails(measurements: Measurements, rows: np.ndarray) -> list[str]:
+def _thumbnails(measurements: Measurements, rows: np.ndarray) -> list[str]:
     shapes = measurements.facts(rows)[["height", "width"]].tolist()
     return list(map(thumbnail, measurements.thumbnails(rows, "overview"), shapes))
 
 
-def shown_images(dataset: Dataset, measurements: Measurements, rows: np.ndarray) -> list[ShownImage]:
+def _larger(measurements: Measurements, rows: np.ndarray) -> list[str | None]:
     return [
-        {**named_image(dataset, row), "thumbnail": picture}
-        for row, picture in zip(rows.tolist(), thumbnails(measurements, rows), strict=True)
+        base64.b64encode(jpeg.tobytes()).decode() or None for jpeg in measurements.thumbnails(rows, "picture")
+    ]
+
+
+def pictures(measurements: Measurements, rows: np.ndarray) -> list[str]:
+    """The largest that is stored of each, in base64."""
+    return [
+        larger or small
+        for larger, small in zip(_larger(measurements, rows), _thumbnails(measurements, rows), strict=True)
+    ]
+
+
+def shown_images(dataset: Dataset, measurements: Measurements, rows: np.ndarray) -> list[ShownImage]:
+    each = zip(rows.tolist(), _thumbnails(measurements, rows), _larger(measurements, rows), strict=True)
+    return [
+        {**named_image(dataset, row), "thumbnail": small, "picture": larger} for row, small, larger in each
     ]

@@ -104,7 +104,9 @@ def split(options: NewSplitOptions) -> Result[SplitEntry, NoSummary]:
 def _destination(dataset: Dataset, options: NewSplitOptions) -> Destination | None:
     if options.output is None:
         return None
-    inputs = (Path(path).expanduser() for path in (options.groups, options.weights) if path)
+    inputs = (
+        Path(path).expanduser() for path in (options.groups, options.weights, options.not_copies) if path
+    )
     planned = plan_destination(
         dataset,
         options.output,

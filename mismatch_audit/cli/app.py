@@ -18,6 +18,7 @@ COMMANDS = [
     "explain",
     "leaks",
     "report",
+    "score",
     "split",
     "remix",
     "samples",

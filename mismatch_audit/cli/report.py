@@ -26,7 +26,14 @@ def command(
     from mismatch_audit.cli.output import fail_if, redraw, run
 
     if saved is not None:
-        data = (options.dataset, options.train, options.test, options.split_by, options.compare)
+        data = (
+            options.dataset,
+            options.train,
+            options.test,
+            options.split_by,
+            options.compare,
+            options.predictions,
+        )
         if any(data) or mismatch.fail_on_mismatch or leaks.fail_on_leaks:
             raise AuditError(
                 "--from only draws a saved result again. Give it no dataset and no --fail-on option."

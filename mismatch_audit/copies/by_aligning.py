@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from mismatch_audit.copies.aligning.candidates import components
+from mismatch_audit.copies.dismissed import Pairs, without_dismissed
 from mismatch_audit.copies.links import Links, find_links
 from mismatch_audit.copies.search import Copy, Search, searched_rows
 from mismatch_audit.copies.ssim import ssim
@@ -30,14 +31,16 @@ class AlignedSearch(Search):
         device: torch.device,
         cluster: Cluster | None = None,
         with_features: bool = False,
+        dismissed: Pairs | None = None,
     ) -> None:
         super().__init__(dataset, measurements, ssim, device)
-        self.cluster, self.with_features = cluster or Cluster(), with_features
+        self.cluster, self.with_features, self.dismissed = cluster or Cluster(), with_features, dismissed
         self._joint: dict[Search, Links] = {}
 
     def _find(self, *searches: Search) -> Links:
         sets = [(each.measurements, np.arange(len(each.dataset))) for each in searches]
-        return find_links(sets, self.device, self.cluster, with_features=self.with_features)
+        links = find_links(sets, self.device, self.cluster, with_features=self.with_features)
+        return without_dismissed(links, self.dismissed) if self.dismissed else links
 
     @cached_property
     def links(self) -> Links:

@@ -49,6 +49,7 @@ class Links:
     numbers: list[np.ndarray]  # for each set of images: by row
     pairs: np.ndarray  # of _LINK, with a < b
     blank: np.ndarray  # by number
+    hashes: np.ndarray  # by number
 
     def clusters(self) -> np.ndarray:
         """By number: one that it shares with its copies, with theirs, and so on."""
@@ -127,7 +128,7 @@ def find_links(
         shelf.add(key, stored := np.array(links, _LINK))
         shelf.flush()
     blank = np.isin(np.arange(len(distinct)), stored["a"][stored["b"] == _BLANK])
-    return Links(np.split(numbers, starts[1:-1]), stored[stored["b"] != _BLANK], blank)
+    return Links(np.split(numbers, starts[1:-1]), stored[stored["b"] != _BLANK], blank, distinct)
 
 
 def _details(

@@ -1,16 +1,20 @@
 """The small versions of an image that are stored, so that no later step has to decode it."""
 
+import io
 import warnings
 from collections.abc import Callable
 
 import numpy as np
 import torch
+from PIL import Image
 
 from mismatch_audit.data.decode import resize
 from mismatch_audit.measure.detail import LARGEST, detail
 
 PRINT_SIDE = 32
 OVERVIEW_SIDE = 64
+PICTURE_SIDE = 224
+_PICTURE_BYTES = 11_000  # so that a page of hundreds stays small
 SMALLEST_PRINT = 7  # SSIM's window
 _LARGE_PIXELS = 2**21
 
@@ -42,10 +46,24 @@ def _stored_detail(image: np.ndarray) -> np.ndarray:
     return np.empty(0, np.uint8) if max(image.shape[:2]) <= OVERVIEW_SIDE else detail(image)
 
 
+def _picture(image: np.ndarray) -> np.ndarray:
+    """The bytes of a JPEG that a reader can judge. Nothing for a small image, whose overview is the image itself."""
+    buffer = io.BytesIO()
+    if max(image.shape[:2]) > OVERVIEW_SIDE:
+        factor = min(1, PICTURE_SIDE / max(image.shape[:2]))
+        picture = Image.fromarray(shrink(image, *(max(1, round(factor * side)) for side in image.shape[:2])))
+        for quality in (80, 50, 25):
+            picture.save(buffer := io.BytesIO(), "JPEG", quality=quality)
+            if buffer.tell() <= _PICTURE_BYTES:
+                break
+    return np.frombuffer(buffer.getvalue(), np.uint8)
+
+
 THUMBNAILS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "print": print_of,
     "overview": overview_of,
     "detail": _stored_detail,
+    "picture": _picture,
 }
 
 

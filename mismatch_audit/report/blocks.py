@@ -19,7 +19,7 @@ class Text:
     """Plain text, never markup. `finding` and `clear` are verdicts; `command` is a line to run."""
 
     text: str
-    style: Literal["plain", "heading", "note", "warning", "finding", "clear", "command"] = "plain"
+    style: Literal["plain", "heading", "note", "warning", "finding", "clear", "command", "quote"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Tile:
-    images: Sequence[str]  # from `thumbnail`, shown side by side
+    images: Sequence[str]  # base64 PNG or JPEG, shown side by side
     caption: str = ""
 
 
@@ -73,9 +73,31 @@ class Gallery:
     name: str  # of its file
     caption: str
     tiles: Sequence[Tile]
+    on_page: bool = True
 
 
-Block = Text | Table | Figure | Gallery
+@dataclass(frozen=True)
+class ShownPair:
+    images: Sequence[str]
+    captions: Sequence[str]
+    likeness: str
+    labels: tuple[str, ...]  # the page filters by these three
+    splits: str
+    similarity: float
+    record: Sequence[Cell]  # its line in the saved list; empty if it cannot be marked
+
+
+@dataclass(frozen=True)
+class Review:
+    """Pairs of copies that the page's reader can filter, and mark as false."""
+
+    title: str
+    note: str
+    header: Sequence[str]  # of the saved list
+    pairs: Sequence[ShownPair]
+
+
+Block = Text | Table | Figure | Gallery | Review
 
 
 def cell_text(cell: Cell) -> str:
@@ -101,4 +123,6 @@ def mean_sd(values: Sequence[float] | None, digits: int = 3) -> str | None:
 
 def printable(text: str) -> str:
     """Users' text with control characters spelled out, so that it cannot steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

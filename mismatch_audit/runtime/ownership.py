@@ -17,9 +17,10 @@ from mismatch_audit.runtime.files import atomic, file_hash
 
 RECORD_FILE = ".mismatch-audit.json"
 RECORD_FORMAT = 1
+NOT_COPIES_FORMAT = 1  # of the list that the page saves
 RESULT_FILE, PAGE_FILE = "result.json", "report.html"
 
-_ARRAYS = re.compile(r"(splits(_\w+)?|per_image_bpd|predictions)(\.audit\d*)?\.npz")
+_ARRAYS = re.compile(r"(splits(_\w+)?|per_image_bpd|predictions|indices)(\.audit\d*)?\.npz")
 # Release 0.1.0 kept no record. These are the names that it wrote, and how its CSV files of each name begin.
 _RELEASED = {
     "labels": "class,train,test",

@@ -8,6 +8,10 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def short_name(dataset: str) -> str:
     """A dataset's folder or file name. Splits that were given apart, as `a/train | a/test`, go by `a`."""
     paths = [Path(os.path.abspath(path)) for path in dataset.split(" | ")]  # noqa: PTH100 (a link keeps its name)

@@ -47,7 +47,7 @@ def test_the_page_draws_in_chromium_without_errors_or_requests(reported):
     assert len(widths) > 40
     assert min(widths) > 0
     assert width <= 375
-    assert all(phrase in text for phrase in (NAMES[0], NAMES[1], "mismatch:", "is a copy", "audit remix"))
+    assert all(phrase in text for phrase in (NAMES[0], NAMES[1], "mismatch:", "is a copy", "audit split"))
 
 
 def test_the_report_holds_each_commands_result_and_redraws_from_it_alone(audit, reported, tmp_path):

@@ -3,7 +3,8 @@
 from typing import NotRequired, TypedDict, final
 
 from mismatch_audit.audits.results.common import Contents, PairKeys
-from mismatch_audit.audits.results.mismatch import ExplainEntry, FidEntry
+from mismatch_audit.audits.results.mismatch import ExplainEntry, FidEntry, NamedImage
+from mismatch_audit.audits.results.score import ScoreEntry, ScoreSummary
 
 
 class TransformKeys(TypedDict):
@@ -67,6 +68,19 @@ class Example(TypedDict):
     ssim: float
     similarity: NotRequired[float]
     transform: NotRequired[TransformKeys]
+
+
+class ReviewedImage(NamedImage):
+    split: str
+    id: str  # from its pixels
+    picture: str  # base64 JPEG, or PNG if it is small
+
+
+class ReviewedPair(TypedDict):
+    images: list[ReviewedImage]
+    exact: bool
+    similarity: float
+    transform: TransformKeys
 
 
 class ClassLeaks(TypedDict):
@@ -139,6 +153,7 @@ class LeaksEntry(LeakCounts):
     clusters: NotRequired[Clusters]
     blank: NotRequired[dict[str, list[int]]]  # by split: the indices of images of one colour
     suggested_groups: NotRequired[list[SuggestedGroups]]
+    review: NotRequired[list[ReviewedPair]]
 
 
 class ReportEntry(Contents):
@@ -146,3 +161,5 @@ class ReportEntry(Contents):
     fid: FidEntry
     explain: ExplainEntry
     leaks: LeaksEntry
+    scores: NotRequired[list[ScoreEntry]]
+    score_summary: NotRequired[ScoreSummary | None]

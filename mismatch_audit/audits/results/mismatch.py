@@ -13,6 +13,7 @@ class NamedImage(TypedDict):
 
 class ShownImage(NamedImage):
     thumbnail: str
+    picture: NotRequired[str | None]  # base64 JPEG, if the image is larger than its thumbnail
 
 
 class RepeatedImage(ShownImage):

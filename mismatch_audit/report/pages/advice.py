@@ -84,7 +84,9 @@ def _cleaning(leaks: LeaksEntry, options: Mapping[str, Any]) -> list[Text]:
         text = "To drop the copies:"
     return [
         Text(text),
-        suggest("leaks", leaks["dataset"], options, DATA_OPTIONS, *more, "--write-clean", "clean"),
+        suggest(
+            "leaks", leaks["dataset"], options, (*DATA_OPTIONS, "not_copies"), *more, "--write-clean", "clean"
+        ),
     ]
 
 

@@ -41,4 +41,12 @@ def suggest_repair(command: str, name: str, options: Mapping[str, Any], *more: s
         else re.sub(r"\.(zip|tar.*|tgz|npz|csv|yaml|h5)$", "", PurePath(name).name)
     )
     # Beside a dataset given as "." and not inside it, which is refused.
-    return suggest(command, name, options, READ_OPTIONS, *more, "-o", f"{stem or '../dataset'}_{command}")
+    return suggest(
+        command,
+        name,
+        options,
+        (*READ_OPTIONS, "not_copies"),
+        *more,
+        "-o",
+        f"{stem or '../dataset'}_{command}",
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mismatch_audit.audits.results.common import Interval
 from mismatch_audit.audits.results.mismatch import FidEntry, Impact
 from mismatch_audit.report.blocks import Block, Cell, Gallery, Table, Text, Tile
-from mismatch_audit.report.pages.pairs import image_caption, pair_title, split_names
+from mismatch_audit.report.pages.pairs import best_picture, image_caption, pair_title, split_names
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted
 
@@ -48,6 +48,10 @@ def _figures(impact: Impact) -> list[_Figure]:
             _Figure("likelihoods", impact["png_gap"], interval, PNG_MATTERS, 3, "bits per dimension")
         )
     return found
+
+
+def distorts(entry: FidEntry) -> bool:
+    return "impact" in entry and any(figure.distorted for figure in _figures(entry["impact"]))
 
 
 def impact_text(entry: FidEntry) -> str:
@@ -136,12 +140,12 @@ def galleries(entry: FidEntry, suffix: str = "") -> list[Block]:
     if repeated := entry.get("repeated"):
         caption = f"The image that is {repeated['share']:.0%} of {repeated['split']}."
         found.append(
-            Gallery(f"repeated{suffix}", caption, [Tile([repeated["thumbnail"]], image_caption(repeated))])
+            Gallery(f"repeated{suffix}", caption, [Tile([best_picture(repeated)], image_caption(repeated))])
         )
     if search := entry.get("outlier_search"):
         tiles = [
             Tile(
-                [image["thumbnail"]],
+                [best_picture(image)],
                 f"{'outlier, ' if image['confirmed'] else ''}p {image['p_value']:.2g}\n{image_caption(image)}",
             )
             for image in search["most_unusual"]

@@ -18,10 +18,16 @@ from mismatch_audit.audits.results.mismatch import (
 )
 from mismatch_audit.report.blocks import COLOURS, Block, Cell, Figure, Gallery, Table, Text, Tile, number
 from mismatch_audit.report.pages import verdict
-from mismatch_audit.report.pages.pairs import file_suffix, image_caption, split_names, what_was_read
+from mismatch_audit.report.pages.pairs import (
+    best_picture,
+    file_suffix,
+    image_caption,
+    split_names,
+    what_was_read,
+)
 from mismatch_audit.report.pages.verdict import p_cell
 from mismatch_audit.runtime.errors import listing
-from mismatch_audit.runtime.words import short_name
+from mismatch_audit.runtime.words import capital, short_name
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -91,7 +97,7 @@ def _images_story(entry: ExplainEntry) -> list[str]:
                 if agreeing == len(classes)
                 else f", in {agreeing} of {len(classes)} classes"
             )
-        told.append(f"{_capital(query)} images {first}{where} (effect {found[0]['effect']:+.2f}).")
+        told.append(f"{capital(query)} images {first}{where} (effect {found[0]['effect']:+.2f}).")
         if rest:
             told.append(f"They also {'; '.join(rest[: _FINDINGS_TOLD - 1])}.")
     apart = [c for c in classes if c["significant"] or c["properties"][0]["significant"]]
@@ -113,21 +119,17 @@ def _images_story(entry: ExplainEntry) -> list[str]:
     return told
 
 
-def _capital(name: str) -> str:
-    return name[:1].upper() + name[1:]
-
-
 def _coverage_sentence(covered: CoverageKeys, reference: str, query: str) -> str:
     if covered["outside"] and covered["narrower"]:
         return (
-            f"{_capital(query)} lies partly outside {reference}, and misses a part of it: precision and "
+            f"{capital(query)} lies partly outside {reference}, and misses a part of it: precision and "
             "recall are both low."
         )
     if covered["outside"]:
-        return f"{_capital(query)} lies partly outside {reference}: precision is below its baseline, and recall is not."
+        return f"{capital(query)} lies partly outside {reference}: precision is below its baseline, and recall is not."
     if covered["narrower"]:
         return (
-            f"{_capital(query)} covers a narrower part of {reference}: recall is below its baseline, and "
+            f"{capital(query)} covers a narrower part of {reference}: recall is below its baseline, and "
             "precision is not."
         )
     return f"Precision and recall do not show that {query} is narrower than {reference}, or outside it."
@@ -138,7 +140,7 @@ def evidence(entry: ExplainEntry) -> list[Block]:
     found, mismatched = _pair_evidence(entry), [pair for pair in entry.get("others", []) if pair["mismatch"]]
     for pair in mismatched:
         reference, query = split_names(pair)
-        found.append(Text(f"{_capital(query)} against {reference}", "heading"))
+        found.append(Text(f"{capital(query)} against {reference}", "heading"))
         for block in _pair_evidence(pair):
             found.append(
                 block if isinstance(block, Text) else replace(block, name=block.name + file_suffix(pair))
@@ -187,7 +189,7 @@ def _gallery(name: str, caption: str, images: Sequence[ShownImage]) -> Gallery:
     return Gallery(
         name,
         caption,
-        [Tile([image["thumbnail"]], image_caption(image)) for image in images],
+        [Tile([best_picture(image)], image_caption(image)) for image in images],
     )
 
 
@@ -253,8 +255,13 @@ def _geometry(entry: ExplainEntry) -> list[Block]:
     figures: list[tuple[str, float, float | None]] = [
         (f"{reference}-or-{query} classifier, AUC", 0.5, entry["auc"])
     ]
-    notes = ["The AUC is on held-out images, and its baseline is chance."]
+    notes = [
+        "The AUC is the chance that a classifier ranks a held-out pair of images by their splits; 0.5 is guessing."
+    ]
     if covered := entry["coverage"]:
+        notes.append(
+            f"Precision is the share of {query} that lies among {reference}, and recall the reverse."
+        )
         figures.append(("precision", covered["baseline_precision"], covered["precision"]))
         figures.append(("recall", covered["baseline_recall"], covered["recall"]))
     if distance := entry["distance"]:
@@ -271,7 +278,7 @@ def _geometry(entry: ExplainEntry) -> list[Block]:
         [name, number(baseline, ".3f"), number(value, ".3f")] for name, baseline, value in figures
     ]
     header = ["", f"baseline: {reference} against {reference}", f"{query} against {reference}"]
-    return [Table("geometry", f"{_capital(query)} as a whole", header, rows), Text(" ".join(notes), "note")]
+    return [Table("geometry", f"{capital(query)} as a whole", header, rows), Text(" ".join(notes), "note")]
 
 
 def _draw(

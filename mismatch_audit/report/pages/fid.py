@@ -71,7 +71,16 @@ def evidence(entries: Sequence[FidEntry], provenance: Provenance) -> list[Block]
         notes.insert(0, "In a column headed A against B, read A for test and B for train.")
     if not provenance["official_weights"]:
         notes.append("The weights are your own, so the distances are not comparable with published ones.")
-    notes.append(f"{metric} depends on the subset size: compare the two distances only with each other.")
+    notes.append(
+        f"{metric} is a distance between two sets of images, as a network sees them. Train′ and train″ are disjoint "
+        "subsets of train, so their distance is what chance gives at this size: compare the two only with each other."
+    )
+    if any(entry["is_train"] for entry in entries):
+        notes.append("IS, the Inception score, is higher for clearer and more varied classes.")
+    if any(entry["label_shift"] for entry in entries):
+        notes.append(
+            "Total variation is the share of images that would have to change class for the splits to agree."
+        )
     if "impact" in entries[0]:
         notes.append("Brackets hold 95% intervals.")
     drawn = [(title, entry) for title, entry in zip(titles, entries, strict=True) if entry["size"]][

@@ -27,6 +27,7 @@ from mismatch_audit.report.pages.copy_words import (
     similarity_of,
 )
 from mismatch_audit.report.pages.pairs import file_suffix, split_names, what_was_read
+from mismatch_audit.report.pages.review import review
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted, short_name
 
@@ -106,6 +107,8 @@ def evidence(entry: LeaksEntry) -> list[Block]:
     found.append(
         Text(f"Each count is of images, each with its closest copy. {clusters_text(entry)}".strip(), "note")
     )
+    if entry.get("review"):
+        found.append(review(entry, sum(len(section.pairs) for section in sections)))
     for pair in _compared(entry):
         found += _leak_tables(pair, "" if pair is entry else file_suffix(pair))
     for section in (section for section in sections if section.pairs):
@@ -114,7 +117,7 @@ def evidence(entry: LeaksEntry) -> list[Block]:
         found.append(Table(section.name, section.title, list(records[0]), cells, shown=0))
         tiles = [Tile(example["images"], _caption(example)) for example in section.examples]
         caption = f"Copies ({section.title}): {len(tiles)} of {len(section.pairs):,}, from the most alike to the least."
-        found.append(Gallery(section.name, caption, tiles))
+        found.append(Gallery(section.name, caption, tiles, on_page="review" not in entry))
     return found
 
 

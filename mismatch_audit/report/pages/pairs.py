@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from mismatch_audit.audits.results.common import Contents, PairKeys
-from mismatch_audit.audits.results.mismatch import NamedImage
+from mismatch_audit.audits.results.mismatch import NamedImage, ShownImage
 from mismatch_audit.audits.wording import passed_over_text, sizes_text
 from mismatch_audit.report.blocks import Text
 from mismatch_audit.runtime.words import short_name
@@ -32,6 +32,10 @@ def file_suffix(entry: PairKeys) -> str:
     """For the names of a further pair's tables and figures."""
     reference, query = split_names(entry)
     return f"_{query}_in_{reference}"
+
+
+def best_picture(image: ShownImage) -> str:
+    return image.get("picture") or image["thumbnail"]
 
 
 def image_name(image: NamedImage) -> str:

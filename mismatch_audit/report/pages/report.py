@@ -5,7 +5,7 @@ from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.results.common import NoSummary
 from mismatch_audit.audits.results.leaks import ReportEntry
 from mismatch_audit.report.blocks import Block, Text
-from mismatch_audit.report.pages import consequences, explain, fid, leaks, verdict
+from mismatch_audit.report.pages import consequences, explain, fid, findings, leaks, methods, score, verdict
 from mismatch_audit.report.pages.advice import repair
 from mismatch_audit.report.pages.pairs import what_was_read
 from mismatch_audit.runtime.words import short_name
@@ -14,28 +14,48 @@ from mismatch_audit.runtime.words import short_name
 def blocks(result: Result[ReportEntry, NoSummary]) -> list[Block]:
     [entry], options = result.results, result.provenance["options"]
     tables, explained = fid.pairs_of(entry["fid"]), explain.pairs_of(entry["explain"])
-    findings: list[Block] = []
-    for table, explanation in zip(tables, explained, strict=True):
-        findings.append(fid.sentence(table, options))
-        if table["mismatch"] is not False or len(tables) == 1:
-            findings += explain.story(explanation)
-        findings += filter(None, [consequences.outlier_text(table)])
     steps = repair(tables, entry["leaks"], options)
     if not steps:
         undecided = any(table["mismatch"] is None for table in tables)
         steps = [Text("Audit it again with more data." if undecided else "Nothing was found to repair.")]
+    stories = [
+        text
+        for table, explanation in zip(tables, explained, strict=True)
+        if table["mismatch"] is not False or len(tables) == 1
+        for text in explain.story(explanation)
+    ]
     return [
-        *findings,
-        *verdict.reservations(tables, options),
-        *leaks.sentences(entry["leaks"]),
-        *verdict.cautions(verdicts_of(entry["fid"])),
+        *findings.opening(entry, options),
         *what_was_read(entry, short_name(entry["dataset"])),
+        *_scores(entry),
+        Text("Are there copies?", "heading"),
+        *leaks.sentences(entry["leaks"]),
+        *leaks.evidence(entry["leaks"]),
         Text("Is there a mismatch?", "heading"),
+        Text(verdict.P_EXPLAINED, "note"),
+        *(fid.sentence(table, options) for table in tables),
+        *verdict.reservations(tables, options),
+        *verdict.cautions(verdicts_of(entry["fid"])),
+        *filter(None, map(consequences.outlier_text, tables)),
         *fid.evidence(tables, result.provenance),
         Text("How do the splits differ?", "heading"),
+        *stories,
         *explain.evidence(entry["explain"]),
-        Text("Are there copies?", "heading"),
-        *leaks.evidence(entry["leaks"]),
+        Text("For a paper's methods", "heading"),
+        Text(methods.paragraph(entry, result.provenance), "quote"),
         Text("What next", "heading"),
         *steps,
     ]
+
+
+def _scores(entry: ReportEntry) -> list[Block]:
+    if not (scores := entry.get("scores")) or not (summary := entry.get("score_summary")):
+        return []
+    page: list[Block] = [Text("How much of a score is real?", "heading")]
+    if scores[0]["probe"]:
+        text = "These are probes: simple classifiers on the features, and not your model. Pass --predictions for yours."
+        page.append(Text(text, "note"))
+    else:
+        page += score.sentences(scores, summary)
+        page += [Text(note, "warning") for note in summary["notes"] if note not in entry["leaks"]["notes"]]
+    return [*page, *score.evidence(scores, summary)]

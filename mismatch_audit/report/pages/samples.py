@@ -10,7 +10,13 @@ from mismatch_audit.report.blocks import Block, Cell, Gallery, Number, Table, Te
 from mismatch_audit.report.pages import verdict
 from mismatch_audit.report.pages.commands import DATA_OPTIONS, FEATURE_OPTIONS, suggest
 from mismatch_audit.report.pages.copy_words import transform_text
-from mismatch_audit.report.pages.pairs import dataset_titles, image_name, split_names, what_was_read
+from mismatch_audit.report.pages.pairs import (
+    best_picture,
+    dataset_titles,
+    image_name,
+    split_names,
+    what_was_read,
+)
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import short_name
 from mismatch_audit.stats.metrics import METRICS
@@ -195,7 +201,7 @@ def _pairs(entry: SamplesEntry, summary: SamplesSummary, suffix: str) -> Sequenc
             else "not a copy"
         )
         names = f"{image_name(pair['sample'])}\n{image_name(pair['train'])}"
-        return Tile([pair["sample"]["thumbnail"], pair["train"]["thumbnail"]], f"{kind.strip()}\n{names}")
+        return Tile([best_picture(pair["sample"]), best_picture(pair["train"])], f"{kind.strip()}\n{names}")
 
     caption = (
         f"The closest pairs: a sample, and on its right the {_names(summary)[0]} image. Copies come first."

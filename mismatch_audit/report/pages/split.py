@@ -157,6 +157,7 @@ def _closing(entry: SplitEntry, options: Mapping[str, Any]) -> list[Text]:
         "masks",
         "bands",
         "split_by",
+        "not_copies",
         *(FEATURE_OPTIONS if check == "report" else ()),
     )
     return [

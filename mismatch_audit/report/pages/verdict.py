@@ -12,6 +12,10 @@ from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted, short_name
 
 VERDICTS = {True: "mismatch", False: "no mismatch found", None: "too little data"}
+P_EXPLAINED = (
+    "p is the chance that a random split of the same images would differ as much. Under alpha, which --alpha sets, "
+    "that is a mismatch."
+)
 
 
 def p_text(p: float | None) -> str:
@@ -73,18 +77,32 @@ def sentence(
     entry: VerdictKeys, options: Mapping[str, Any], effect: str = "", dataset: str | None = None
 ) -> Text:
     """`effect` is a sentence on the size of the difference."""
-    name, (reference, query), shift = pair_title(entry, dataset), split_names(entry), entry["label_shift"]
+    name = pair_title(entry, dataset)
     if entry["mismatch"] is None:
-        remedy = "It needs more distinct images, or groups, of classes in both splits."
-        if options["permutations"] + 1 < 1 / entry["image_alpha"]:
-            remedy = "Raise --permutations."
         return Text(
-            f"{name}: too little data. The test could never reject at alpha {options['alpha']:g}. {remedy}",
+            f"{name}: too little data. The test could never reject at alpha {options['alpha']:g}. "
+            f"{remedy(entry, options)}",
             "warning",
         )
     if not entry["mismatch"]:
         return Text(f"{name}: no mismatch found (p = {p_text(entry['p_value'])}). {effect}".strip(), "clear")
-    found = []
+    return Text(f"{name}: mismatch: {', and '.join(causes(entry))}. {effect}".strip(), "finding")
+
+
+def remedy(entry: VerdictKeys, options: Mapping[str, Any]) -> str:
+    """For too little data."""
+    if options["permutations"] + 1 < 1 / entry["image_alpha"]:
+        return "Raise --permutations."
+    return "It needs more distinct images, or groups, of classes in both splits."
+
+
+def causes(entry: VerdictKeys, *, with_p: bool = True) -> list[str]:
+    """Each reason of a mismatch, as a clause."""
+
+    def p(value: float | None) -> str:
+        return f" (p = {p_text(value)})" if with_p else ""
+
+    (reference, query), shift, found = split_names(entry), entry["label_shift"], []
     if repeated := entry.get("repeated"):
         other = reference if repeated["split"] == query else query
         image = repeated["path"] or f"row {repeated['index']}"
@@ -94,16 +112,16 @@ def sentence(
         )
     if "images" in entry["reasons"]:
         theirs = f"{reference} images of their class" if shift else f"{reference} images"
-        found.append(f"{query} images differ from {theirs} (p = {p_text(entry['p_value'])})")
+        found.append(f"{query} images differ from {theirs}{p(entry['p_value'])}")
     if (annotated := entry.get("annotation_shift")) and annotated["material"]:
         found.append(
-            f"the annotations differ (p = {p_text(annotated['p_value'])}): {share_text(entry, annotated['shares'][0])}"
+            f"the annotations differ{p(annotated['p_value'])}: {share_text(entry, annotated['shares'][0])}"
         )
     if shift and classes_differ(entry):
         found.append(
             f"the class proportions differ by {shift['total_variation']:.1%} (at least {shift['lower_bound']:.1%})"
         )
-    return Text(f"{name}: mismatch: {', and '.join(found)}. {effect}".strip(), "finding")
+    return found
 
 
 def share_text(entry: VerdictKeys, share: ShareKeys) -> str:

@@ -12,6 +12,7 @@ from cycler import cycler
 from PIL import Image
 
 from mismatch_audit.report.blocks import COLOURS, Figure, Gallery, printable
+from mismatch_audit.report.render.fonts import spell_out_missing, use_installed_fonts
 
 _STYLE = {
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -23,6 +24,8 @@ _STYLE = {
     "grid.color": "#e5e5e5",
     "legend.frameon": False,
     "pdf.fonttype": 42,  # TrueType: publishers refuse Type 3
+    "svg.fonttype": "none",  # text stays text
+    "svg.hashsalt": "mismatch-audit",
     "text.parse_math": False,  # a $ in a class name is a dollar sign
     "text.usetex": False,
 }
@@ -35,6 +38,11 @@ def render(figure: Figure, formats: tuple[str, ...] = ("png", "pdf")) -> dict[st
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         canvas = matplotlib.figure.Figure(figure.size, layout="constrained")
         figure.draw(canvas)
+        if not use_installed_fonts(canvas):
+            # The page's reader is likely to have the font that this machine lacks.
+            canvas.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+            files["svg"] = svg.getvalue()
+            spell_out_missing(canvas)
         for format in formats:
             buffer = io.BytesIO()
             canvas.savefig(
@@ -44,7 +52,7 @@ def render(figure: Figure, formats: tuple[str, ...] = ("png", "pdf")) -> dict[st
     return files
 
 
-def contact_sheet(gallery: Gallery) -> bytes:
+def contact_sheet(gallery: Gallery) -> dict[str, bytes]:
     each = max(len(tile.images) for tile in gallery.tiles)
     columns = max(1, min(len(gallery.tiles), _SHEET_IMAGES_A_ROW // each))
     rows = math.ceil(len(gallery.tiles) / columns)
@@ -56,12 +64,17 @@ def contact_sheet(gallery: Gallery) -> bytes:
             left, bottom, width = (column + 0.04) / columns, 1 - (row + 0.72) / rows, 0.92 / columns
             for place, encoded in enumerate(tile.images):
                 axes = canvas.add_axes((left + place * width / each, bottom, 0.98 * width / each, 0.7 / rows))
-                image = Image.open(io.BytesIO(base64.b64decode(encoded)), formats=["PNG"]).convert("RGB")
+                image = Image.open(io.BytesIO(base64.b64decode(encoded)), formats=["PNG", "JPEG"]).convert(
+                    "RGB"
+                )
                 axes.imshow(np.asarray(image), interpolation="nearest")
                 axes.set_axis_off()
-            lines = [line[: 20 * each] for line in printable(tile.caption).splitlines()[:3]]
+            lines = [
+                line if len(line) <= 20 * each else f"{line[: 20 * each - 1]}…"
+                for line in printable(tile.caption).splitlines()[:3]
+            ]
             canvas.text(
                 left + width / 2, bottom - 0.01 / rows, "\n".join(lines), ha="center", va="top", size=5.5
             )
 
-    return render(Figure(gallery.name, "", draw, (0.85 * each * columns, 1.1 * rows)), ("png",))["png"]
+    return render(Figure(gallery.name, "", draw, (0.85 * each * columns, 1.1 * rows)), ("png",))

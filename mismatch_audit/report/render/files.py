@@ -34,6 +34,11 @@ def check_writable(folder: Path) -> None:
             )
 
 
+def save(result: Result[Any, Any], folder: Path) -> None:
+    check_writable(folder)
+    write_result(result, folder)
+
+
 def write_result(result: Result[Any, Any], folder: Path) -> None:
     ours = OurFiles(folder)
     ours.record({})  # before result.json, which in a folder with no record would mean one of release 0.1.0
@@ -48,7 +53,11 @@ def write_result(result: Result[Any, Any], folder: Path) -> None:
     ours.record({names[name]: content for name, content in contents.items()})
     for name, content in contents.items():
         _save(folder / names[name], content)
-    pictures = {block.name: contents[f"{block.name}.png"] for block in blocks if isinstance(block, Figure)}
+    pictures = {
+        block.name: contents.get(f"{block.name}.svg") or contents[f"{block.name}.png"]
+        for block in blocks
+        if isinstance(block, Figure)
+    }
     csv_files = {block.name: names[f"{block.name}.csv"] for block in blocks if isinstance(block, Table)}
     _save(folder / PAGE_FILE, html.page(result, blocks, pictures, csv_files).encode())
 
@@ -67,7 +76,9 @@ def _contents(blocks: Sequence[Block]) -> dict[str, bytes]:
                 f"{block.name}.{format}": content for format, content in figures.render(block).items()
             }
         elif isinstance(block, Gallery) and block.tiles:
-            contents[f"{block.name}.png"] = figures.contact_sheet(block)
+            contents |= {
+                f"{block.name}.{format}": each for format, each in figures.contact_sheet(block).items()
+            }
     return contents
 
 

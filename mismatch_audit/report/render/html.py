@@ -1,20 +1,28 @@
-"""One self-contained page."""
+"""One self-contained page, and the part of it that a notebook shows."""
 
 import base64
+import hashlib
 from collections.abc import Mapping, Sequence
+from importlib.resources import files as package_files
+from itertools import takewhile
 from typing import Any
 
 import jinja2
 
 from mismatch_audit.audits.result import Result
-from mismatch_audit.report.blocks import Block, cell_text, printable
+from mismatch_audit.report.blocks import Block, Review, Table, Text, cell_text, printable
+from mismatch_audit.report.pages import blocks_of
+from mismatch_audit.report.render.tables import csv_line
 from mismatch_audit.runtime.words import short_name
 
+_KINDS = {"/9j/": "jpeg", "PD94": "svg+xml"}  # by how their base64 begins; the rest is PNG
 
-def page(
-    result: Result[Any, Any], blocks: Sequence[Block], pictures: Mapping[str, bytes], files: Mapping[str, str]
-) -> str:
-    """By a block's name, `pictures` has its figure as PNG, and `files` the name of its CSV file."""
+
+def _data_url(encoded: str) -> str:
+    return f"data:image/{_KINDS.get(encoded[:4], 'png')};base64,{encoded}"
+
+
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mismatch_audit.report", "render"),
         autoescape=True,
@@ -24,10 +32,39 @@ def page(
     )
     environment.filters |= {
         "cell": cell_text,
+        "csv_line": csv_line,
+        "data_url": _data_url,
         "kind": lambda block: type(block).__name__,
+        "printable": printable,
         "short": short_name,
     }
-    encoded = {name: base64.b64encode(png).decode() for name, png in pictures.items()}
-    return environment.get_template("page.html").render(
-        result=result, blocks=blocks, pictures=encoded, files=files
+    return environment.get_template(name)
+
+
+def page(
+    result: Result[Any, Any], blocks: Sequence[Block], pictures: Mapping[str, bytes], files: Mapping[str, str]
+) -> str:
+    """By a block's name, `pictures` has its figure as PNG or SVG, and `files` the name of its CSV file."""
+    script = ""
+    if any(isinstance(block, Review) for block in blocks):
+        script = (package_files("mismatch_audit.report") / "render/review.js").read_text(encoding="utf-8")
+    return _template("page.html").render(
+        result=result,
+        blocks=blocks,
+        pictures={name: base64.b64encode(content).decode() for name, content in pictures.items()},
+        files=files,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def findings(result: Result[Any, Any]) -> str:
+    """A report's opening; of any other result, its sentences and its first table."""
+    blocks = blocks_of(result)
+    if result.command == "report":
+        blocks = list(
+            takewhile(lambda block: not (isinstance(block, Text) and block.style == "heading"), blocks)
+        )
+    texts = [block for block in blocks if isinstance(block, Text) and block.style not in ("heading", "note")]
+    table = next((block for block in blocks if isinstance(block, Table) and block.shown != 0), None)
+    return _template("notebook.html").render(texts=texts, table=table)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 
 from mismatch_audit.data.spreadsheet import inert
 from mismatch_audit.report.blocks import Cell, Number, Table, cell_text, printable
@@ -26,15 +27,18 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 }
 
 
-def to_csv(table: Table) -> str:
+def csv_line(cells: Sequence[Cell]) -> str:
     def value(cell: Cell) -> object:
         if isinstance(cell, str):
             return inert(printable(cell))
         return cell.value if isinstance(cell, Number) else cell
 
-    buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(map(value, row) for row in [table.header, *table.rows])
+    csv.writer(buffer := io.StringIO(), lineterminator="\n").writerow(map(value, cells))
     return buffer.getvalue()
+
+
+def to_csv(table: Table) -> str:
+    return "".join(map(csv_line, [table.header, *table.rows]))
 
 
 def _texts(table: Table) -> list[list[str]]:

@@ -1,0 +1,68 @@
+"""The pairs of copies that a page shows large, for a reader to judge."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mismatch_audit.audits.copy_keys import transform_keys
+from mismatch_audit.audits.results.leaks import ReviewedImage, ReviewedPair
+from mismatch_audit.audits.shown import named_image, pictures
+from mismatch_audit.copies.dismissed import image_id
+from mismatch_audit.copies.search import Copy, Search
+
+MOST_PAIRS = 300  # at up to about 30 KB each, in the page and in the result
+Found = tuple[Sequence[Copy], Search]  # copies, and the search that holds their matches
+
+
+def review_keys(search: Search, leaks: Sequence[Found], duplicates: Sequence[Found]) -> list[ReviewedPair]:
+    """Leaks come before duplicates. Within each list, the least alike come first, since those may be false."""
+    keys: list[ReviewedPair] = []
+    for lists, most in ((leaks, MOST_PAIRS), (duplicates, MOST_PAIRS // 5)):
+        room, waiting = min(most, MOST_PAIRS - len(keys)), sorted(lists, key=lambda each: len(each[0]))
+        chosen = {}
+        for place, each in enumerate(waiting):  # a short list leaves its room to the longer ones
+            chosen[id(each)] = _some(each[0], room // (len(waiting) - place))
+            room -= len(chosen[id(each)])
+        for each in lists:
+            keys += _pairs(chosen[id(each)], search, each[1])
+    return keys
+
+
+def _some(copies: Sequence[Copy], count: int) -> list[Copy]:
+    """Half are the least alike, and half are spread evenly over the rest."""
+    ordered = sorted(copies, key=lambda copy: (copy.exact, copy.similarity))
+    if len(ordered) <= count:
+        return ordered
+    spread = np.linspace(count // 2, len(ordered) - 1, count - count // 2).round().astype(int)
+    return [*ordered[: count // 2], *(ordered[place] for place in spread)]
+
+
+def _pairs(copies: Sequence[Copy], search: Search, other: Search) -> list[ReviewedPair]:
+    ours = _images(search, [copy.row for copy in copies], "")
+    elsewhere = "" if other is search else f"{other.dataset.title} "
+    theirs = _images(other, [copy.other_row for copy in copies], elsewhere)
+    return [
+        {
+            "images": [a, b],
+            "exact": copy.exact,
+            "similarity": copy.similarity,
+            "transform": transform_keys(copy.transform),
+        }
+        for copy, a, b in zip(copies, ours, theirs, strict=True)
+    ]
+
+
+def _images(search: Search, rows: list[int], prefix: str) -> list[ReviewedImage]:
+    dataset, numbers = search.dataset, np.array(rows, np.int64)
+    shown = zip(
+        rows, search.measurements.hashes(numbers), pictures(search.measurements, numbers), strict=True
+    )
+    return [
+        {
+            **named_image(dataset, row),
+            "split": prefix + dataset.split_names[dataset.splits[row]],
+            "id": image_id(key),
+            "picture": picture,
+        }
+        for row, key, picture in shown
+    ]

@@ -1,0 +1,60 @@
+"""`--not-copies`: the pairs that a reader marked as false on the page, and what is left of the links without them."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mismatch_audit.copies.links import Links
+from mismatch_audit.data.spreadsheet import read_spreadsheet
+from mismatch_audit.runtime.errors import AuditError, check_format, listing, reading
+from mismatch_audit.runtime.ownership import NOT_COPIES_FORMAT
+from mismatch_audit.runtime.progress import say
+from mismatch_audit.runtime.words import counted
+
+_SAME_PICTURE = 0.95
+Pairs = dict[int, tuple[bytes, bytes]]  # by line of the file: the hashes of two images' pixels
+
+
+def image_id(pixel_hash: bytes) -> str:
+    """It outlives a new split or name. The letter keeps a spreadsheet from taking it for a number."""
+    return f"h{pixel_hash.hex()}"
+
+
+def read_dismissed(path: Path) -> Pairs:
+    sheet = read_spreadsheet(path, ["id", "other_id"])
+    with reading(path, "Give the file that the page's button saved"):
+        check_format(path, max(map(int, sheet.columns.get("format", ["1"]))), NOT_COPIES_FORMAT)
+        ids = ([bytes.fromhex(cell[1:]) for cell in sheet.columns[key]] for key in ("id", "other_id"))
+        return dict(zip(sheet.lines, zip(*ids, strict=True), strict=True))
+
+
+def without_dismissed(links: Links, dismissed: Pairs) -> Links:
+    """An image that is no copy of another is no copy of that one's close copies either."""
+    numbers = {key: number for number, key in enumerate(links.hashes.tolist())}
+    unknown = [line for line, pair in dismissed.items() if not set(pair) <= numbers.keys()]
+    if len(unknown) == len(dismissed):
+        raise AuditError(
+            "No pair of --not-copies is in this dataset. Give the list that was saved from its page."
+        )
+    if unknown:
+        say(
+            f"--not-copies: {counted(len(unknown), 'pair is', 'pairs are')} not here: line {listing(unknown)}."
+        )
+
+    ends = list(zip(links.pairs["a"].tolist(), links.pairs["b"].tolist(), strict=True))
+    marked = {
+        frozenset(numbers[key] for key in pair) for line, pair in dismissed.items() if line not in unknown
+    }
+    close = defaultdict(set)
+    for (a, b), similarity in zip(ends, links.pairs["similarity"], strict=True):
+        if similarity >= _SAME_PICTURE and frozenset((a, b)) not in marked:
+            close[a].add(b)
+            close[b].add(a)
+    gone = set(marked)
+    for pair in marked:
+        a, b = min(pair), max(pair)
+        ours, theirs = {a} | close[a] - close[b], {b} | close[b] - close[a]
+        gone |= {frozenset((x, y)) for x in ours for y in theirs}
+    return replace(links, pairs=links.pairs[np.array([frozenset(pair) not in gone for pair in ends], bool)])

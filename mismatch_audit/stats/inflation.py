@@ -1,0 +1,129 @@
+"""Means of a per-image score over parts of a test set, with 95% intervals that resample whole groups.
+
+The resampling is the Bayesian bootstrap: each group gets a random exponential weight. A score of right or wrong also
+gets half a right and half a wrong group in each part, as in Jeffreys' interval, so that 30 of 30 is not called certain.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from mismatch_audit.stats.linear import codes
+from mismatch_audit.stats.paired import FEWEST_UNITS
+
+DRAWS = 2000
+_WEIGHTS_A_BLOCK = 2**24
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    draws: np.ndarray | None  # None with too few groups
+
+    @property
+    def interval(self) -> list[float] | None:
+        return None if self.draws is None else np.quantile(self.draws, [0.025, 0.975]).tolist()
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        draws = None if self.draws is None or other.draws is None else self.draws - other.draws
+        return Estimate(self.value - other.value, draws)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """(1 + DRAWS, parts): the images and their summed score, as observed and then under each resampling."""
+
+    counts: np.ndarray
+    sums: np.ndarray
+    trusted: np.ndarray  # by part: whether it has enough groups for an interval
+
+    def mean(self, parts: list[int]) -> Estimate | None:
+        """Of these parts together. None if they are empty."""
+        counts, sums = self.counts[:, parts].sum(axis=1), self.sums[:, parts].sum(axis=1)
+        return _estimate(sums / counts, self.trusted[parts].any()) if counts[0] else None
+
+    def weighted(self, weights: np.ndarray) -> Estimate | None:
+        """The mean of the parts' means. `weights` are by part, or shaped like `counts`; an empty part has none."""
+        weights = np.broadcast_to(weights, self.counts.shape) * (self.counts[0] > 0)
+        if not weights[0].any():
+            return None
+        means = self.sums / np.maximum(self.counts, 1e-30)
+        return _estimate((weights * means).sum(axis=1) / weights.sum(axis=1), True)
+
+
+def _estimate(values: np.ndarray, trusted: bool | np.bool_) -> Estimate:
+    return Estimate(float(values[0]), values[1:] if trusted else None)
+
+
+@dataclass(frozen=True)
+class Resampler:
+    """Every call weighs the groups alike, so any two of its estimates can be subtracted."""
+
+    groups: np.ndarray  # by image
+    seed: int
+
+    def totals(self, scores: np.ndarray, parts: np.ndarray, count: int, top: float | None = None) -> Totals:
+        """`parts` holds each image's part, under `count`. Give `top` if every score is either that or 0."""
+        groups = codes(self.groups)
+        members = scipy.sparse.csr_array((np.ones(len(parts)), (parts, groups)), (count, groups.max() + 1))
+        scored = scipy.sparse.csr_array((scores, (parts, groups)), members.shape)
+        both, rng = scipy.sparse.vstack([members, scored], "csr"), np.random.default_rng([self.seed, 0])
+        block = max(1, _WEIGHTS_A_BLOCK // both.shape[1])
+        drawn = [
+            both @ rng.standard_exponential((both.shape[1], min(block, DRAWS - start)))
+            for start in range(0, DRAWS, block)
+        ]
+        counts, sums = np.split(np.hstack([both.sum(axis=1)[:, None], *drawn]).T, 2, axis=1)
+        units = np.diff(members.indptr)
+        if top is None:
+            return Totals(counts, sums, units >= FEWEST_UNITS)
+        halves = np.random.default_rng([self.seed, 1]).gamma(0.5, size=(2, DRAWS, count))
+        right, wrong = halves * counts[0] / np.maximum(units, 1)
+        counts[1:] += right + wrong
+        sums[1:] += top * right
+        return Totals(counts, sums, (units >= FEWEST_UNITS) | ((units == counts[0]) & (units > 0)))
+
+    def difference(self, first: Estimate, second: Estimate, among: np.ndarray, top: float | None) -> Estimate:
+        """Between two models' means over the images `among`. Each also wins half a group, so two wins prove nothing."""
+        found = first - second
+        if top is None or found.draws is None:
+            return found
+        won, lost = np.random.default_rng([self.seed, 2]).gamma(0.5, size=(2, DRAWS))
+        return Estimate(found.value, found.draws + top * (won - lost) / len(np.unique(self.groups[among])))
+
+
+@dataclass(frozen=True)
+class Inflation:
+    whole: Estimate
+    leaked: Estimate | None
+    clean: Estimate | None
+    inflation: Estimate | None  # the whole less the clean
+
+
+def inflation_of(
+    scores: np.ndarray, leaked: np.ndarray, resampler: Resampler, top: float | None
+) -> Inflation:
+    totals = resampler.totals(scores, leaked.astype(np.int64), 2, top)
+    whole, clean = totals.mean([0, 1]), totals.mean([0])
+    assert whole is not None
+    return Inflation(whole, totals.mean([1]), clean, None if clean is None else whole - clean)
+
+
+def inflation_within_classes(
+    scores: np.ndarray, leaked: np.ndarray, labels: np.ndarray, resampler: Resampler, plain: Estimate
+) -> Estimate:
+    """As `plain`, but with each class's clean images standing for all of that class. One with none is left out."""
+    count = int(labels.max()) + 1
+    parts = resampler.totals(scores, labels + count * leaked, 2 * count)
+    (clean, dirty), (clean_sums, dirty_sums) = (
+        np.split(each, 2, axis=1) for each in (parts.counts, parts.sums)
+    )
+    kept = clean[0] > 0
+    excess = dirty_sums[:, kept] - dirty[:, kept] * clean_sums[:, kept] / clean[:, kept]
+    within = excess.sum(axis=1) / (clean + dirty)[:, kept].sum(axis=1)
+    if plain.draws is None:
+        return Estimate(float(within[0]), None)
+    # The plain inflation's draws hold the doubt about scores that are all right, which these would lack.
+    bare = parts.sums.sum(axis=1) / parts.counts.sum(axis=1) - clean_sums.sum(axis=1) / clean.sum(axis=1)
+    return Estimate(float(within[0]), (within - bare)[1:] + plain.draws)
