@@ -13,16 +13,12 @@ from mismatch_audit.stats.verdict.sample import Sample, select
 CPU = torch.device("cpu")
 
 
-def outcome(sample: Sample, seed: int) -> list[bool]:
-    impact, outliers = (
-        impact_of(sample, select(sample, seed).independent, seed, CPU),
-        outliers_of(sample, CPU),
-    )
-    intervals = (impact["accuracy_drop_ci"], impact["png_gap_ci"])
-    return [
-        *(bool(each and each[0] <= 0 <= each[1]) for each in intervals),
-        bool(outliers and outliers.confirmed.any()),
-    ]
+def outcome(sample: Sample, seed: int) -> list[float]:
+    """NaN where there are too few groups for an interval."""
+    impact = impact_of(sample, select(sample, seed).independent, seed, CPU)
+    intervals, outliers = (impact["accuracy_drop_ci"], impact["png_gap_ci"]), outliers_of(sample, CPU)
+    covered = [each[0] <= 0 <= each[1] if each else np.nan for each in intervals]
+    return [*covered, None not in intervals, bool(outliers and outliers.confirmed.any())]
 
 
 def main() -> None:
@@ -34,8 +30,8 @@ def main() -> None:
     figures = {}
     for name, draw in null_cases(arguments.dataset, arguments.crops)[0].items():
         found = [outcome(draw(np.random.default_rng([SEED, k])), k) for k in range(arguments.draws)]
-        keys = ("accuracy_drop covered", "png_gap covered", "any outlier")
-        figures[name] = dict(zip(keys, np.mean(found, axis=0).tolist(), strict=True))
+        keys = ("accuracy_drop covered", "png_gap covered", "both given", "any outlier")
+        figures[name] = dict(zip(keys, np.nanmean(found, axis=0).tolist(), strict=True))
     print(json.dumps(figures, indent=1))
 
 

@@ -223,6 +223,7 @@ def verdict_keys(judged: Judged) -> VerdictKeys:
         "statistics": verdict.statistics,
         "n_drawn": selection.drawn,
         "n_tested": len(selection.positions),
+        "n_independent": list(selection.pool.groups_a_side),
         "group_cap": selection.group_cap,
         "repeated": judged.repeated,
         "label_shift": label_keys(verdict, pair),

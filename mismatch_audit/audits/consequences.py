@@ -42,6 +42,7 @@ def consequences(judged: Judged, measurements: Measurements, seed: int) -> Conse
     keys["outliers"] = [outlier(place) for place in order[found.confirmed[order]]]
     keys["outlier_search"] = {
         "n_train": len(sample.rows) - len(rows),
+        "n_train_groups": found.train_groups,
         "n_test": len(rows),
         "fewest_confirmable": found.fewest_confirmable,
         "most_unusual": [

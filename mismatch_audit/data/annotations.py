@@ -29,6 +29,14 @@ class Annotations:
         images, labels = np.divmod(pairs, max(1, len(self.names)))
         return labels if np.array_equal(images, np.arange(count)) else None
 
+    def kinds(self, count: int) -> np.ndarray:
+        """For each of `count` images, a number that it shares with those that have the same set of labels."""
+        sets: list[set[int]] = [set() for _ in range(count)]
+        for image, label in zip(self.images.tolist(), self.labels.tolist(), strict=True):
+            sets[image].add(label)
+        numbers: dict[frozenset[int], int] = {}
+        return np.array([numbers.setdefault(frozenset(each), len(numbers)) for each in sets], np.int64)
+
 
 def annotations_from(
     images: Sequence[int], names: Sequence[str], boxes: Sequence[Sequence[float]] | None = None

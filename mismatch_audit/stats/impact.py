@@ -36,7 +36,7 @@ def difference_within_classes(values: np.ndarray, pool: Pool) -> Difference | No
     whole = _weighted_difference(of_class)
     numerator, weight = whole.sum(axis=0)
     estimate = float(numerator / weight)
-    units = min(len(np.unique(pool.groups[side])) for side in (pool.in_test, ~pool.in_test))
+    units = min(pool.groups_a_side)
     if units < FEWEST_UNITS:
         return Difference(estimate, None)
     labels = pool.labels[first]

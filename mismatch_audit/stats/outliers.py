@@ -21,6 +21,7 @@ class Outliers:
     scores: np.ndarray
     p_values: np.ndarray
     confirmed: np.ndarray
+    train_groups: int
     fewest_confirmable: int  # with fewer outliers, even the smallest p-value would not pass
 
 
@@ -53,8 +54,10 @@ def find_outliers(
         for space in (features, property_space(properties, features.device))
     ]
     scores = _unusualness(distances, train)
-    as_far = len(train) - np.searchsorted(np.sort(scores[train]), scores[in_test] - 1e-5)
-    p_values = (1 + as_far) / (1 + len(train))
+    # A group's images rise and fall together, so each group has one vote.
+    shuffled = np.random.default_rng(0).permutation(train)
+    usual = np.sort(scores[shuffled[np.unique(groups[shuffled], return_index=True)[1]]])
+    p_values = (1 + len(usual) - np.searchsorted(usual, scores[in_test] - 1e-5)) / (1 + len(usual))
     confirmed = scipy.stats.false_discovery_control(p_values) <= FALSE_DISCOVERY_RATE * (1 + 1e-9)
-    fewest = math.ceil(len(p_values) / (1 + len(train)) / FALSE_DISCOVERY_RATE - 1e-9)
-    return Outliers(scores[in_test], p_values, confirmed, fewest)
+    fewest = math.ceil(len(p_values) / (1 + len(usual)) / FALSE_DISCOVERY_RATE - 1e-9)
+    return Outliers(scores[in_test], p_values, confirmed, len(usual), fewest)

@@ -49,7 +49,7 @@ def _vae(*, resnet: bool) -> dict[str, DensityPreset]:
 
 # Its batches are of pixels.
 _PIXELS = Recipe(
-    optimizer="adam", lr=5e-3, beta2=0.99, batch_size=2048, steps=2_000, schedule="linear", warmup=0.03
+    optimizer="adam", lr=5e-3, beta2=0.99, batch_size=2048, steps=1_200, schedule="linear", warmup=0.03
 )
 
 # One GroupNorm group, since its backward pass on a CPU is several times slower with narrow ones.

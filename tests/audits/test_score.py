@@ -180,3 +180,12 @@ def test_the_interval_of_independent_answers_is_jeffreys():
 
 def test_intervals_cover_a_planted_inflation_in_grouped_data():
     assert 0.89 <= coverage(60, 5, 0.3, 0.95, 0.6, draws=150) <= 0.99
+
+
+def test_probes_predict_the_set_of_labels_of_multi_label_data():
+    data = {
+        side: (images, np.eye(3, 4, dtype=int)[labels] | [0, 0, 0, 1])
+        for side, (images, labels) in leaky().items()
+    }
+    neighbour = audit_report(data, extractor="pixels").results[0]["scores"][0]
+    assert neighbour["accuracy_leaked"] == 100 > neighbour["accuracy_clean"]

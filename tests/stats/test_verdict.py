@@ -241,3 +241,10 @@ def test_left_out_predictions_equal_a_fit_without_each_row(width):
         [x[row] @ ridge_weights(x[rest], targets[rest], 2.0) for row, rest in enumerate(others)]
     )
     torch.testing.assert_close(left_out_predictions(x, targets, 2.0), expected, atol=1e-4, rtol=0)
+
+
+def test_a_split_that_is_one_cluster_of_copies_is_not_cleared():
+    features = np.random.default_rng(0).normal(size=(330, 4))
+    found = verdict(features, np.arange(330) >= 300, groups=np.arange(330).clip(max=300))
+    assert found.smallest_p < RULES.alpha
+    assert found.mismatch is None

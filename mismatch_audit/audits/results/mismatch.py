@@ -61,6 +61,7 @@ class VerdictKeys(PairKeys):
     statistics: dict[str, float]
     n_drawn: NotRequired[int]
     n_tested: int
+    n_independent: NotRequired[list[int]]  # the tested groups, or lone images, of train and of test
     group_cap: NotRequired[
         int | None
     ]  # the most images tested of a group, if the splits' groups differ in size
@@ -109,6 +110,7 @@ class UnusualImage(ShownImage):
 
 class OutlierSearch(TypedDict):
     n_train: int
+    n_train_groups: int  # where copies are a group, and any other image is one
     n_test: int
     fewest_confirmable: int
     most_unusual: list[UnusualImage]

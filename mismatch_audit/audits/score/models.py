@@ -27,6 +27,7 @@ from mismatch_audit.stats.neighbours import nearest
 
 RIGHT = 100.0  # the score of a right answer, so that accuracies are in percent
 _MOST_RENUMBERED = 5000  # classes
+_MOST_KINDS = 50  # sets of labels that probes tell apart, in annotated data
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,14 @@ def probe_models(draw: Draw, search: Search) -> Models | None:
     They learn from the train images that were drawn, and from the source of every leak.
     """
     pair, measurements, labels = draw.pair, search.measurements, draw.pair.labels
-    if labels is None or len(pair.class_names) < 2 or measurements.source is None:
+    notes: tuple[str, ...] = ()
+    if labels is None and pair.annotations is not None:
+        labels = np.zeros(len(pair.dataset), np.int64)
+        labels[pair.rows] = pair.annotations.kinds(len(pair.rows))
+        notes = ("An answer is right if it names exactly the classes that the image is annotated with.",)
+    if labels is None or measurements.source is None:
+        return None
+    if not 2 <= len(np.unique(labels[pair.rows])) <= (_MOST_KINDS if notes else len(pair.rows)):
         return None
     rows = np.intersect1d(draw.at_random, pair.query_rows)
     sources = [copy.other_row for copy in search.between(pair.query, pair.reference)]
@@ -163,6 +171,7 @@ def probe_models(draw: Draw, search: Search) -> Models | None:
         }
     features = measurements.source.options.extractor
     models = [
-        Model(f"{kind} on {features}", RIGHT * (each == labels[rows])) for kind, each in predicted.items()
+        Model(f"{kind} on {features}", RIGHT * (each == labels[rows]), notes=notes)
+        for kind, each in predicted.items()
     ]
     return Models(pair, rows, models, probes=True)

@@ -129,7 +129,7 @@ def outlier_text(entry: FidEntry, dataset: str | None = None) -> Text | None:
     text = f"{name}: no {query} image was confirmed to be unlike anything in {reference}."
     if (fewest := search["fewest_confirmable"]) > 1:
         text += (
-            f" With {counted(search['n_train'], 'image')}, {reference} is too small to confirm fewer than "
+            f" With {counted(search['n_train_groups'], 'independent image')}, {reference} is too small to confirm fewer than "
             f"{fewest:,} such images; the page shows the most unusual."
         )
     return Text(text, "note")

@@ -54,14 +54,14 @@ def pairs_of(entry: ExplainEntry) -> list[ExplainEntry]:
     return [entry, *entry.get("others", [])]
 
 
-def story(entry: ExplainEntry) -> list[Text]:
+def story(entry: ExplainEntry, *, with_effects: bool = True) -> list[Text]:
     if entry["mismatch"] is None:
         return [Text(sentence) for sentence in _columns_story(entry)]
     if not entry["mismatch"]:
         return [Text("No difference between the splits was found, so there is nothing to explain.")]
     if "images" in entry["reasons"]:
-        told = _images_story(entry)
-    elif entry["smallest_p"] > entry["image_alpha"] * (1 + 1e-9):
+        told = _images_story(entry, with_effects)
+    elif not verdict.images_were_tested(entry):
         told = ["There are too few independent images to say whether they differ in other ways."]
     else:
         where = "Within classes" if entry["label_shift"] else "In the images themselves"
@@ -83,7 +83,10 @@ def _columns_story(entry: ExplainEntry) -> list[str]:
     ]
 
 
-def _images_story(entry: ExplainEntry) -> list[str]:
+def _images_story(entry: ExplainEntry, with_effects: bool) -> list[str]:
+    def effect(size: float) -> str:
+        return f" (effect {size:+.2f})" if with_effects else ""
+
     (reference, query), classes, told = split_names(entry), entry["classes"], []
     found = [p for p in entry["properties"] if p["significant"]] or [
         p for p in entry["traces"] if p["significant"]
@@ -97,16 +100,14 @@ def _images_story(entry: ExplainEntry) -> list[str]:
                 if agreeing == len(classes)
                 else f", in {agreeing} of {len(classes)} classes"
             )
-        told.append(f"{capital(query)} images {first}{where} (effect {found[0]['effect']:+.2f}).")
+        told.append(f"{capital(query)} images {first}{where}{effect(found[0]['effect'])}.")
         if rest:
             told.append(f"They also {'; '.join(rest[: _FINDINGS_TOLD - 1])}.")
     apart = [c for c in classes if c["significant"] or c["properties"][0]["significant"]]
     if 0 < len(apart) < len(classes):
         own, sentence = apart[0]["properties"][0], f"The class that differs most is {apart[0]['name']}"
         sentence += (
-            f": there, {query} images {own['wording']} (effect {own['effect']:+.2f})."
-            if own["significant"]
-            else "."
+            f": there, {query} images {own['wording']}{effect(own['effect'])}." if own["significant"] else "."
         )
         if len(apart) > 1:
             sentence += f" These differ too: {listing(c['name'] for c in apart[1:])}."

@@ -98,11 +98,15 @@ def _differences(
 ) -> Iterator[_Finding]:
     reference, query = split_names(table)
     if table["mismatch"]:
-        causes = capital(", and ".join(verdict.causes(table, with_p=False)))
-        how = [text.text for text in explain.story(explanation)[:1] if "images" in table["reasons"]]
+        causes = ", and ".join(verdict.causes(table, with_p=False))
+        how = [
+            text.text
+            for text in explain.story(explanation, with_effects=False)[:1]
+            if "images" in table["reasons"]
+        ]
         effect = consequences.impact_text(table)
         distorts = table["reasons"] != ["images"] or consequences.distorts(table)
-        text = " ".join([f"{capital(query)} and {reference} are a mismatch. {causes}.", *how, effect])
+        text = " ".join([f"{capital(query)} does not match {reference}: {causes}.", *how, effect])
         yield _Finding(_DISTORTING if distorts else _OF_UNKNOWN_EFFECT, text.strip())
     elif table["mismatch"] is None:
         text = (

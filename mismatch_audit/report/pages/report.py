@@ -29,7 +29,7 @@ def blocks(result: Result[ReportEntry, NoSummary]) -> list[Block]:
         *what_was_read(entry, short_name(entry["dataset"])),
         *_scores(entry),
         Text("Are there copies?", "heading"),
-        *leaks.sentences(entry["leaks"]),
+        *(text for text in leaks.sentences(entry["leaks"]) if text.style != "finding"),  # those came first
         *leaks.evidence(entry["leaks"]),
         Text("Is there a mismatch?", "heading"),
         Text(verdict.P_EXPLAINED, "note"),
@@ -54,7 +54,7 @@ def _scores(entry: ReportEntry) -> list[Block]:
     page: list[Block] = [Text("How much of a score is real?", "heading")]
     if scores[0]["probe"]:
         text = "These are probes: simple classifiers on the features, and not your model. Pass --predictions for yours."
-        page.append(Text(text, "note"))
+        page.append(Text(" ".join([text, *scores[0]["notes"]]), "note"))
     else:
         page += score.sentences(scores, summary)
         page += [Text(note, "warning") for note in summary["notes"] if note not in entry["leaks"]["notes"]]

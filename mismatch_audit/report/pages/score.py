@@ -193,6 +193,7 @@ def evidence(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block
         *(
             Text(f"{entry['model']}: {note}", "note")
             for entry in entries[:_MODELS_TOLD]
+            if not entry["probe"]
             for note in entry["notes"]
         ),
     ]

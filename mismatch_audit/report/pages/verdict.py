@@ -10,6 +10,7 @@ from mismatch_audit.report.pages.commands import DATA_OPTIONS, FEATURE_OPTIONS, 
 from mismatch_audit.report.pages.pairs import pair_title, split_names
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted, short_name
+from mismatch_audit.stats.verdict.judge import FEWEST_TO_CLEAR
 
 VERDICTS = {True: "mismatch", False: "no mismatch found", None: "too little data"}
 P_EXPLAINED = (
@@ -79,11 +80,7 @@ def sentence(
     """`effect` is a sentence on the size of the difference."""
     name = pair_title(entry, dataset)
     if entry["mismatch"] is None:
-        return Text(
-            f"{name}: too little data. The test could never reject at alpha {options['alpha']:g}. "
-            f"{remedy(entry, options)}",
-            "warning",
-        )
+        return Text(f"{name}: too little data. {remedy(entry, options)}", "warning")
     if not entry["mismatch"]:
         return Text(f"{name}: no mismatch found (p = {p_text(entry['p_value'])}). {effect}".strip(), "clear")
     return Text(f"{name}: mismatch: {', and '.join(causes(entry))}. {effect}".strip(), "finding")
@@ -92,8 +89,18 @@ def sentence(
 def remedy(entry: VerdictKeys, options: Mapping[str, Any]) -> str:
     """For too little data."""
     if options["permutations"] + 1 < 1 / entry["image_alpha"]:
-        return "Raise --permutations."
-    return "It needs more distinct images, or groups, of classes in both splits."
+        return f"The test could never reject at alpha {options['alpha']:g}. Raise --permutations."
+    more = "The test needs more distinct images, or groups, of classes in both splits."
+    if "n_independent" not in entry:
+        return more
+    (train, test), (reference, query) = entry["n_independent"], split_names(entry)
+    return f"With copies and groups counted once, {query} has {test:,} and {reference} {train:,}. {more}"
+
+
+def images_were_tested(entry: VerdictKeys) -> bool:
+    """Whether finding no difference in them means anything."""
+    enough = min(entry.get("n_independent", [FEWEST_TO_CLEAR])) >= FEWEST_TO_CLEAR
+    return enough and entry["smallest_p"] <= entry["image_alpha"] * (1 + 1e-9)
 
 
 def causes(entry: VerdictKeys, *, with_p: bool = True) -> list[str]:

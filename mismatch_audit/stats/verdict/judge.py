@@ -16,6 +16,9 @@ from mismatch_audit.stats.verdict.sample import Sample, Selection, select
 from mismatch_audit.stats.verdict.two_sample import image_statistics
 
 LABEL_SHARE = 0.1  # of alpha; the images get the rest
+FEWEST_TO_CLEAR = (
+    5  # independent images a side. Fewer can show a mismatch, but cannot speak for a whole split
+)
 
 
 @dataclass(frozen=True)
@@ -79,8 +82,9 @@ def judge(sample: Sample, rules: Rules, device: torch.device) -> Verdict:
         "labels": any(test.material for test in (shift, annotated) if test),
         "repeats": repeat is not None,
     }
+    could_reject = smallest <= level and min(pool.groups_a_side) >= FEWEST_TO_CLEAR
     reasons = tuple(reason for reason, holds in found.items() if holds)
-    mismatch = True if reasons else False if smallest <= level else None
+    mismatch = True if reasons else False if could_reject else None
     return Verdict(
         mismatch,
         reasons,

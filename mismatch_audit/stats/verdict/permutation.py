@@ -39,6 +39,11 @@ class Pool:
         members = np.split(np.argsort(strata, kind="stable"), np.cumsum(np.bincount(strata))[:-1])
         return self.in_test[first], members
 
+    @property
+    def groups_a_side(self) -> tuple[int, int]:
+        """In train and in test."""
+        return len(np.unique(self.groups[~self.in_test])), len(np.unique(self.groups[self.in_test]))
+
     def smallest_p(self, permutations: int) -> float:
         """No statistic can give less. A relabelling and its mirror image give the same statistics."""
         sides, strata = self._units
