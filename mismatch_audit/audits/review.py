@@ -9,6 +9,7 @@ from mismatch_audit.audits.results.leaks import ReviewedImage, ReviewedPair
 from mismatch_audit.audits.shown import named_image, pictures
 from mismatch_audit.copies.dismissed import image_id
 from mismatch_audit.copies.search import Copy, Search
+from mismatch_audit.data.dataset import Dataset
 
 MOST_PAIRS = 300  # at up to about 30 KB each, in the page and in the result
 Found = tuple[Sequence[Copy], Search]  # copies, and the search that holds their matches
@@ -54,6 +55,7 @@ def _pairs(copies: Sequence[Copy], search: Search, other: Search) -> list[Review
 
 def _images(search: Search, rows: list[int], prefix: str) -> list[ReviewedImage]:
     dataset, numbers = search.dataset, np.array(rows, np.int64)
+    classes = _classes(dataset, np.unique(numbers))
     shown = zip(
         rows, search.measurements.hashes(numbers), pictures(search.measurements, numbers), strict=True
     )
@@ -61,8 +63,17 @@ def _images(search: Search, rows: list[int], prefix: str) -> list[ReviewedImage]
         {
             **named_image(dataset, row),
             "split": prefix + dataset.split_names[dataset.splits[row]],
+            "classes": classes[row],
             "id": image_id(key),
             "picture": picture,
         }
         for row, key, picture in shown
     ]
+
+
+def _classes(dataset: Dataset, rows: np.ndarray) -> dict[int, list[str]]:
+    found = {row: set(filter(None, [dataset.class_of(row)])) for row in rows.tolist()}
+    if len(rows) and (annotations := dataset.annotations_of(rows)) is not None:
+        for row, label in zip(rows[annotations.images].tolist(), annotations.labels, strict=True):
+            found[row].add(annotations.names[label])
+    return {row: sorted(names) for row, names in found.items()}

@@ -1,5 +1,6 @@
 """Load a DDPM of the diffusers library, and score images with it. No remote code runs and no pickle is opened."""
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,7 @@ def is_pretrained(name: str) -> bool:
 def load_pretrained(name: str) -> Pretrained:
     diffusers = import_extra("diffusers", "diffusers")
     diffusers.logging.set_verbosity_error()
+    warnings.filterwarnings("ignore", "The `local_dir_use_symlinks`")  # which diffusers passes, and not we
     source = name.removeprefix(PREFIX)
     source = str(Path(source).expanduser()) if source.startswith("~") else source
     with reading(f"the model {source}", _REMEDY):

@@ -72,6 +72,7 @@ class Example(TypedDict):
 
 class ReviewedImage(NamedImage):
     split: str
+    classes: list[str]  # its own, or those that it is annotated with
     id: str  # from its pixels
     picture: str  # base64 JPEG, or PNG if it is small
 

@@ -129,8 +129,8 @@ def outlier_text(entry: FidEntry, dataset: str | None = None) -> Text | None:
     text = f"{name}: no {query} image was confirmed to be unlike anything in {reference}."
     if (fewest := search["fewest_confirmable"]) > 1:
         text += (
-            f" With {counted(search['n_train_groups'], 'independent image')}, {reference} is too small to confirm fewer than "
-            f"{fewest:,} such images; the page shows the most unusual."
+            f" With {counted(search['n_train_groups'], 'independent image')}, {reference} is too small "
+            f"to confirm fewer than {fewest:,} such images; the page shows the most unusual."
         )
     return Text(text, "note")
 

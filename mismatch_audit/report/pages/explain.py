@@ -16,7 +16,18 @@ from mismatch_audit.audits.results.mismatch import (
     OverallEffect,
     ShownImage,
 )
-from mismatch_audit.report.blocks import COLOURS, Block, Cell, Figure, Gallery, Table, Text, Tile, number
+from mismatch_audit.report.blocks import (
+    COLOURS,
+    Block,
+    Cell,
+    Figure,
+    Gallery,
+    Review,
+    Table,
+    Text,
+    Tile,
+    number,
+)
 from mismatch_audit.report.pages import verdict
 from mismatch_audit.report.pages.pairs import (
     best_picture,
@@ -144,7 +155,9 @@ def evidence(entry: ExplainEntry) -> list[Block]:
         found.append(Text(f"{capital(query)} against {reference}", "heading"))
         for block in _pair_evidence(pair):
             found.append(
-                block if isinstance(block, Text) else replace(block, name=block.name + file_suffix(pair))
+                block
+                if isinstance(block, Text | Review)
+                else replace(block, name=block.name + file_suffix(pair))
             )
     return found
 

@@ -62,7 +62,7 @@ def _leaks(entry: ReportEntry) -> Iterator[_Finding]:
         if reference != split_names(entry["leaks"])[0]:
             effect = f"Choosing a model on {reference} then favours it on {query}."
         elif summary and summary["query"] == query and scores[0]["n_leaked"]:
-            effect += f" {score.inflation_text(max(scores, key=lambda each: abs(each['inflation'] or 0)))}"
+            effect += f" {score.inflation_text(scores[0])}"
         weight = 1 if reference == split_names(entry["leaks"])[0] else 0.1
         if count := len(pair["pairs"]):
             copies = (

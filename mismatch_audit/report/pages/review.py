@@ -3,6 +3,7 @@
 from mismatch_audit.audits.results.leaks import LeaksEntry, ReviewedImage, ReviewedPair
 from mismatch_audit.report.blocks import Cell, Review, ShownPair
 from mismatch_audit.report.pages.copy_words import is_aligned, transform_text
+from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.ownership import NOT_COPIES_FORMAT
 
 _HEADER = ["format", "split", "file", "id", "other_split", "other_file", "other_id"]
@@ -31,11 +32,9 @@ def _shown(pair: ReviewedPair, aligned: bool) -> ShownPair:
     record: list[Cell] = [cell for image in images for cell in (image["split"], _name(image), image["id"])]
     return ShownPair(
         images=[image["picture"] for image in images],
-        captions=[
-            f"{', '.join(filter(None, (image['split'], image['label'])))}\n{_name(image)}" for image in images
-        ],
+        captions=[f"{listing([image['split'], *image['classes']], 4)}\n{_name(image)}" for image in images],
         likeness="exact copy" if pair["exact"] else ", ".join(filter(None, likeness)),
-        labels=tuple(image["label"] for image in images if image["label"]),
+        labels=tuple(name for image in images for name in image["classes"]),
         splits=f"{ours['split']} in {theirs['split']}",
         similarity=round(pair["similarity"], 3),
         record=[NOT_COPIES_FORMAT, *record] if aligned and not pair["exact"] else [],

@@ -138,27 +138,12 @@ def evidence(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block
         ]
         for entry in ordered
     ]
-    further: list[list[Cell]] = [
-        [
-            entry["model"],
-            _cell(entry, entry["inflation_within_classes"], entry["inflation_within_classes_ci"], "+"),
-            _cell(entry, entry["accuracy_train_proportions"], entry["accuracy_train_proportions_ci"]),
-            _cell(entry, entry["accuracy_outliers"], entry["accuracy_outliers_ci"]),
-        ]
-        for entry in ordered
-    ]
     measure = "Accuracy in percent" if first["measure"] == "accuracy" else f"Mean {first['measure']}"
     shared = (
         f", and {summary['n_in_shared_groups']:,} more share a group with it"
         if summary["n_in_shared_groups"]
         else ""
     )
-    header = [
-        "model",
-        "inflation within classes",
-        f"with {reference}'s class shares",
-        f"on {counted(first['n_outliers'], 'outlier')}",
-    ]
     return [
         Table(
             "scores",
@@ -171,12 +156,7 @@ def evidence(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block
             "Brackets hold 95% intervals, which resample whole groups and clusters of copies.",
             "note",
         ),
-        Table("scores_further", "Other views of the score", header, further),
-        Text(
-            "Leaks favour some classes, so inflation within classes lets each class's clean images stand for it. "
-            f"Outliers are {query} images unlike anything in {reference}.",
-            "note",
-        ),
+        *_further(ordered, summary),
         *_parts(
             "scores_by_class", "class", [(entry, part) for entry in ordered for part in entry["classes"]]
         ),
@@ -195,6 +175,35 @@ def evidence(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block
             for entry in entries[:_MODELS_TOLD]
             if not entry["probe"]
             for note in entry["notes"]
+        ),
+    ]
+
+
+def _further(ordered: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block]:
+    (reference, query), first = split_names(summary), ordered[0]
+    further: list[list[Cell]] = [
+        [
+            entry["model"],
+            _cell(entry, entry["inflation_within_classes"], entry["inflation_within_classes_ci"], "+"),
+            _cell(entry, entry["accuracy_train_proportions"], entry["accuracy_train_proportions_ci"]),
+            _cell(entry, entry["accuracy_outliers"], entry["accuracy_outliers_ci"]),
+        ]
+        for entry in ordered
+    ]
+    if all(cell is None for cell in further[0][1:]):
+        return []
+    header = [
+        "model",
+        "inflation within classes",
+        f"with {reference}'s class shares",
+        f"on {counted(first['n_outliers'], 'outlier')}",
+    ]
+    return [
+        Table("scores_further", "Other views of the score", header, further),
+        Text(
+            "Leaks favour some classes, so inflation within classes lets each class's clean images stand for it. "
+            f"Outliers are {query} images unlike anything in {reference}.",
+            "note",
         ),
     ]
 
