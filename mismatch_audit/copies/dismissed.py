@@ -1,5 +1,6 @@
 """`--not-copies`: the pairs that a reader marked as false on the page, and what is left of the links without them."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -7,13 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.copies.links import Links
-from mismatch_audit.data.spreadsheet import read_spreadsheet
+from mismatch_audit.data.spreadsheet import as_whole, read_spreadsheet
 from mismatch_audit.runtime.errors import AuditError, check_format, listing, reading
 from mismatch_audit.runtime.ownership import NOT_COPIES_FORMAT
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.runtime.words import counted
 
 _SAME_PICTURE = 0.95
+_ID = re.compile(r"(?i)h[0-9a-f]{32}")
+_REMEDY = "Give the file that the page's button saved"
 Pairs = dict[int, tuple[bytes, bytes]]  # by line of the file: the hashes of two images' pixels
 
 
@@ -24,10 +27,16 @@ def image_id(pixel_hash: bytes) -> str:
 
 def read_dismissed(path: Path) -> Pairs:
     sheet = read_spreadsheet(path, ["id", "other_id"])
-    with reading(path, "Give the file that the page's button saved"):
-        check_format(path, max(map(int, sheet.columns.get("format", ["1"]))), NOT_COPIES_FORMAT)
-        ids = ([bytes.fromhex(cell[1:]) for cell in sheet.columns[key]] for key in ("id", "other_id"))
-        return dict(zip(sheet.lines, zip(*ids, strict=True), strict=True))
+    with reading(path, _REMEDY):
+        check_format(
+            path, max(map(int, map(as_whole, sheet.columns.get("format", ["1"])))), NOT_COPIES_FORMAT
+        )
+    pairs = {}
+    for line, a, b in zip(sheet.lines, sheet.columns["id"], sheet.columns["other_id"], strict=True):
+        if not (_ID.fullmatch(a) and _ID.fullmatch(b)):
+            raise AuditError(f"{path}, line {line}, lacks the id of an image.\n{_REMEDY}.")
+        pairs[line] = bytes.fromhex(a[1:]), bytes.fromhex(b[1:])
+    return pairs
 
 
 def without_dismissed(links: Links, dismissed: Pairs) -> Links:

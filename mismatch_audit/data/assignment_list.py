@@ -12,6 +12,7 @@ from mismatch_audit.data.assign import Assignment
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.groups import numbered_groups
 from mismatch_audit.data.layout.moves import image_numbers
+from mismatch_audit.data.names import class_key
 from mismatch_audit.data.records import ASSIGNMENT_FILE, read_manifest
 from mismatch_audit.data.spreadsheet import inert, read_spreadsheet, write_csv
 from mismatch_audit.runtime.errors import AuditError
@@ -66,7 +67,10 @@ def with_listed_splits(source: Dataset, path: Path, stored: Mapping[str, Any]) -
         raise AuditError(
             f"{source.name} no longer has the number of images that {file} was made for. Split it again."
         )
-    assigned = defaultdict(list)
+    assigned, spellings = (
+        defaultdict(list),
+        {class_key(str(inert(name))): str(inert(name)) for name in stored["split_sizes"]},
+    )
     groups = np.full(len(source), "", object)
     for line, name, split, group in zip(
         sheet.lines, *(sheet.columns[each] for each in (key, column, "group")), strict=True
@@ -76,7 +80,7 @@ def with_listed_splits(source: Dataset, path: Path, stored: Mapping[str, Any]) -
                 f"{file}, line {line}: '{name}' is no image of {source.name}, is listed twice, or has no {column}."
             )
         row = rows_of[name].pop(0)
-        assigned[split].append(row)
+        assigned[spellings.setdefault(class_key(split), split)].append(row)
         groups[row] = group
     grouping = numbered_groups(groups.astype(str), file.name)
     grouped = replace(source, grouping=grouping if len(grouping.names) < len(source) else None)

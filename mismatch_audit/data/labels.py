@@ -1,13 +1,16 @@
 """Labels as users store them, turned into class numbers that agree across splits."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.names import class_key
-from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.errors import AuditError, listing
+
+_NO_VALUE = {"nan", "inf", "n/a", "null", "#n/a", "#div/0!", "#value!", "#ref!"}
 
 
 def as_text(values: np.ndarray) -> np.ndarray:
@@ -70,6 +73,16 @@ def align_classes(splits: Mapping[str, Part]) -> tuple[dict[str, np.ndarray], tu
         for split, names, code in zip(flat, spelled, codes, strict=True)
     }
     return numbered, tuple(first_spelling[k] for k in order)
+
+
+def doubtful_classes(names: Sequence[str]) -> list[str]:
+    """Notes on classes that may be slips in a list."""
+    spellings, notes = Counter(map(class_key, names)), []
+    if alike := [name for name in names if len(name) > 1 and spellings[class_key(name)] > 1]:
+        notes.append(f"These count as different classes, though they differ only in case: {listing(alike)}.")
+    if missing := [name for name in names if class_key(name) in _NO_VALUE]:
+        notes.append(f"These labels look like missing values, and count as classes: {listing(missing)}.")
+    return notes
 
 
 def _svhn_digits(labels: list[np.ndarray]) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.names import class_key, path_parts, usual_name
-from mismatch_audit.data.spreadsheet import NoHeader, Spreadsheet, column_key, read_spreadsheet
+from mismatch_audit.data.spreadsheet import NoHeader, Spreadsheet, as_whole, column_key, read_spreadsheet
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
 
@@ -18,7 +18,7 @@ _FILE_HEADINGS = (
     *("path", "filepath", "file_path", "image_path", "img_path", "filename", "file_name", "fname"),
     *("image", "img", "image_name", "name", "stem", "image_id", "imageid", "img_id", "id"),
 )
-_SYNONYMS = dict.fromkeys(_FILE_HEADINGS, "file") | dict.fromkeys(("index", "idx"), "row")
+_SYNONYMS = dict.fromkeys(_FILE_HEADINGS, "file") | dict.fromkeys(("index", "idx", "#_row"), "row")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -106,8 +106,8 @@ def _by_row(
     }
     found = []
     for cell, split in zip(sheet.columns["row"], stated, strict=True):
-        whole = re.fullmatch(r"(\d{1,12})([.,]0+)?", cell)
-        found.append(rows_of[split][int(whole[1]) :][:1].tolist() if whole else [])
+        index = as_whole(cell)
+        found.append(rows_of[split][int(index) :][:1].tolist() if re.fullmatch(r"\d{1,12}", index) else [])
     return found
 
 

@@ -12,7 +12,7 @@ from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.labels import as_text
 from mismatch_audit.data.names import class_key
 from mismatch_audit.data.per_image import PerImage, read_per_image
-from mismatch_audit.data.spreadsheet import column_key
+from mismatch_audit.data.spreadsheet import as_whole, column_key
 from mismatch_audit.runtime.errors import AuditError, listing, reading
 
 _PREDICTED = re.compile(
@@ -112,7 +112,7 @@ def _classes(
     names = dataset.class_names
     by_name = {class_key(name): k for k, name in enumerate(names)} | {name: k for k, name in enumerate(names)}
     by_name |= {str(int(name)): k for k, name in enumerate(names) if name.isdecimal()}
-    cells = [re.sub(r"^(\d+)[.,]0+$", r"\1", cell) for cell in cells]
+    cells = [cell if cell in by_name else as_whole(cell) for cell in cells]
     named = [by_name.get(cell, by_name.get(class_key(cell))) for cell in cells]
     if None not in named:
         return np.array(named), ()

@@ -35,6 +35,16 @@ def column_key(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", heading.strip().casefold())
 
 
+def as_whole(cell: str) -> str:
+    """`3` for `3.0`, and for the `3.000e+00` of numpy's savetxt. Any other cell stays as it is."""
+    if (
+        re.fullmatch(r"-?\d([.,]\d+)?[eE][-+]\d\d", cell)
+        and (value := float(cell.replace(",", "."))).is_integer()
+    ):
+        return str(int(value))
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)
+
+
 def check_bytes(path: Path, limit: int) -> None:
     if path.stat().st_size > limit:
         raise AuditError(f"{path} is over the limit of {limit // 2**20:,} MiB for such a file.")

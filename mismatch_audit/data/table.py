@@ -13,7 +13,7 @@ from mismatch_audit.data.dataset import UNLABELLED, Dataset, Origin, Part
 from mismatch_audit.data.decode import Encoded
 from mismatch_audit.data.groups import find_groups
 from mismatch_audit.data.images import ImageSet, JoinedImages, ScaledImages
-from mismatch_audit.data.labels import align_classes
+from mismatch_audit.data.labels import align_classes, doubtful_classes
 from mismatch_audit.data.names import class_key, in_reading_order, main_pair, split_word, usual_name
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.targets import sort_out_labels
@@ -50,7 +50,13 @@ def assemble(name: str, origin: Origin, options: ReadOptions) -> Dataset:
         origin=replace(origin, parts=parts),
         stored_rows=np.arange(sum(sizes)),
         annotations=_annotations(parts),
-        notes=(*notes, *_label_notes(parts), *group_notes, *_storage_notes(parts)),
+        notes=(
+            *notes,
+            *_label_notes(parts),
+            *doubtful_classes(class_names),
+            *group_notes,
+            *_storage_notes(parts),
+        ),
     )
 
 

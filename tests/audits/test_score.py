@@ -73,6 +73,8 @@ def test_every_way_of_saving_predictions_gives_one_score(tmp_path):
         ],
     }
     files = [put(tmp_path / f"{name}.csv", "\n".join(lines).encode()) for name, lines in tables.items()]
+    np.savetxt(tmp_path / "savetxt.csv", np.c_[range(30), PREDICTED], delimiter=",", header="row,pred")
+    files.append(tmp_path / "savetxt.csv")
     for name, array in (
         ("labels", PREDICTED),
         ("logits", np.log(chances)),
@@ -81,7 +83,7 @@ def test_every_way_of_saving_predictions_gives_one_score(tmp_path):
         np.save(tmp_path / f"{name}.npy", array)
         files.append(tmp_path / f"{name}.npy")
     found = audit_score(folder, files).results
-    assert [entry["accuracy"] for entry in found] == pytest.approx([100 * RIGHT.mean()] * 9)
+    assert [entry["accuracy"] for entry in found] == pytest.approx([100 * RIGHT.mean()] * 10)
     assert all(entry["n_leaked"] == 6 for entry in found)
 
 

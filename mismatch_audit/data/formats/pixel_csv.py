@@ -20,7 +20,7 @@ from mismatch_audit.data.images import ArrayImages
 from mismatch_audit.data.layout.lists import SPLIT_HEADINGS
 from mismatch_audit.data.names import UNSPLIT, role_of
 from mismatch_audit.data.options import ReadOptions
-from mismatch_audit.data.spreadsheet import BOM, MAX_BYTES, SEPARATORS, check_bytes, column_key
+from mismatch_audit.data.spreadsheet import BOM, MAX_BYTES, SEPARATORS, as_whole, check_bytes, column_key
 from mismatch_audit.runtime.errors import AuditError, listing, reading
 
 _FEWEST_PIXELS = 64
@@ -61,12 +61,18 @@ def _is_square(count: int) -> bool:
     return count >= _FEWEST_PIXELS and math.isqrt(count) ** 2 == count
 
 
+def _pixel_columns(header: Sequence[str]) -> list[int]:
+    """In the order of their numbers, since they may have been sorted as text: pixel0, pixel1, pixel10."""
+    named = [place for place, cell in enumerate(header) if _PIXEL_HEADING.fullmatch(column_key(cell))]
+    return sorted(named, key=lambda place: list(map(int, re.findall(r"\d+", header[place]))))
+
+
 def _shape(file: Path, encoding: str) -> _Shape | None:
     for separator in SEPARATORS:
         with suppress(csv.Error, UnicodeError):  # another format says why it cannot be read
             rows = list(islice(_rows(file, separator, encoding), _PROBED_ROWS))
             for place, (line, cells) in enumerate(rows):
-                named = [n for n, cell in enumerate(cells) if _PIXEL_HEADING.fullmatch(column_key(cell))]
+                named = _pixel_columns(cells)
                 filled = [cell for cell in cells if cell.strip()]
                 if all(cell.strip().isdecimal() for cell in filled) and _is_square(len(filled) - 1):
                     return _Shape(separator, encoding, [], len(filled), line, list(range(1, len(filled))))
@@ -116,7 +122,10 @@ def _read(file: Path, shape: _Shape, options: ReadOptions) -> Parts:
         np.stack(images).reshape(-1, side, side),
         dict(zip(others, np.array(cells, str).T, strict=True)),
     )
-    roles = _roles(file, list(others), options.label_column)
+    filled = [name for name in others if name in SPLIT_HEADINGS or (table[name] != "").any()]
+    roles = _roles(file, filled, options.label_column)
+    if "split" in roles and (blank := (table[roles["split"]] == "").sum()):
+        raise AuditError(f"{file} has an empty '{roles['split']}' in {blank:,} rows. Fill those in.")
     numbers, splits = (
         splits_of(table[roles["split"]]) if "split" in roles else (np.zeros(len(pixels)), [UNSPLIT])
     )
@@ -126,7 +135,7 @@ def _read(file: Path, shape: _Shape, options: ReadOptions) -> Parts:
         rows = np.flatnonzero(numbers == number)
         columns: dict[str, Column] = {role: partial(table[name].take, rows) for role, name in keys.items()}
         own = pixels[rows]
-        labels = columns["labels"]() if "labels" in columns else None
+        labels = np.array(list(map(as_whole, columns["labels"]().tolist()))) if "labels" in columns else None
         if labels is not None and (labels == "").any():
             raise AuditError(
                 f"{file} has an empty '{roles['labels']}' in {(labels == '').sum():,} {split} rows.\n"
@@ -160,7 +169,8 @@ def _roles(file: Path, names: Sequence[str], label_column: str | None) -> dict[s
     splits = [name for name in names if name in SPLIT_HEADINGS]
     groups = [name for name in names if role_of(name) == "groups"]
     free = [name for name in names if name not in (*splits, *groups, "id", "index", "column_1")]
-    labels = [name for name in free if role_of(name) == "labels"] or (free if len(free) == 1 else [])
+    labels = [name for name in free if role_of(name) == "labels" or name == "emotion"]  # as FER2013 has it
+    labels = labels or (free if len(free) == 1 else [])
     if label_column is not None:
         labels = [name for name in names if name == column_key(label_column)]
         if not labels and label_column != "none":

@@ -14,7 +14,7 @@ from mismatch_audit.data.decode import is_image_name
 from mismatch_audit.data.layout.lists import ListedRows
 from mismatch_audit.data.layout.sheets import Sheet
 from mismatch_audit.data.names import names_groups, words
-from mismatch_audit.data.spreadsheet import column_key
+from mismatch_audit.data.spreadsheet import as_whole, column_key
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
 
@@ -160,4 +160,4 @@ def _names(sheet: Sheet, column: int, value: Any, cell: str) -> list[str]:
         return [names[each] if names else str(each) for each in value]
     spaced = sheet.keys[column] == "tags" or re.fullmatch(r"\d+( +\d+)+", cell)
     pieces = cell.split() if spaced else cell.split("|")
-    return [re.sub(r"^(-?\d+)[.,]0+$", r"\1", piece.strip()) for piece in pieces if piece.strip()]
+    return [as_whole(piece.strip()) for piece in pieces if piece.strip()]

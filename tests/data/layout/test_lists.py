@@ -5,7 +5,7 @@ import pytest
 
 from mismatch_audit import load_dataset
 from tests.layouts import LAYOUTS, csv_rows, each, items, save_csv, text
-from tests.samples import CLASSES, FAST, encoded, put
+from tests.samples import CLASSES, FAST, encoded, pictures, put
 
 DATA = items((("train", 24), ("test", 12)))
 LABELS = [item.label for item in DATA["train"]]
@@ -160,3 +160,25 @@ def test_a_list_cannot_name_a_file_outside_the_dataset(audit, tmp_path, path):
         (tmp_path / "d/test.txt").read_text() + f"{path.format(outside=tmp_path)} 1\n",
     )
     assert audit("leaks", "--dataset", tmp_path / "d").refused("line 13", "secret.png")
+
+
+def test_a_pixel_csv_is_read_the_same_with_sorted_columns_float_labels_and_a_trailing_separator(tmp_path):
+    images = pictures(6, side=8)[..., 0]
+    order = sorted(range(64), key=str)
+    for split in ("train", "test"):
+        lines = [",".join(["digit", *(f"pixel{k}" for k in order), ""])]
+        lines += [
+            ",".join([f"{row % 2}.0e+00", *map(str, image.ravel()[order]), ""])
+            for row, image in enumerate(images)
+        ]
+        put(tmp_path / f"{split}.csv", "\n".join(lines).encode())
+    dataset = load_dataset(tmp_path)
+    assert dataset.class_names == ("0", "1")
+    assert np.array_equal(dataset.images[3][..., 0], images[3])
+
+
+def test_labels_that_look_like_slips_are_named():
+    labels = np.array(["cat", "CAT", "dog", "NaN"])
+    notes = " ".join(load_dataset(((pictures(4), labels), (pictures(4, 1), labels))).notes)
+    assert "only in case: CAT, cat" in notes
+    assert "count as classes: NaN" in notes
