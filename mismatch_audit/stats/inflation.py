@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
+import scipy.stats
 
 from mismatch_audit.stats.linear import codes
 from mismatch_audit.stats.paired import FEWEST_UNITS
@@ -24,6 +25,19 @@ class Estimate:
     @property
     def interval(self) -> list[float] | None:
         return None if self.draws is None else np.quantile(self.draws, [0.025, 0.975]).tolist()
+
+    def widened(self, groups: int) -> "Estimate":
+        """As Student's t widens a normal interval: a bootstrap of few groups takes their spread for the true one."""
+        if self.draws is None:
+            return self
+        groups = max(groups, FEWEST_UNITS)
+        factor = (
+            scipy.stats.t.ppf(0.975, groups - 1)
+            / scipy.stats.norm.ppf(0.975)
+            * ((groups + 1) / (groups - 1)) ** 0.5
+        )
+        middle = np.median(self.draws)
+        return Estimate(self.value, middle + factor * (self.draws - middle))
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         draws = None if self.draws is None or other.draws is None else self.draws - other.draws
@@ -107,7 +121,10 @@ def inflation_of(
     totals = resampler.totals(scores, leaked.astype(np.int64), 2, top)
     whole, clean = totals.mean([0, 1]), totals.mean([0])
     assert whole is not None
-    return Inflation(whole, totals.mean([1]), clean, None if clean is None else whole - clean)
+    fewest = min(len(np.unique(resampler.groups[part])) for part in (leaked, ~leaked))
+    return Inflation(
+        whole, totals.mean([1]), clean, None if clean is None else (whole - clean).widened(fewest)
+    )
 
 
 def inflation_within_classes(

@@ -181,7 +181,7 @@ def test_the_interval_of_independent_answers_is_jeffreys():
 
 
 def test_intervals_cover_a_planted_inflation_in_grouped_data():
-    assert 0.89 <= coverage(60, 5, 0.3, 0.95, 0.6, draws=150) <= 0.99
+    assert 0.92 <= coverage(60, 5, 0.3, 0.95, 0.6, draws=150) < 1
 
 
 def test_probes_predict_the_set_of_labels_of_multi_label_data():
