@@ -85,7 +85,11 @@ class Quality:
                     self._draw(samples, samples.rows, self.real.train, self.real.test, self.size, repeat)
                 )
                 advance(1)
-        return _summarised(draws)
+        found = _summarised(draws)
+        if self.size == len(samples.rows) == len(self.real.test):  # every draw took the same images
+            for figures in found.values():
+                figures["test_sd"] = None
+        return found
 
     def by_class(self, samples: SampleSet) -> list[ClassMetrics]:
         """From one draw. A class with too few images is left out."""

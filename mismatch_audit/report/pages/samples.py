@@ -97,6 +97,9 @@ def _distance(entry: SamplesEntry, title: str) -> Text:
         f"{title}: {entry['metric']} is {entry['fid']:.3f} against all of train. At {entry['size']:,} images a side "
         f"it is {figures['train']:.3f}, {times} the {figures['floor']:.3f} that real images get."
     )
+    kid = entry["metrics"]["kid"]
+    spread = "" if kid["floor_sd"] is None else f" ± {kid['floor_sd']:.2g}"
+    text += f" KID, which a small size does not bias, is {kid['train']:.2g} against their {kid['floor']:.2g}{spread}."
     if entry["metric"] == "FID" and entry["n_samples"] < _USUAL_SAMPLES:
         text += f" Published FIDs mostly use {_USUAL_SAMPLES:,} samples, and fewer give a higher one."
     return Text(text)
