@@ -234,7 +234,7 @@ def test_copies_are_warned_of_or_kept_together(audit, tmp_path):
     images = DATA["train"][0]
     images = np.concatenate([images[:20], images[:20], images[:20] | 1])
     folder = save_npz(tmp_path / "in", DATA | {"train": (images, np.arange(60) % 20 % 3)})
-    assert "--keep-duplicates-together" in audit("remix", folder, "-o", tmp_path / "a").out
+    assert "audit split" in audit("remix", folder, "-o", tmp_path / "a").out
     assert audit("leaks", "--dataset", tmp_path / "a", "--fail-on-leaks").status == 3
     assert audit("remix", folder, "-o", tmp_path / "b", "--keep-duplicates-together").status == 0
     assert audit("leaks", "--dataset", tmp_path / "b", "--fail-on-leaks").status == 0

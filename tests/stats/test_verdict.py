@@ -31,10 +31,10 @@ def rejections(make, draws=150):
 
 
 def test_false_alarms_and_planted_shifts_on_real_images(real_data):
-    found = rates(real_data / "cifar10", real_data / "svhn" / "crops.npz", 100, 99, pool_size=2000)
+    found = rates(real_data / "cifar10", real_data / "svhn" / "crops.npz", 100, 99, pool_size=1500)
     assert max(found["false_alarms"].values()) <= 0.11
     assert np.mean(list(found["false_alarms"].values())) <= 0.07
-    assert min(found["caught"].values()) >= 0.6
+    assert min(found["caught"].values()) >= 0.8
 
 
 def test_p_values_are_uniform_under_strong_label_shift():

@@ -78,18 +78,19 @@ def _verdict(entry: BpdEntry) -> Text:
         return Text(
             f"{name}: flipped. Test BPD is {-entry['gap']:.3f} below train BPD.{_from_png(entry)}", "finding"
         )
-    if entry.get("inconclusive"):
-        return Text(
-            f"{name}: inconclusive. It fits worse than PNG ({entry['test_bpd']:.2f} against {entry['png_bpd']:.2f} "
-            "BPD), so it could miss a flip. Try --model autoregressive.",
-            "warning",
-        )
     if below := [point for point in entry["curve"] if point["gap_ci"] and point["gap_ci"][1] < 0]:
         last = below[-1]
         return Text(
             f"{name}: flipped early, but not at the end. After {last['images_seen']:,} images, the gap "
             f"was {last['gap']:+.3f} {_interval(last)}; it ends at {entry['gap']:+.3f}. "
             "Overfitting can hide a mismatch in this way.",
+            "warning",
+        )
+    if entry.get("inconclusive"):
+        better = "" if entry["model"] == "autoregressive" else " Try --model autoregressive."
+        return Text(
+            f"{name}: inconclusive. It fits worse than PNG ({entry['test_bpd']:.2f} against {entry['png_bpd']:.2f} "
+            f"BPD), so it could miss a flip.{better}",
             "warning",
         )
     if entry["gap_ci"][0] > 0:
