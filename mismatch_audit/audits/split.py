@@ -41,9 +41,9 @@ from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import AuditError, first_line
 from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
+from mismatch_audit.stats.balance import FEWEST_GROUPS
 
 _GROUPS_SHOWN = 5
-_FEWEST_GROUPS = 20  # with fewer in a dataset, a verdict could hardly reject
 
 
 @takes(NewSplitOptions)
@@ -82,7 +82,7 @@ def split(options: NewSplitOptions) -> Result[SplitEntry, NoSummary]:
         "verdict_after": None,
         "no_verdict": None,
     }
-    if record["n_groups"] < _FEWEST_GROUPS and record["n_groups"] < len(request.rows):
+    if record["n_groups"] < FEWEST_GROUPS and record["n_groups"] < len(request.rows):
         entry["no_verdict"] = f"its images form only {record['n_groups']} independent groups"
     made = provenance(options)
     if options.verify:

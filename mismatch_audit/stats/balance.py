@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse
 
 SIZE_TOLERANCE = 0.1  # of a split's size; past it, large groups may move after all
+FEWEST_GROUPS = 20  # with fewer in a dataset, its splits differ by chance and a verdict could hardly tell
 _LARGE = 2  # times the median group
 _LIKE_SIZE = 1.5
 _CANDIDATES, _FOCUSED_CANDIDATES = 192, 24  # from each split, for one swap

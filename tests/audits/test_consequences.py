@@ -135,7 +135,7 @@ def test_a_column_is_named_before_any_property_and_an_id_is_not(audit, tmp_path)
     assert out.index("By ward, c is 50% of test and 0% of train.") < out.index("Test images ")
 
 
-def test_a_video_is_named_from_the_file_names(tmp_path):
+def test_a_video_is_named_from_the_file_names(audit, tmp_path):
     for number, image in enumerate(pictures(160, side=32)):
         video = number // 40
         put(
@@ -144,3 +144,7 @@ def test_a_video_is_named_from_the_file_names(tmp_path):
         )
     [entry] = audit_explain(tmp_path, extractor="pixels").results
     assert (entry["columns"][0]["value"], entry["columns"][0]["test"]) == ("clip3", 1)
+    assert (
+        "With only 4 related groups, any split will differ"
+        in audit("report", "--dataset", tmp_path, *FAST).out
+    )

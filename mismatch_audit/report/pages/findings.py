@@ -13,6 +13,7 @@ from mismatch_audit.report.pages.advice import repair
 from mismatch_audit.report.pages.pairs import split_names
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import capital, counted
+from mismatch_audit.stats.balance import FEWEST_GROUPS
 
 # How a finding ranks, as the share of a split that leaks would have to touch to be as bad.
 _DISTORTING, _RELATED, _OF_UNKNOWN_EFFECT = 0.3, 0.5, 0.02
@@ -23,13 +24,14 @@ class _Finding:
     weight: float
     text: str
     repaired: bool = True  # by the command that the report advises
+    limit: str = ""  # why that command is not enough
 
 
 def opening(entry: ReportEntry, options: Mapping[str, Any]) -> list[Block]:
     tables, leaks = fid.pairs_of(entry["fid"]), entry["leaks"]
     found = [*_leaks(entry), *_related(leaks)]
     for table, explanation in zip(tables, explain.pairs_of(entry["explain"]), strict=True):
-        found += _differences(table, explanation, options)
+        found += _differences(table, explanation, leaks, options)
     found.sort(key=lambda finding: -finding.weight)
 
     steps, page = (
@@ -41,7 +43,9 @@ def opening(entry: ReportEntry, options: Mapping[str, Any]) -> list[Block]:
         again = (
             " The same command repairs this." if place and finding.repaired and len(first_step) > 1 else ""
         )
-        page.append(Text(finding.text + again, "finding" if finding.repaired else "warning"))
+        page.append(
+            Text(finding.text + (finding.limit or again), "finding" if finding.repaired else "warning")
+        )
         if place == 0 and finding.repaired:
             page += first_step
     if not any(finding.repaired for finding in found) and all(table["mismatch"] is False for table in tables):
@@ -94,7 +98,7 @@ def _related(leaks: LeaksEntry) -> Iterator[_Finding]:
 
 
 def _differences(
-    table: FidEntry, explanation: ExplainEntry, options: Mapping[str, Any]
+    table: FidEntry, explanation: ExplainEntry, leaks: LeaksEntry, options: Mapping[str, Any]
 ) -> Iterator[_Finding]:
     reference, query = split_names(table)
     if table["mismatch"]:
@@ -107,7 +111,9 @@ def _differences(
         effect = consequences.impact_text(table)
         distorts = table["reasons"] != ["images"] or consequences.distorts(table)
         text = " ".join([f"{capital(query)} does not match {reference}: {causes}.", *how, effect])
-        yield _Finding(_DISTORTING if distorts else _OF_UNKNOWN_EFFECT, text.strip())
+        yield _Finding(
+            _DISTORTING if distorts else _OF_UNKNOWN_EFFECT, text.strip(), limit=_limit(table, leaks)
+        )
     elif table["mismatch"] is None:
         text = (
             f"There is too little data to compare {query} with {reference}. {verdict.remedy(table, options)}"
@@ -120,6 +126,17 @@ def _differences(
         subject = counted(len(outliers), f"{query} image is", f"{query} images are")
         text = f"{subject} unlike anything in {reference}: {names}."
         yield _Finding(0, f"{text} A model has to guess on them; look at them below.", repaired=False)
+
+
+def _limit(table: FidEntry, leaks: LeaksEntry) -> str:
+    if "repeats" in table["reasons"]:
+        return " A new split would only spread its copies: replace or remove them."
+    fewest = min((each["n_groups"] for each in leaks.get("suggested_groups", [])), default=FEWEST_GROUPS)
+    return (
+        f" With only {fewest} related groups, any split will differ; that takes more data."
+        if fewest < FEWEST_GROUPS
+        else ""
+    )
 
 
 def _grid(entry: ReportEntry) -> Table:
