@@ -152,17 +152,19 @@ class ExplainOptions(LongRunOptions, VerdictOptions, DatasetOptions):
     pass
 
 
-@dataclass(frozen=True)
+_Predictions = Annotated[
+    Any,
+    Flag(
+        "A model's predictions on test: a CSV of file or row, or an npy in the dataset's order. Repeats.",
+        DATA,
+        takes=list[str] | None,
+    ),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
 class PredictionOptions(DatasetOptions):
-    predictions: Annotated[
-        Any,
-        Flag(
-            "A model's predictions on test: a CSV of file or row, or an npy in the dataset's order. Repeats.",
-            DATA,
-            takes=list[str] | None,
-        ),
-    ] = None
-    _: KW_ONLY
+    predictions: _Predictions = None
     value: Annotated[
         str | None, Flag("Score this column of the predictions, such as IoU, in place of accuracy.", DATA)
     ] = None
@@ -189,8 +191,10 @@ class ReportOptions(LongRunOptions, CopyOptions, IsModelOption, TableOptions, Pr
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ScoreOptions(LongRunOptions, CopyOptions, VerdictOptions, PredictionOptions):
+    predictions: _Predictions = None  # here it may be given by position
+    _: KW_ONLY
     extractor: Annotated[
         str, Flag("The features in which outliers are found, such as resnet18.", FEATURES)
     ] = "pixels"

@@ -73,7 +73,7 @@ def test_damage_anywhere_in_the_store_changes_no_result(audit, cache, tmp_path):
     command = ["report", "--dataset", save_folders(tmp_path, shifted(40)), *FAST, "--json"]
     [expected] = audit(*command).json["results"]
     shards = list(cache.rglob("*.npz"))
-    assert len(shards) == 7
+    assert len(shards) == 8
     for shard in shards:
         content = bytearray(shard.read_bytes())
         content[-400] ^= 1  # in the values, and not in the hashes before them
