@@ -64,6 +64,8 @@ def impact_text(entry: FidEntry) -> str:
         told.insert(0, "Every figure on that split is partly about that one image.")
     if "labels" in entry["reasons"]:
         told.insert(0, "Overall scores on the two splits are not comparable, since their labels differ.")
+    if entry["reasons"] == ["repeats"]:  # which the figures, counting copies once, do not measure
+        return told[0]
     if not figures:
         return " ".join(
             [*told, "There are too few images or groups to say what it does to a model's figures."]

@@ -130,7 +130,7 @@ def _differences(
 
 def _limit(table: FidEntry, leaks: LeaksEntry) -> str:
     if "repeats" in table["reasons"]:
-        return " A new split would only spread its copies: replace or remove them."
+        return " No new split repairs that."
     fewest = min((each["n_groups"] for each in leaks.get("suggested_groups", [])), default=FEWEST_GROUPS)
     return (
         f" With only {fewest} related groups, any split will differ; that takes more data."
