@@ -1,6 +1,6 @@
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -8,6 +8,9 @@ import pytest
 from benchmarks.shifts import random_pool
 from benchmarks.weights import save_random_inception
 from mismatch_audit.cli.app import run
+from mismatch_audit.data import transfer
+from mismatch_audit.data.named import NAMED
+from tests.official import Server, write_official_layouts
 
 
 def pytest_configure(config):
@@ -63,6 +66,20 @@ def audit(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return invoke
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """It takes the place of every named dataset's host and mirrors."""
+    write_official_layouts(tmp_path / "served")
+    with Server(tmp_path / "served") as host:
+        for name, entry in NAMED.items():
+            remotes = tuple(host.remote(remote.name) for remote in entry.remotes)
+            monkeypatch.setitem(NAMED, name, replace(entry, remotes=remotes))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(transfer, "LONGEST_PAUSE_SECONDS", 0)
+        yield host
+        host.shutdown()
 
 
 @pytest.fixture(scope="session")

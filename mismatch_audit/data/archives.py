@@ -57,7 +57,12 @@ def _untar(archive: Path, folder: Path) -> None:
             # Chains of links are how tar files escape their folder, and the filter has missed some.
             if member.issym():
                 raise ValueError(f"'{member.name}' is a symbolic link")
-            file.extract(member, folder, filter="data")
+            file.extract(member, folder, filter=_plain_data)
+
+
+def _plain_data(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:
+    """Without its stored permissions, so that the umask decides who can read the cache."""
+    return tarfile.data_filter(member, folder).replace(mode=None)  # type: ignore[arg-type]
 
 
 def _check_size(archive: Path, folder: Path, size: int, members: int, written: int = 0) -> None:

@@ -1,21 +1,21 @@
 """Files that are fetched once, and checked every time they are used."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from mismatch_audit.runtime.errors import AuditError
-from mismatch_audit.runtime.files import cache_dir, file_hash
-from mismatch_audit.runtime.progress import say, track
+import filelock
 
-_TIMEOUT_SECONDS = 30
+from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.files import cache_dir, matches
+from mismatch_audit.runtime.progress import say
 
 
 @dataclass(frozen=True)
 class Remote:
     url: str
     checksum: str  # "sha256:..." or "md5:..."
+    mirrors: tuple[str, ...] = ()  # other addresses of the same bytes
 
     @property
     def name(self) -> str:
@@ -23,11 +23,6 @@ class Remote:
 
     def cached(self, folder: str) -> Path:
         return cache_dir() / "downloads" / folder / self.name
-
-
-def matches(file: Path, checksum: str) -> bool:
-    algorithm, _, digest = checksum.partition(":")
-    return file.is_file() and file_hash(file, algorithm) == digest
 
 
 def fetch(remote: Remote, folder: str, look_in: Sequence[Path] = ()) -> Path:
@@ -43,44 +38,21 @@ def fetch(remote: Remote, folder: str, look_in: Sequence[Path] = ()) -> Path:
         )
     target = remote.cached(folder)
     if not matches(target, remote.checksum):
-        _download(remote, target)
+        _download_once(remote, target)
     return target
 
 
-def _download(remote: Remote, target: Path) -> None:
-    import pooch
-    import requests
+def _download_once(remote: Remote, target: Path) -> None:
+    """Of the processes that share a cache, as those of torchrun do, one downloads and the others wait."""
+    from mismatch_audit.data.transfer import Transfer
 
-    pooch.get_logger().setLevel("ERROR")
-    say(f"Downloading {remote.url}")
-    by_hand = f"Download it yourself and save it as {target}"
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(target.with_name(f".{target.name}.lock"))
     try:
-        with ExitStack() as stack:
-            downloader = pooch.HTTPDownloader(_Bar(remote.name, stack), 2**16, timeout=_TIMEOUT_SECONDS)
-            pooch.retrieve(remote.url, remote.checksum, target.name, target.parent, downloader=downloader)
-    except requests.RequestException as error:
-        raise AuditError(f"Cannot download {remote.url} ({type(error).__name__}).\n{by_hand}") from error
-    except ValueError as error:
-        raise AuditError(
-            f"The download of {remote.url} failed its checksum, and was discarded.\n{by_hand}"
-        ) from error
-
-
-class _Bar:
-    """The part of tqdm's interface that pooch calls."""
-
-    total = 0
-
-    def __init__(self, label: str, stack: ExitStack) -> None:
-        self.label, self.stack, self.done = label, stack, 0
-
-    def update(self, count: int) -> None:
-        if not self.done:
-            self.advance = self.stack.enter_context(track(self.label, self.total))
-        self.advance(max(0, min(count, self.total - self.done)))
-        self.done += count
-
-    def reset(self) -> None:
-        pass
-
-    close = reset
+        held = lock.acquire(timeout=0)
+    except filelock.Timeout:
+        say(f"Waiting for another process, which is downloading {remote.name}.")
+        held = lock.acquire()
+    with held:
+        if not matches(target, remote.checksum):
+            Transfer([remote.url, *remote.mirrors], remote.checksum, target).run()

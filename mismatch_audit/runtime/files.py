@@ -31,3 +31,9 @@ def atomic(path: Path) -> Iterator[Path]:
 def file_hash(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def matches(file: Path, checksum: str) -> bool:
+    """`checksum` is "sha256:..." or "md5:..."."""
+    algorithm, _, digest = checksum.partition(":")
+    return file.is_file() and file_hash(file, algorithm) == digest

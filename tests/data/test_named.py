@@ -1,14 +1,7 @@
 """Every named dataset, from files of its layout that a server on loopback holds."""
 
-import functools
-import gzip
-import http.server
-import io
 import pickle
 import socket
-import struct
-import tarfile
-import threading
 from dataclasses import replace
 
 import numpy as np
@@ -17,103 +10,12 @@ import pytest
 from mismatch_audit import AuditError, extract_features, load_dataset
 from mismatch_audit.data.assign import draw_remix
 from mismatch_audit.data.comparison import main_comparison
-from mismatch_audit.data.download import Remote
 from mismatch_audit.data.images import to_array
-from mismatch_audit.data.named import CIFAR10_CLASSES, NAMED
+from mismatch_audit.data.named import NAMED
 from mismatch_audit.measure import extractors
 from mismatch_audit.runtime.files import file_hash
-from tests.samples import FAST, pictures, put, save_mat
-
-DATA = {
-    "train": (pictures(50, 0, 32), np.arange(50) % 10),
-    "test": (pictures(20, 1, 32), np.arange(20)[::-1] % 10),
-}
-
-
-def batch(side, rows=slice(None), key="labels", protocol=2):
-    images, labels = (values[rows] for values in DATA[side])
-    return pickle.dumps(
-        {"data": images.transpose(0, 3, 1, 2).reshape(-1, 3072), key: labels.tolist()}, protocol
-    )
-
-
-def cifar10_files(protocol=2):
-    train = {
-        f"data_batch_{k}": batch("train", slice(10 * k - 10, 10 * k), protocol=protocol)
-        for k in (4, 3, 2, 5, 1)
-    }
-    return train | {
-        "test_batch": batch("test"),
-        "batches.meta": pickle.dumps({"label_names": CIFAR10_CLASSES}),
-    }
-
-
-def save_tar(file, members):
-    with tarfile.open(file, "w:gz") as tar:
-        for name, content in members.items():
-            member = tarfile.TarInfo(f"folder/{name}")
-            member.size = len(content)
-            tar.addfile(member, io.BytesIO(content))
-
-
-def write_official_layouts(root):
-    save_mat(root, DATA)
-    save_tar(root / "cifar-10-python.tar.gz", cifar10_files())
-    meta = pickle.dumps({"fine_label_names": list("abcdefghij")})
-    save_tar(
-        root / "cifar-100-python.tar.gz", {s: batch(s, key="fine_labels") for s in DATA} | {"meta": meta}
-    )
-    np.save(root / "cifar10.1_v6_data.npy", DATA["test"][0])
-    np.save(root / "cifar10.1_v6_labels.npy", DATA["test"][1].astype(np.int32))
-    for side, (images, labels) in DATA.items():
-        np.savez(
-            root / f"cifar102_{side}.npz",
-            images=images,
-            labels=labels,
-            label_names=CIFAR10_CLASSES,
-            ti_indices=labels,
-        )
-        for kind, array in (("images-idx3", images[..., 0]), ("labels-idx1", labels.astype(np.uint8))):
-            header = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape)
-            put(
-                root / f"{side.replace('test', 't10k')}-{kind}-ubyte.gz",
-                gzip.compress(header + array.tobytes()),
-            )
-
-
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    root, requests = tmp_path / "served", []
-    write_official_layouts(root)
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def log_request(self, *_):
-            requests.append(self.path)
-
-        def copyfile(self, source, sink):
-            sink.write(source.read()[: httpd.cut])
-
-    httpd = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=root))
-    httpd.root, httpd.requests, httpd.cut = root, requests, None
-    httpd.remote = lambda name: Remote(
-        f"http://127.0.0.1:{httpd.server_port}/{name}", f"sha256:{file_hash(root / name)}"
-    )
-    for name, entry in NAMED.items():
-        monkeypatch.setitem(
-            NAMED, name, replace(entry, remotes=tuple(httpd.remote(r.name) for r in entry.remotes))
-        )
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
-    yield httpd
-    httpd.shutdown()
-    httpd.server_close()
-
-
-def assert_holds(dataset, sides=("train", "test"), channels=3):
-    for side in sides:
-        split, (images, labels) = getattr(dataset, side), DATA[side]
-        assert np.array_equal(to_array(split.images), images[..., :channels])
-        assert np.array_equal(split.labels, labels)
+from tests.official import DATA, assert_holds, cifar10_files
+from tests.samples import FAST, pictures, put
 
 
 @pytest.mark.parametrize("name", sorted(NAMED.keys() - {"digits", "svhn-remix"}))
@@ -137,19 +39,6 @@ def test_svhn_remix_is_svhn_at_seed_0(server):
 def test_a_test_only_set_pairs_with_another_train_split(server, audit):
     assert audit("fid", "--dataset", "cifar10.1", *FAST).refused("--train D --test cifar10.1")
     assert_holds(load_dataset(train="cifar10", test="cifar10.1"))
-
-
-@pytest.mark.parametrize("fault", ["cut", "corrupt"])
-def test_a_bad_download_leaves_nothing_and_the_next_one_works(server, audit, cache, fault):
-    file = server.root / "train_32x32.mat"
-    whole = file.read_bytes()
-    server.cut = 1000 if fault == "cut" else None
-    file.write_bytes(whole if fault == "cut" else whole[::-1])
-    assert audit("fid", "--dataset", "svhn", *FAST).refused("train_32x32.mat", "save it as")
-    assert not [file for file in cache.rglob("*") if file.is_file()]
-    server.cut = None
-    file.write_bytes(whole)
-    assert_holds(load_dataset("svhn"))
 
 
 def test_a_download_damaged_later_is_fetched_again(server, cache):
