@@ -22,6 +22,7 @@ __all__ = [
     "load_dataset",
     "remix",
     "split",
+    "torch_dataset",
 ]
 
 if TYPE_CHECKING:  # what mypy and editors see
@@ -39,6 +40,7 @@ if TYPE_CHECKING:  # what mypy and editors see
     from mismatch_audit.audits.score import audit_score
     from mismatch_audit.audits.simulate import audit_simulate
     from mismatch_audit.audits.split import split
+    from mismatch_audit.audits.torch_dataset import torch_dataset
     from mismatch_audit.runtime.errors import AuditError
     from mismatch_audit.stats.metrics.frechet import frechet_distance
 else:  # each is imported on first use, so that `audit --help` does not wait for torch

@@ -99,7 +99,7 @@ def _without_unreadable(dataset: Dataset, kept: np.ndarray, names: list[str]) ->
 
 
 def describe(dataset: Dataset) -> str:
-    """A line on what was read, and one on what was passed over, if anything was."""
+    """A line on what was read, then what was passed over or has been altered, if anything."""
     facts = [dataset.origin.layout, sizes_text(dataset.split_sizes)]
     if dataset.split_by:
         facts[-1] += f", by {dataset.split_by}"
@@ -108,7 +108,7 @@ def describe(dataset: Dataset) -> str:
     lines = [f"{dataset.title}: {'; '.join(facts)}."]
     if dataset.origin.passed_over:
         lines.append(passed_over_text(list(dataset.origin.passed_over)))
-    return "\n".join(lines)
+    return "\n".join([*lines, *dataset.origin.alterations])
 
 
 def _groups_text(dataset: Dataset) -> str:

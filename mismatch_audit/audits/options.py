@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -133,6 +133,14 @@ class VariantOptions(TrainingOptions, DatasetOptions):
 @dataclass(frozen=True)
 class LoadOptions(SplitOptions):
     source: Annotated[Any, Flag(_NAME_OR_PATH)] = None
+
+
+@dataclass(frozen=True)
+class TorchDatasetOptions(SplitOptions):
+    source: Annotated[Any, Flag(_NAME_OR_PATH)]
+    split: Annotated[str, Flag("The name of one of its splits or folds.")]
+    _: KW_ONLY
+    transform: Annotated[Callable[[Any], Any] | None, Flag("What is done to each Pillow image.")] = None
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ class Origin:
     paths: tuple[Path, ...] = ()  # the files and folders that were named, and those that they link to
     passed_over: tuple[PassedOver, ...] = ()
     inventory: "Inventory | None" = None  # what else lies in its folder
+    alterations: tuple[str, ...] = ()  # warnings, if we wrote it and its files have changed since
 
     @property
     def format(self) -> str:
@@ -119,6 +120,7 @@ class Dataset:
     split_by: str | None = None  # the column that gave the splits, if the files did not
     listed: bool = False  # whether an assignment.csv gave them
     compared: tuple[str, str] | None = None  # the one pair of splits that was asked for
+    read_with: Mapping[str, object] = field(default_factory=dict)  # the options that its layout took
     notes: tuple[str, ...] = ()  # what loading found that every result should say
 
     def __len__(self) -> int:
@@ -131,6 +133,12 @@ class Dataset:
     @property
     def groups(self) -> np.ndarray | None:
         return None if self.grouping is None else self.grouping.numbers
+
+    @property
+    def is_annotated(self) -> bool:
+        """Whether its images have boxes, masks or several labels."""
+        stock = self.origin.inventory
+        return self.annotations is not None or bool(stock and stock.annotated_as)
 
     @property
     def sides(self) -> tuple[str | None, str | None]:

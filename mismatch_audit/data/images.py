@@ -122,6 +122,19 @@ class FileImages(ImageSet):
         return enumerate(Encoded(str(path), path) for path in paths)
 
 
+class HeldImages(ImageSet):
+    """Another set's images, read once and kept in memory undecoded."""
+
+    def __init__(self, source: ImageSet) -> None:
+        self.items = dict(source.stored(np.arange(len(source))))
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def stored(self, rows: np.ndarray) -> Iterator[tuple[int, Stored]]:
+        return enumerate(self.items[row] for row in rows)
+
+
 class _Subset(ImageSet):
     def __init__(self, base: ImageSet, rows: np.ndarray) -> None:
         self.base, self.rows = base, rows

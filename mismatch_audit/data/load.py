@@ -9,6 +9,7 @@ from typing import Any
 
 from mismatch_audit.data.assign import draw_remix
 from mismatch_audit.data.assignment_list import list_manifest, with_listed_splits
+from mismatch_audit.data.checksums import alterations
 from mismatch_audit.data.comparison import main_comparison
 from mismatch_audit.data.dataset import Dataset, Origin, Part, PassedOver
 from mismatch_audit.data.find import read_path
@@ -36,6 +37,9 @@ def read_dataset(source: Any, options: SplitOptions) -> Dataset:
         dataset = source
     else:
         dataset = _stored(source, options) if _is_path(source) else _given_apart(source, options)
+        if changed := alterations(dataset.origin):
+            origin, notes = replace(dataset.origin, alterations=changed), (*changed, *dataset.notes)
+            dataset = replace(dataset, origin=origin, notes=notes)
     if options.split_by is not None and not (dataset.listed and options.split_by in ("split", "fold")):
         dataset = split_by_column(dataset, options.split_by)
     if options.compare is not None:

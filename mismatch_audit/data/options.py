@@ -55,6 +55,13 @@ class ReadOptions(Options):
             ) from None
         self.band_numbers()
 
+    def layout_options(self) -> dict[str, object]:
+        """Those that were given to say how the files are to be read."""
+        names = ("label_column", "file_column", "encoding", "masks", "bands")
+        return {
+            name: getattr(self, name) for name in names if getattr(self, name) != getattr(ReadOptions, name)
+        }
+
     def band_numbers(self) -> tuple[int, ...]:
         if self.bands is None:
             return ()

@@ -12,6 +12,7 @@ MANIFEST_FILE = "manifest.json"
 MANIFEST_FORMAT = 1
 FILES_FILE = "files.csv"
 ASSIGNMENT_FILE = "assignment.csv"
+LOADING_FILE = "LOADING.md"
 EXTRA_FILE = "extra.npz"
 INDEX_FOLDER = (
     "__indices__"  # where readers would take our index files for data. Hugging Face skips such a name
@@ -39,12 +40,15 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
 def record_files(folder: Path, paths: Sequence[str]) -> set[str]:
     """Those of these paths below the folder that are our records of a dataset."""
     homes = [path.removesuffix(MANIFEST_FILE) for path in paths if path.rpartition("/")[2] == MANIFEST_FILE]
-    return {
-        path
-        for home in homes
-        if read_manifest(folder / home)
-        for path in paths
-        if path.startswith(home) and _OURS.fullmatch(path.removeprefix(home))
-        if path != home + FILES_FILE
-        or f"{home}{INDEX_FOLDER}/{FILES_FILE}" not in paths  # or else it is the user's
-    }
+    found = set()
+    for home in homes:
+        if (stored := read_manifest(folder / home)) is None:
+            continue
+        names = {path.removeprefix(home) for path in paths if path.startswith(home)}
+        ours = set(filter(_OURS.fullmatch, names))
+        if f"{INDEX_FOLDER}/{FILES_FILE}" in ours:  # the one at the top is then the user's
+            ours.discard(FILES_FILE)
+        if "written" in stored:  # release 0.1.0 wrote no guide
+            ours |= names & {LOADING_FILE}
+        found |= {home + name for name in ours}
+    return found

@@ -50,6 +50,7 @@ def assemble(name: str, origin: Origin, options: ReadOptions) -> Dataset:
         origin=replace(origin, parts=parts),
         stored_rows=np.arange(sum(sizes)),
         annotations=_annotations(parts),
+        read_with=options.layout_options(),
         notes=(
             *notes,
             *_label_notes(parts),
@@ -84,18 +85,19 @@ def split_by_column(dataset: Dataset, column: str) -> Dataset:
     return replace(dataset, splits=splits, split_names=split_names, split_by=column, compared=None)
 
 
+def split_named(dataset: Dataset, name: str) -> str:
+    """The split that the user means, in any letter case or usual spelling."""
+    known = {class_key(split): split for split in dataset.split_names}
+    match = known.get(class_key(name)) or known.get(class_key(usual_name(name)))
+    if match is None:
+        raise AuditError(f"{dataset.name} has no split '{name}'. It has: {listing(dataset.split_sizes, 20)}.")
+    return match
+
+
 def choose_pair(dataset: Dataset, asked: tuple[str, str]) -> Dataset:
     if isinstance(asked, str) or len(asked) != 2:
         raise AuditError("--compare takes the names of two splits.")
-    known = {class_key(name): name for name in dataset.split_names}
-    chosen = []
-    for name in map(str, asked):
-        match = known.get(class_key(name)) or known.get(class_key(usual_name(name)))
-        if match is None:
-            raise AuditError(
-                f"--compare: {dataset.name} has no split '{name}'. It has: {listing(dataset.split_sizes, 20)}."
-            )
-        chosen.append(match)
+    chosen = [split_named(dataset, str(name)) for name in asked]
     if chosen[0] == chosen[1]:
         raise AuditError(f"--compare takes two different splits, not {chosen[0]} twice.")
     return replace(dataset, compared=(chosen[0], chosen[1]))

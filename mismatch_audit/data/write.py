@@ -13,6 +13,7 @@ import numpy as np
 
 from mismatch_audit.data.assign import Assignment
 from mismatch_audit.data.assignment_list import write_list
+from mismatch_audit.data.checksums import checksums_of
 from mismatch_audit.data.conversion import choose_format
 from mismatch_audit.data.dataset import Dataset, Origin
 from mismatch_audit.data.formats import FORMATS
@@ -21,7 +22,8 @@ from mismatch_audit.data.images import FileImages
 from mismatch_audit.data.layout.leftovers import files_to_copy
 from mismatch_audit.data.layout.moves import plan_moves
 from mismatch_audit.data.layout.write import copy_unchanged, write_moved
-from mismatch_audit.data.records import FILES_FILE, INDEX_FOLDER, MANIFEST_FILE, index_file
+from mismatch_audit.data.loading_guide import loading_guide
+from mismatch_audit.data.records import FILES_FILE, INDEX_FOLDER, LOADING_FILE, MANIFEST_FILE, index_file
 from mismatch_audit.data.spreadsheet import write_csv
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.files import cache_dir
@@ -114,7 +116,7 @@ def _check_free(folder: Path, force: bool) -> None:
 def write_dataset(
     dataset: Dataset, assignment: Assignment, destination: Destination, manifest: Mapping[str, object]
 ) -> None:
-    """Write the assigned rows, with their index files and the manifest."""
+    """Write the assigned rows, with their index files, a guide to loading them, and the manifest."""
     folder = destination.folder
     staging = folder.with_name(f".{folder.name}.partial")
     staging.mkdir(parents=True, exist_ok=True)
@@ -128,13 +130,13 @@ def write_dataset(
             for leftover in (new, old):
                 shutil.rmtree(leftover, ignore_errors=True)
             new.mkdir()
+            (new / LOADING_FILE).write_text(_guide(dataset, destination), encoding="utf-8")
             if destination.format != LIST:
                 _write_files(dataset, assignment, destination, new)
             if destination.list_column is not None:
                 write_list(dataset, assignment, destination.list_column, new)
-            (new / MANIFEST_FILE).write_text(
-                json.dumps(manifest, indent=1, allow_nan=False), encoding="utf-8"
-            )
+            record = json.dumps({**manifest, "written": checksums_of(new)}, indent=1, allow_nan=False)
+            (new / MANIFEST_FILE).write_text(record, encoding="utf-8")
             _check_free(folder, destination.force)
             if folder.exists():
                 folder.rename(old)
@@ -143,6 +145,12 @@ def write_dataset(
         if old.exists() and not folder.exists():
             old.rename(folder)
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _guide(dataset: Dataset, destination: Destination) -> str:
+    same_layout = destination.keeps_layout or destination.format == dataset.origin.format
+    read_with = dataset.read_with if same_layout else {}
+    return loading_guide(destination.format, read_with, annotated=dataset.is_annotated)
 
 
 def _write_files(dataset: Dataset, assignment: Assignment, destination: Destination, folder: Path) -> None:

@@ -155,7 +155,7 @@ def test_a_group_too_large_for_a_random_draw_is_reported_and_not_passed(audit, t
 def test_a_list_alone_opens_as_a_dataset(audit, tmp_path, save, more, sizes):
     source = save(tmp_path / "d", splits())
     assert audit("split", source, *more, "-o", tmp_path / "list").status == 0
-    assert sorted(contents(tmp_path / "list")) == ["assignment.csv", "manifest.json"]
+    assert sorted(contents(tmp_path / "list")) == ["LOADING.md", "assignment.csv", "manifest.json"]
     listed = tmp_path / "list/assignment.csv"
     listed.write_text(listed.read_text().replace(",test,", ",TEST,", 1))
     for path in ("list", "list/assignment.csv"):
