@@ -152,7 +152,7 @@ def measure(dataset: str, device: str, *, compile: bool = False) -> dict[str, An
     data = Labelled(
         to_array(split.images, 32), np.arange(IMAGES) % 10 if split.labels is None else split.labels
     )
-    run = Run(resolve_compute(device), compile=compile)
+    run = Run(resolve_compute(device, training=True), compile=compile)
     longer = 1 if run.compute.device.type == "cpu" else 20
     figures: dict[str, Any] = {"precision": run.compute.precision, "threads": torch.get_num_threads()}
     for name, rates, steps in (("resnet32", resnet_rates, 20), ("quick_vdm", vdm_rates, 50)):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import torch
 
 from mismatch_audit.audits.label_keys import annotation_keys, label_keys
 from mismatch_audit.audits.opening import modes_of, pair_keys
@@ -128,13 +127,12 @@ def wanted_by(draws: Sequence[Draw]) -> Wanted:
 
 def judge_all(draws: Sequence[Draw], measurements: Measurements, options: VerdictOptions) -> list[Judged]:
     """Each pair at alpha, with its p-value also corrected for their number."""
-    assert measurements.source is not None
     measurements.prepare(wanted_by(draws))
     rules = Rules(options.alpha, options.permutations, options.seed, len(draws))
-    device, judged = measurements.source.compute.statistics_device, []
+    judged = []
     for draw, sample in zip(draws, samples_of(draws, measurements), strict=True):
         say(f"Testing {draw.pair.query} against {draw.pair.reference}, on {len(draw.chosen):,} images.")
-        verdict = judge(sample, rules, device)
+        verdict = judge(sample, rules, measurements.device)
         modes = modes_of(draw.pair.dataset, measurements, draw.rows)
         judged.append(Judged(draw, sample, verdict, 1.0, modes, _repeated(draw, verdict, measurements)))
     corrected = holm([each.verdict.smallest_alpha for each in judged])
@@ -142,16 +140,15 @@ def judge_all(draws: Sequence[Draw], measurements: Measurements, options: Verdic
 
 
 def samples_of(draws: Sequence[Draw], measurements: Measurements) -> list[Sample]:
-    assert measurements.source is not None
-    clusters = _copy_clusters(draws, measurements, measurements.source.compute.statistics_device)
+    clusters = _copy_clusters(draws, measurements)
     return [_sample(draw, measurements, clusters) for draw in draws]
 
 
-def _copy_clusters(draws: Sequence[Draw], measurements: Measurements, device: torch.device) -> np.ndarray:
+def _copy_clusters(draws: Sequence[Draw], measurements: Measurements) -> np.ndarray:
     """By row of the dataset: a number that the tested copies of one picture share."""
     assert measurements.source is not None
     rows, clusters = wanted_by(draws).properties, np.full(len(measurements.images), -1)
-    links = find_links([(measurements, rows)], device, measurements.source.cluster)
+    links = find_links([(measurements, rows)], measurements.device, measurements.source.cluster)
     clusters[rows] = links.clusters()[links.numbers[0]]
     return clusters
 

@@ -9,7 +9,7 @@ from mismatch_audit.audits.shown import named_image, shown_images
 from mismatch_audit.copies.by_aligning import joined_groups
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.properties import MEASURES, PROPERTIES
-from mismatch_audit.runtime.devices import without_tf32
+from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.stats.impact import Difference, accuracy_drop, difference_within_classes
 from mismatch_audit.stats.outliers import Outliers, find_outliers
 from mismatch_audit.stats.verdict.permutation import make_pool
@@ -20,9 +20,8 @@ _PNG_SIZE = list(MEASURES).index("png size")
 
 
 def consequences(judged: Judged, measurements: Measurements, seed: int) -> Consequences:
-    assert measurements.source is not None
     sample, dataset = judged.sample, judged.draw.pair.dataset
-    device = measurements.source.compute.statistics_device
+    device = measurements.device
     keys: Consequences = {
         "impact": impact_of(sample, judged.verdict.selection.independent, seed, device),
         "outliers": [],
@@ -53,6 +52,7 @@ def consequences(judged: Judged, measurements: Measurements, seed: int) -> Conse
     return keys
 
 
+@falls_back_to_cpu
 def outliers_of(sample: Sample, device: torch.device) -> Outliers | None:
     related = joined_groups(sample.pictures, *([] if sample.groups is None else [sample.groups[sample.rows]]))
     with without_tf32():
@@ -62,6 +62,7 @@ def outliers_of(sample: Sample, device: torch.device) -> Outliers | None:
         return find_outliers(features, properties, sample.in_test[sample.rows], related)
 
 
+@falls_back_to_cpu
 def impact_of(sample: Sample, positions: np.ndarray, seed: int, device: torch.device) -> Impact:
     """On these of the sample's rows, among which are no copies."""
     rows = sample.rows[positions]

@@ -33,7 +33,7 @@ from mismatch_audit.audits.shown import shown_images
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.properties import MEASURES, PROPERTIES
-from mismatch_audit.runtime.devices import without_tf32
+from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.stats.coverage import Coverage, coverage, matched_subsets
@@ -65,15 +65,18 @@ def explain_entry(
 ) -> ExplainEntry:
     """That of the main pair, with the other pairs' under `others`."""
     entries: list[ExplainEntry] = [
-        {**verdict_keys(each), **_explain(each, measurements, options)} for each in judged
+        {**verdict_keys(each), **_explain(each, measurements, options, measurements.device)}
+        for each in judged
     ]
     entries[0]["others"] = entries[1:]
     return entries[0]
 
 
-def _explain(judged: Judged, measurements: Measurements, options: VerdictOptions) -> Explanation:
+@falls_back_to_cpu
+def _explain(
+    judged: Judged, measurements: Measurements, options: VerdictOptions, device: torch.device
+) -> Explanation:
     """On the verdict's own rows. Nothing is marked `significant` unless the verdict found that the images differ."""
-    assert measurements.source is not None
     pair, selection = judged.draw.pair, judged.verdict.selection
     found: Explanation = {
         "auc": None,
@@ -92,7 +95,7 @@ def _explain(judged: Judged, measurements: Measurements, options: VerdictOptions
         return found
     say(f"Comparing the properties and classes of {pair.query} and {pair.reference}.")
     pool, rng = selection.pool, np.random.default_rng([options.seed, 2])
-    rows, device = judged.draw.tested[selection.positions], measurements.source.compute.statistics_device
+    rows = judged.draw.tested[selection.positions]
     properties, features = (
         measurements.properties(rows),
         torch.as_tensor(measurements.features(rows), device=device),

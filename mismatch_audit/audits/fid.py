@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+import torch
 
 from mismatch_audit.audits.compare import (
     Draw,
@@ -27,6 +28,7 @@ from mismatch_audit.audits.results.mismatch import FidEntry, MetricValues
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Measurements
+from mismatch_audit.runtime.devices import falls_back_to_cpu
 from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import track
 from mismatch_audit.stats.metrics import METRICS, Metric
@@ -91,7 +93,7 @@ def _pair_entry(judged: Judged, measurements: Measurements, is_model: str, seed:
     if not main and len(draw.pair.class_names) < 2 and is_model != "inception":
         is_model = "probe"  # which falls back to what needs no labels
     values = {
-        name: _metric_values(metric, draw, measurements)
+        name: _metric_values(metric, draw, measurements, measurements.device)
         for name, metric in METRICS.items()
         if metric.in_fid_table
     }
@@ -114,13 +116,15 @@ def _pair_entry(judged: Judged, measurements: Measurements, is_model: str, seed:
     return entry
 
 
-def _metric_values(metric: Metric, draw: Draw, measurements: Measurements) -> MetricValues:
-    assert measurements.source is not None
+@falls_back_to_cpu
+def _metric_values(
+    metric: Metric, draw: Draw, measurements: Measurements, device: torch.device
+) -> MetricValues:
     values: MetricValues = {"label": metric.label, "within": [], "across": []}
     with track(metric.label, len(draw.subsets)) as advance:
         for subsets in draw.subsets:
             reference, train, test = (
-                FeatureSet(measurements.features(rows), measurements.source.compute.statistics_device)
+                FeatureSet(measurements.features(rows), device)
                 for rows in (subsets.reference, subsets.train, subsets.test)
             )
             values["within"].append(metric.compute(reference, train))

@@ -38,7 +38,9 @@ def trained_logits(model: str, draw: Draw, source: FeatureSource, seed: int) -> 
     images = to_array(dataset.images.take(decoded), _SIDE)
     groups = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
     run = Run(
-        resolve_compute(source.options.device, source.options.precision), seed, faster="--is-model probe"
+        resolve_compute(source.options.device, source.options.precision, training=True),
+        seed,
+        faster="--is-model probe",
     )
 
     def job(subsets: Subsets) -> _Training:

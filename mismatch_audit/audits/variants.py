@@ -136,7 +136,11 @@ def run_of(options: VariantOptions, faster_when_quick: str) -> Run:
     folder = None if options.output is None else Path(options.output).absolute()
     faster = faster_when_quick if options.preset == "quick" else "--preset quick"
     return Run(
-        resolve_compute(options.device, options.precision), options.seed, folder, options.compile, faster
+        resolve_compute(options.device, options.precision, training=True),
+        options.seed,
+        folder,
+        options.compile,
+        faster,
     )
 
 

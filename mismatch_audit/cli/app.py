@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from mismatch_audit.cli.options import with_flags
+from mismatch_audit.cli.program import program_name
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.version import __version__
 
@@ -66,7 +67,7 @@ def _root(
 def run(arguments: Sequence[str]) -> int:
     """The exit status of one command line."""
     try:
-        status = app(list(arguments) or ["--help"], prog_name="audit", standalone_mode=False) or 0
+        status = app(list(arguments) or ["--help"], prog_name=program_name(), standalone_mode=False) or 0
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -82,6 +83,15 @@ def run(arguments: Sequence[str]) -> int:
         )
     except MemoryError:
         return _refuse("Out of memory. Try a smaller --size, --resolution or --batch-size.")
+    except RuntimeError as error:
+        from mismatch_audit.runtime.devices import out_of_memory
+
+        if not out_of_memory(error):
+            raise
+        return _refuse(
+            "The GPU ran out of memory. Finished work is kept.\n"
+            "Free some, or try a smaller --resolution or --batch-size, or --device cpu."
+        )
     if status == INTERRUPTED:
         print("Interrupted. Finished work is kept: the same command goes on from it.", file=sys.stderr)
     return status
@@ -95,5 +105,9 @@ def _refuse(message: str) -> int:
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for stream in (
+        sys.stdout,
+        sys.stderr,
+    ):  # redirected on Windows, they would be cp1252, which lacks most letters
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))

@@ -1,12 +1,15 @@
 """Run an audit, and put its result on stdout and in `-o`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import rich.console
 import typer
 
 from mismatch_audit.audits.result import Entry, Result, Summary, read_result
+from mismatch_audit.cli.program import program_name
+from mismatch_audit.report.blocks import Block, Text
 from mismatch_audit.report.pages import blocks_of
 from mismatch_audit.report.render import terminal
 from mismatch_audit.runtime.errors import reading
@@ -34,8 +37,15 @@ def run(
         if json:
             print(result.to_json())
         else:
-            terminal.draw(blocks_of(result), rich.console.Console(highlight=False))
+            terminal.draw(map(_as_typed, blocks_of(result)), rich.console.Console(highlight=False))
     return result
+
+
+def _as_typed(block: Block) -> Block:
+    """A suggested command, under the name that the user called us by."""
+    if isinstance(block, Text) and block.style == "command" and block.text.startswith("audit "):
+        return replace(block, text=program_name() + block.text.removeprefix("audit"))
+    return block
 
 
 def redraw(saved: Path, json: bool, output: Path | None) -> None:

@@ -14,6 +14,7 @@ from mismatch_audit.copies.aligning.transform import Transform
 from mismatch_audit.copies.spool import spooled
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.store import Shelf
+from mismatch_audit.runtime.devices import falls_back_to_cpu
 from mismatch_audit.runtime.executors import Cluster
 
 METHOD_VERSION = 1  # raise it whenever the search could give another answer
@@ -89,6 +90,7 @@ class Links:
         return forward if link["a"] == start else forward.inverse()
 
 
+@falls_back_to_cpu
 def find_links(
     sets: Sequence[Images], device: torch.device, cluster: Cluster, *, with_features: bool = False
 ) -> Links:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from mismatch_audit.runtime.devices import without_tf32
+from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.runtime.progress import track
 
 WINDOW = 7
@@ -48,6 +48,7 @@ def _planes(images: np.ndarray, device: torch.device) -> torch.Tensor:
     return torch.tensor(images, device=device).permute(0, 3, 1, 2).contiguous().float()
 
 
+@falls_back_to_cpu
 def ssim(a: np.ndarray, b: np.ndarray, device: torch.device) -> np.ndarray:
     """Of each pair a[i], b[i] of uint8 NHWC images."""
     x, y, n = _planes(a, device), _planes(b, device), WINDOW**2
@@ -88,6 +89,7 @@ def _embedding(images: np.ndarray, device: torch.device) -> torch.Tensor:
     return torch.cat(parts)
 
 
+@falls_back_to_cpu
 def similar_pairs(
     queries: np.ndarray,
     corpus: np.ndarray,

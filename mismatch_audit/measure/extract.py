@@ -100,16 +100,17 @@ class FeatureSource:
         for compute in self._probed_computes:
             found = self.shelf(compute).read(hashes)
             new = ((key, image) for key, image in inputs.items() if key not in found)
-            found |= self._shelved(self.runner(compute).run(new), compute)
+            found |= self._shelved(self.runner(compute).run(new, mend_overflow=False), compute)
             both.append(np.array([found.get(key, np.nan) for key in hashes] or [np.nan], np.float64))
         half, exact = both
-        self.probe_error = float(np.linalg.norm(half - exact) / (np.linalg.norm(exact) or 1))
+        error = float(np.linalg.norm(half - exact) / (np.linalg.norm(exact) or 1))
+        self.probe_error = error if np.isfinite(error) else None
         self.settled = True
-        if not self.probe_error <= PROBE_TOLERANCE:
-            say(
-                f"On {len(hashes)} images, {self.compute.precision} differs from fp32 by {self.probe_error:.1%}, "
-                f"over the tolerance of {PROBE_TOLERANCE:.0%}. Staying in fp32."
-            )
+        if not error <= PROBE_TOLERANCE:
+            fault = f"differs from fp32 by {error:.1%}, over the tolerance of {PROBE_TOLERANCE:.0%}"
+            if self.probe_error is None:
+                fault = "overflows"
+            say(f"On {len(hashes)} images, {self.compute.precision} {fault}. Staying in fp32.")
             self.compute = self._probed_computes[1]
 
     def _shelved(

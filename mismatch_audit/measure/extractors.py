@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
 from torch import nn
 
@@ -152,6 +153,8 @@ def build_extractor(name: str, weights: Path | None = None, resolution: int | No
 
 def _read_weights(file: Path) -> dict[str, torch.Tensor]:
     with reading(file, "Give a state dict of plain tensors, as .pth or .safetensors"):
+        if file.suffix.lower() == ".safetensors":
+            return safetensors.torch.load_file(file)
         return dict(torch.load(file, map_location="cpu", weights_only=True))
 
 

@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import torch
 
 from mismatch_audit.data.decode import Encoded, Picture
 from mismatch_audit.data.deep import PixelRule
@@ -64,6 +65,12 @@ class Measurements:
         self._shelves = {name: Shelf("measurements", {"of": name}) for name in THUMBNAILS}
         self._shelves["facts"] = Shelf("measurements", {"of": list(FACTS.names or ())})
         self._shelves["properties"] = Shelf("measurements", {"of": list(MEASURES)})
+
+    @property
+    def device(self) -> torch.device:
+        """Where statistics on the features are computed."""
+        assert self.source is not None
+        return self.source.compute.statistics_device
 
     def take(self, rows: np.ndarray) -> "Measurements":
         """Those of `images.take(rows)`, with all that is known so far."""

@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
 from itertools import groupby, islice
 from typing import TypeVar
 
@@ -20,6 +22,7 @@ from mismatch_audit.runtime.progress import say
 _BATCH_SIZES = {"cpu": (8, 64), "mps": (64, 256), "cuda": (256, 1024)}
 # Fetching features waits for the device, so it is done rarely.
 _BATCHES_A_TRANSFER = {"cpu": 1, "mps": 8, "cuda": 8}
+_MENDED_A_BATCH = 16
 Key = TypeVar("Key")
 
 
@@ -48,11 +51,23 @@ class Runner:
             for values in (extractor.mean, extractor.std)
         )
 
-    def run(self, inputs: Iterable[tuple[Key, np.ndarray]]) -> Iterator[tuple[list[Key], np.ndarray]]:
+    def run(
+        self, inputs: Iterable[tuple[Key, np.ndarray]], *, mend_overflow: bool = True
+    ) -> Iterator[tuple[list[Key], np.ndarray]]:
         """From keys and their `network_input` to keys and their float32 features, a few batches at a time."""
         queue = iter(inputs)
         while chunk := list(islice(queue, self.batch_size * _BATCHES_A_TRANSFER[self.compute.device.type])):
-            yield [key for key, _ in chunk], self._features([image for _, image in chunk])
+            images = [image for _, image in chunk]
+            features = self._features(images)
+            overflowed = np.flatnonzero(~np.isfinite(features).all(axis=1))
+            if len(overflowed) and mend_overflow and self.compute.precision == "fp16":
+                features[overflowed] = self._in_fp32._features([images[row] for row in overflowed])
+            yield [key for key, _ in chunk], features
+
+    @cached_property
+    def _in_fp32(self) -> "Runner":
+        say("Some images overflow fp16, whose largest number is 65,504. Those are computed in fp32.")
+        return Runner(self.extractor, replace(self.compute, precision="fp32"), _MENDED_A_BATCH, compile=False)
 
     def _features(self, images: list[np.ndarray]) -> np.ndarray:
         while True:

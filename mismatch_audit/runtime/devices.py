@@ -1,12 +1,19 @@
-"""Which device computes, and in which precision."""
+"""How a device computes: its precision, its memory layout, and what happens when it is full."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 
-from mismatch_audit.runtime.errors import AuditError, check_choice
+from mismatch_audit.runtime.errors import check_choice
+from mismatch_audit.runtime.gpus import best_device, named_device
+from mismatch_audit.runtime.progress import say
+
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -36,49 +43,79 @@ class Compute:
 
 @contextmanager
 def without_tf32() -> Iterator[None]:
-    """Make float32 mean float32: by default CUDA convolutions keep only 10 bits of the mantissa."""
-    backends = (torch.backends.cuda.matmul, torch.backends.cudnn.conv)  # type: ignore[attr-defined]
-    before = [backend.fp32_precision for backend in backends]
-    for backend in backends:
-        backend.fp32_precision = "ieee"
+    """Make float32 mean float32: by default CUDA convolutions keep only 10 bits of the mantissa.
+
+    torch has old switches for this and new ones. Reading an old one raises unless the two agree, and users' models
+    do read them, so both are set.
+    """
+    backends: Any = torch.backends
+    switches = (backends.cuda.matmul, backends.mkldnn.matmul, backends.cudnn.conv, backends.cudnn.rnn)
+
+    def set_all(cudnn_tf32: bool, matmul: str, precisions: Sequence[str]) -> None:
+        backends.cudnn.allow_tf32 = cudnn_tf32
+        torch.set_float32_matmul_precision(matmul)
+        for switch, precision in zip(switches, precisions, strict=True):
+            switch.fp32_precision = precision
+
+    cudnn_tf32, matmul = True, "highest"  # the defaults, which a caller who uses the new switches has left
+    with suppress(RuntimeError):
+        cudnn_tf32 = backends.cudnn.allow_tf32
+    with suppress(RuntimeError):
+        matmul = torch.get_float32_matmul_precision()
+    precisions = [switch.fp32_precision for switch in switches]
+    set_all(False, "highest", ["ieee"] * len(switches))
     try:
         yield
     finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
+        set_all(cudnn_tf32, matmul, precisions)
+
+
+def training_layout(device: torch.device) -> torch.memory_format:
+    """Channels last is faster, but on MPS its backward pass crashes or is wrong (pytorch#175189, pytorch#175190)."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
 
 
 def out_of_memory(error: RuntimeError) -> bool:
-    """MPS raises a plain RuntimeError."""
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+    """MPS, cuBLAS and cuSOLVER raise a plain RuntimeError."""
+    signs = ("out of memory", "STATUS_ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
 
 
-def available_devices() -> list[str]:
-    """Best first."""
-    devices = []
-    if torch.cuda.is_available():
-        devices += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-    if torch.backends.mps.is_available():
-        devices.append("mps")
-    return [*devices, "cpu"]
+def falls_back_to_cpu(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+    """For a function that takes a device as a positional argument: if that GPU is full, run it again on the CPU."""
+
+    @wraps(function)
+    def guarded(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Outcome:
+        [device] = [each for each in arguments if isinstance(each, torch.device)]
+        try:
+            return function(*arguments, **keywords)
+        except RuntimeError as error:
+            if device.type == "cpu" or not out_of_memory(error):
+                raise
+        say(f"Out of memory on {device}; the CPU takes over this step.")
+        on_cpu: Any = [torch.device("cpu") if each is device else each for each in arguments]
+        return function(*on_cpu, **keywords)
+
+    return guarded
 
 
-def fastest_precision(device: torch.device) -> str:
-    """Half precision only where the hardware has it: emulated, it is several times slower than fp32."""
+def fastest_precision(device: torch.device, *, training: bool) -> str:
+    """Half precision only where the hardware has it: emulated, it is several times slower than fp32.
+
+    fp16 moves features a tenth as much as bf16 does. Gradients need bf16's range more than that accuracy.
+    """
     if device.type == "cuda":
         major, _ = torch.cuda.get_device_capability(device)
-        return "bf16" if major >= 8 else "fp16" if major == 7 else "fp32"
+        if major < 7:
+            return "fp32"
+        return "bf16" if training and major >= 8 else "fp16"
     if device.type == "cpu":
         features = torch.cpu.get_capabilities()
         return "bf16" if features.get("avx512_bf16") or features.get("amx_bf16") else "fp32"
     return "fp32"
 
 
-def resolve_compute(device: str = "auto", precision: str = "auto") -> Compute:
+def resolve_compute(device: str = "auto", precision: str = "auto", *, training: bool = False) -> Compute:
     check_choice("--precision", precision, ["auto", *DTYPES])
-    present = available_devices()
-    name = present[0] if device == "auto" else str(device).lower()
-    if name not in present:
-        raise AuditError(f"Device '{device}' is not available here. Choose from: auto, {', '.join(present)}.")
-    chosen = torch.device(name)
-    return Compute(chosen, fastest_precision(chosen) if precision == "auto" else precision)
+    chosen = best_device() if device == "auto" else named_device(str(device).lower())
+    return Compute(chosen, fastest_precision(chosen, training=training) if precision == "auto" else precision)

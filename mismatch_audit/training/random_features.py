@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mismatch_audit.models.classifiers import random_features as patches
-from mismatch_audit.runtime.devices import without_tf32
+from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.runtime.progress import say, track
 from mismatch_audit.stats.ridge import fit_ridge
 from mismatch_audit.training.checkpoints import remembered
@@ -40,7 +40,10 @@ def ridge_scores(job: RidgeJob) -> dict[str, np.ndarray]:
     labels = torch.tensor(train.labels, dtype=torch.long)[order]
     filters = patches.draw_filters(pixels, job.filters, generator)
     identity = digest("ridge", job.filters, train.images, train.labels, job.run.seed, device.type)
-    weights = torch.tensor(remembered(partial(_fit, job, pixels, labels, filters), identity), device=device)
+    weights = torch.tensor(
+        remembered(partial(_fit, job, pixels, labels, filters, job.run.compute.statistics_device), identity),
+        device=device,
+    )
 
     def score(images: np.ndarray) -> Tensor:
         blocks = _feature_blocks(job, patches.unit_pixels(torch.tensor(images)), filters)
@@ -50,8 +53,8 @@ def ridge_scores(job: RidgeJob) -> dict[str, np.ndarray]:
     return {name: remembered(partial(score, x), identity, x) for name, x in job.predict.items()}
 
 
-def _fit(job: RidgeJob, pixels: Tensor, labels: Tensor, filters: Tensor) -> Tensor:
-    device = job.run.compute.statistics_device
+@falls_back_to_cpu
+def _fit(job: RidgeJob, pixels: Tensor, labels: Tensor, filters: Tensor, device: torch.device) -> Tensor:
     weights, penalty = fit_ridge(
         lambda: (block.to(device).double() for block in _feature_blocks(job, pixels, filters)),
         width=job.filters * patches.FEATURES_PER_FILTER,

@@ -134,7 +134,7 @@ def properties(images):
 
 @pytest.mark.parametrize(("tolerance", "precision"), [(1e-6, "fp32"), (0.5, "bf16")])
 def test_auto_stays_in_fp32_past_its_tolerance(monkeypatch, tolerance, precision):
-    monkeypatch.setattr(devices, "fastest_precision", lambda device: "bf16")
+    monkeypatch.setattr(devices, "fastest_precision", lambda device, training: "bf16")
     monkeypatch.setattr(extract, "PROBE_TOLERANCE", tolerance)
     source, images = (
         FeatureSource(ExtractorOptions(extractor="resnet18", resolution=32, device="cpu", batch_size=4)),

@@ -51,7 +51,7 @@ def test_a_report_decodes_each_image_once_and_later_commands_none(audit, decoded
 
 
 def test_the_precision_probe_costs_no_second_decoding(audit, decoded, tmp_path, monkeypatch):
-    monkeypatch.setattr(devices, "fastest_precision", lambda device: "bf16")
+    monkeypatch.setattr(devices, "fastest_precision", lambda device, training: "bf16")
     command = ["fid", "--dataset", save_folders(tmp_path, splits(12, 9)), "--device", "cpu", "--json"]
     runs = [
         audit(*command, "--extractor", "resnet18", "--resolution", 16, "--batch-size", 8).json

@@ -46,7 +46,7 @@ def released(tmp_path, monkeypatch):
 def released_rows(monkeypatch):
     """The verdict now counts near copies once and may choose its rows. On the released rows, its figures must hold."""
 
-    def exact_copies(draws, measurements, device):
+    def exact_copies(draws, measurements):
         rows = np.arange(len(measurements.images))
         return np.unique(measurements.facts(rows)["hash"], return_inverse=True)[1]
 
@@ -205,3 +205,15 @@ def test_released_output_beside_a_dataset_does_not_stop_it_opening():
     dataset = load_dataset("sources/csv")
     assert dataset.split_sizes == {"train": 12, "test": 6}
     assert not dataset.origin.passed_over
+
+
+@pytest.mark.parametrize("name", [*COMMANDS["remixes"], "clean"])
+def test_a_released_remix_matches_its_manifest(name):
+    assert not load_dataset(Path("remixes", name)).origin.alterations
+
+
+def test_a_released_remix_that_was_changed_says_so():
+    shutil.copy("sources/mat/train_32x32.mat", "remixes/mat")
+    assert "Changed or missing: train_32x32.mat." in load_dataset("remixes/mat").notes[0]
+    min(Path("remixes/folders").rglob("*.png")).unlink()
+    assert "the number of images" in load_dataset("remixes/folders").notes[0]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mismatch_audit import audit_report, extract_features
-from mismatch_audit.runtime.devices import available_devices
+from mismatch_audit.runtime.gpus import available_devices
 from tests.samples import pictures, splits
 
 GPU = available_devices()[0]

@@ -22,11 +22,11 @@ def command(tmp_path):
     return ["bpd", *data, "--device", "cpu", "--precision", "fp32", "--no-remix", "--json"]
 
 
-def torchrun(*arguments):
+def torchrun(*arguments, program=("-m", "mismatch_audit")):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
     options = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", port]
-    line = [sys.executable, "-m", "torch.distributed.run", *options, "-m", "mismatch_audit", *arguments]
+    line = [sys.executable, "-m", "torch.distributed.run", *options, *program, *arguments]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     return subprocess.run([*map(str, line)], capture_output=True, text=True, env=environment, timeout=300)
 

@@ -81,7 +81,7 @@ class Job:
 def run_job(job: Job) -> tuple[dict[str, np.ndarray], Compute]:
     """Class scores for each test set. The device is chosen here, since a worker's may not be the caller's."""
     study, training = job.study, job.training
-    compute = resolve_compute(study.options.device, study.options.precision)
+    compute = resolve_compute(study.options.device, study.options.precision, training=True)
     run = Run(compute, training.seed, compile=study.options.compile, faster=study.faster)
     model, recipe = study.models[training.model], study.recipe(training.model, job.train.images.shape[1])
     if recipe is None:

@@ -76,7 +76,7 @@ def run_study(options: GapsOptions) -> Result[GapsEntry, GapsSummary]:
     if options.dry_run:
         return Result("gaps", provenance(options, None, **resolved), [], summary)
 
-    where = cluster.scheduler or resolve_compute(options.device, options.precision)
+    where = cluster.scheduler or resolve_compute(options.device, options.precision, training=True)
     say(
         f"{len(plan.trainings)} trainings on {resolved['size']:,} images, preset {options.preset}, on {where}."
     )

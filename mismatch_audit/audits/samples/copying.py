@@ -8,7 +8,7 @@ from mismatch_audit.audits.results.samples import ClosePair, Memorisation, Sampl
 from mismatch_audit.audits.samples.sets import Real, SampleSet
 from mismatch_audit.audits.shown import shown_images
 from mismatch_audit.copies.links import Match, find_links
-from mismatch_audit.runtime.devices import without_tf32
+from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.stats.memorisation import copying_p_value, nearness
 from mismatch_audit.stats.neighbours import nearest
@@ -53,6 +53,7 @@ def memorisation(samples: SampleSet, real: Real, alpha: float) -> Memorisation:
     }
 
 
+@falls_back_to_cpu
 def _distances_to_train(
     samples: SampleSet, real: Real, device: torch.device
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import combinations
 from statistics import fmean, stdev
 
@@ -19,11 +18,11 @@ from mismatch_audit.audits.results.samples import (
 )
 from mismatch_audit.audits.samples.sets import Real, SampleSet
 from mismatch_audit.measure.extract import FeatureSource
-from mismatch_audit.runtime.devices import without_tf32
+from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import track
 from mismatch_audit.stats.metrics import METRICS, noise
-from mismatch_audit.stats.metrics.frechet import Gaussian, fit_gaussian, frechet_terms
+from mismatch_audit.stats.metrics.frechet import fit_gaussian, frechet_terms
 from mismatch_audit.stats.metrics.inception_score import fit_probe, inception_score
 from mismatch_audit.stats.metrics.sets import FeatureSet
 from mismatch_audit.stats.subsets import PAPER_SIZE, largest_size, shuffled
@@ -69,20 +68,24 @@ class Quality:
     def device(self) -> torch.device:
         return self.source.compute.statistics_device
 
-    @cached_property
-    def _all_of_train(self) -> Gaussian:
-        return fit_gaussian(self.real.measurements.features(self.real.train), self.device)
-
     def against_all_of_train(self, samples: SampleSet) -> float:
-        generated = fit_gaussian(samples.measurements.features(samples.rows), self.device)
-        return sum(frechet_terms(self._all_of_train, generated))
+        train = self.real.measurements.features(self.real.train)
+        return _frechet(train, samples.measurements.features(samples.rows), self.device)
 
     def metrics(self, samples: SampleSet) -> dict[str, MetricKeys]:
         draws = []
         with track("Metrics", self.options.splits) as advance:
             for repeat in range(self.options.splits):
                 draws.append(
-                    self._draw(samples, samples.rows, self.real.train, self.real.test, self.size, repeat)
+                    self._draw(
+                        samples,
+                        samples.rows,
+                        self.real.train,
+                        self.real.test,
+                        self.size,
+                        (repeat,),
+                        self.device,
+                    )
                 )
                 advance(1)
         found = _summarised(draws)
@@ -101,22 +104,30 @@ class Quality:
             train, test = (rows[labels[rows] == label] for rows in (real.train, real.test))
             size = min(len(own), _largest(real, train, test), self.size)
             if size >= FEWEST_IMAGES:
-                figures = _summarised([self._draw(samples, own, train, test, size, 0, label)])
+                figures = _summarised([self._draw(samples, own, train, test, size, (0, label), self.device)])
                 found.append({"name": real.dataset.class_names[label], "size": size, "metrics": figures})
         return found
 
+    @falls_back_to_cpu
     def _draw(
-        self, samples: SampleSet, own: np.ndarray, train: np.ndarray, test: np.ndarray, size: int, *key: int
+        self,
+        samples: SampleSet,
+        own: np.ndarray,
+        train: np.ndarray,
+        test: np.ndarray,
+        size: int,
+        key: tuple[int, ...],
+        device: torch.device,
     ) -> tuple[Figures, Figures | None, Figures]:
         """Against train, against test, and the floor."""
         rng, groups = np.random.default_rng([self.options.seed, 5, *key]), self.real.dataset.groups
 
         def real_set(rows: np.ndarray) -> FeatureSet:
-            return FeatureSet(self.real.measurements.features(rows), self.device)
+            return FeatureSet(self.real.measurements.features(rows), device)
 
         train = shuffled(train, groups, rng)
         test = shuffled(test, groups, rng)[:size] if len(test) else test
-        generated = FeatureSet(samples.measurements.features(rng.permutation(own)[:size]), self.device)
+        generated = FeatureSet(samples.measurements.features(rng.permutation(own)[:size]), device)
         reference = real_set(train[-size:])
         if (size, *key) not in self._floors:
             self._floors[size, *key] = _figures(reference, real_set(train[:size]))
@@ -154,6 +165,11 @@ class Quality:
             return noise.in_blocks(
                 self.real.measurements.features(train), samples.measurements.features(own), self.device
             )
+
+
+@falls_back_to_cpu
+def _frechet(real: np.ndarray, generated: np.ndarray, device: torch.device) -> float:
+    return sum(frechet_terms(fit_gaussian(real, device), fit_gaussian(generated, device)))
 
 
 def _figures(real: FeatureSet, generated: FeatureSet) -> Figures:

@@ -19,7 +19,7 @@ from mismatch_audit.data.columns import column_listing, column_named, text_colum
 from mismatch_audit.data.comparison import Comparison, main_comparison
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.predictions import Predictions, Reading, read_predictions
-from mismatch_audit.runtime.devices import without_tf32
+from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
 from mismatch_audit.stats.impact import probe_predictions
@@ -162,16 +162,24 @@ def probe_models(draw: Draw, search: Search) -> Models | None:
     rows = np.intersect1d(draw.at_random, pair.query_rows)
     sources = [copy.other_row for copy in search.between(pair.query, pair.reference)]
     seen = np.union1d(np.intersect1d(draw.rows, pair.reference_rows), np.array(sources, np.int64))
-    device = measurements.source.compute.statistics_device
-    train, test = (torch.as_tensor(measurements.features(each), device=device) for each in (seen, rows))
-    with without_tf32():
-        predicted = {
-            "nearest neighbour": labels[seen[nearest(test, train, 1)[1][:, 0].cpu().numpy()]],
-            "linear probe": probe_predictions(train, labels[seen], test),
-        }
+    predicted = _probe_answers(
+        measurements.features(seen), labels[seen], measurements.features(rows), measurements.device
+    )
     features = measurements.source.options.extractor
     models = [
         Model(f"{kind} on {features}", RIGHT * (each == labels[rows]), notes=notes)
         for kind, each in predicted.items()
     ]
     return Models(pair, rows, models, probes=True)
+
+
+@falls_back_to_cpu
+def _probe_answers(
+    train: np.ndarray, labels: np.ndarray, test: np.ndarray, device: torch.device
+) -> dict[str, np.ndarray]:
+    known, asked = (torch.as_tensor(features, device=device) for features in (train, test))
+    with without_tf32():
+        return {
+            "nearest neighbour": labels[nearest(asked, known, 1)[1][:, 0].cpu().numpy()],
+            "linear probe": probe_predictions(known, labels, asked),
+        }

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import PurePath
@@ -30,7 +31,14 @@ def suggest(command: str, name: str, options: Mapping[str, Any], carried: Sequen
             words.append(flag_name(option))
         elif value is not None and value != _DEFAULTS[option]:
             words += [flag_name(option), *map(str, value if isinstance(value, list) else [value])]
-    return Text(shlex.join([*words, *more]), "command")
+    return Text(" ".join(map(_quoted, [*words, *more])), "command")
+
+
+def _quoted(word: str) -> str:
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    # cmd.exe knows only double quotes, before the last of which a backslash must be doubled.
+    return word if re.fullmatch(r"[\w.:/\\=+-]+", word) else '"' + re.sub(r"(\\+)$", r"\1\1", word) + '"'
 
 
 def suggest_repair(command: str, name: str, options: Mapping[str, Any], *more: str) -> Text:

@@ -7,6 +7,7 @@ import scipy.optimize
 import scipy.special
 import torch
 
+from mismatch_audit.runtime.devices import falls_back_to_cpu
 from mismatch_audit.stats.linear import ridge_weights, standardised
 
 
@@ -28,6 +29,7 @@ class Probe:
         return self.sharpness * (x @ self.weights + self.bias).cpu().numpy()
 
 
+@falls_back_to_cpu
 def fit_probe(features: np.ndarray, labels: np.ndarray, classes: int, device: torch.device) -> Probe:
     """Ridge regression on one-hot labels, with a temperature fitted on the last tenth of the rows.
 

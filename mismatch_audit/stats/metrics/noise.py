@@ -6,6 +6,7 @@ import numpy as np
 import scipy.stats
 import torch
 
+from mismatch_audit.runtime.devices import falls_back_to_cpu
 from mismatch_audit.stats.metrics import METRICS
 from mismatch_audit.stats.metrics.sets import FeatureSet
 
@@ -19,6 +20,7 @@ def block_count(size: int) -> int:
     return count if count >= _FEWEST_BLOCKS else 0
 
 
+@falls_back_to_cpu
 def in_blocks(real: np.ndarray, generated: np.ndarray, device: torch.device) -> Blocks:
     """Each metric on disjoint parts of two shuffled sets of one size.
 

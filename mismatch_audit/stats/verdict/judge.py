@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from mismatch_audit.runtime.devices import without_tf32
+from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.stats.linear import standardised
 from mismatch_audit.stats.verdict.annotation_shift import AnnotationShift, annotation_shift
 from mismatch_audit.stats.verdict.label_shift import LabelShift, label_shift
@@ -57,6 +57,7 @@ class Verdict:
         return min(alphas)
 
 
+@falls_back_to_cpu
 def judge(sample: Sample, rules: Rules, device: torch.device) -> Verdict:
     selection = select(sample, rules.seed)
     pool, positions = selection.pool, selection.positions

@@ -1,0 +1,8 @@
+"""The command has two names, because macOS has an `audit` of its own."""
+
+import sys
+from pathlib import Path
+
+
+def program_name() -> str:
+    return "mismatch-audit" if Path(sys.argv[0]).stem == "mismatch-audit" else "audit"

@@ -1,0 +1,91 @@
+"""The headline commands as typed, with an empty cache and a host that drops connections and answers 503.
+
+The files have the official layouts and stand-in images, and Inception has random weights.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from itertools import cycle
+from pathlib import Path
+
+import pytest
+
+from mismatch_audit import torch_dataset
+from mismatch_audit.data.named import NAMED
+from mismatch_audit.measure import extractors
+from mismatch_audit.report.pages import commands
+from tests.samples import AUDIT, FAST, save_folders, splits
+from tests.training.test_processes import torchrun
+
+
+@pytest.fixture
+def bad_line(server, tmp_path, monkeypatch):
+    server.faults = cycle(["drop", 503, None])
+    monkeypatch.chdir(tmp_path)
+    yield server
+    for name in set(server.requests):
+        first, refused, last = (
+            n for path, n in zip(server.requests, server.starts, strict=True) if path == name
+        )
+        assert first == 0 < refused == last
+
+
+def test_fid_of_svhn(audit, bad_line, inception_weights, monkeypatch):
+    (bad_line.root / "inception.pth").symlink_to(inception_weights)
+    monkeypatch.setattr(extractors, "INCEPTION_WEIGHTS", bad_line.remote("inception.pth"))
+    outcome = audit("fid", "--dataset", "svhn", "--splits", "5")
+    assert outcome.status == 0, outcome.err
+    assert "FID(train″, test′)" in outcome.out
+    assert outcome.err.count("dropped the connection") == outcome.err.count("answered 503") == 3
+
+
+def test_remix_of_svhn(audit, bad_line):
+    assert audit("remix", "svhn", "-o", "svhn_remix/").status == 0
+    assert {"train_32x32.mat", "test_32x32.mat", "LOADING.md"} < set(os.listdir("svhn_remix"))  # noqa: PTH208
+    assert sorted(torch_dataset("svhn_remix", "test").targets) == sorted([*range(10)] * 2)
+
+
+def test_gaps_of_cifar10_and_cifar10_2(audit, bad_line):
+    outcome = audit("gaps", "--source", "cifar10", "--target", "cifar10.2")
+    assert outcome.status == 0, outcome.err
+    assert "lenet" in outcome.out
+    assert len(set(bad_line.requests)) == 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="gloo's loopback device is named for Linux and macOS")
+def test_the_processes_of_torchrun_download_once(server, tmp_path):
+    server.faults = cycle(["slow"])
+    (launcher := tmp_path / "launch.py").write_text(
+        "from mismatch_audit.cli.app import main\n"
+        "from mismatch_audit.data.named import NAMED, Remote, replace\n"
+        f"NAMED['svhn'] = replace(NAMED['svhn'], remotes={NAMED['svhn'].remotes!r})\n"
+        "main()\n"
+    )
+    done = torchrun(
+        "bpd", "--dataset", "svhn", "--model", "png", "--device", "cpu", "--json", program=[launcher]
+    )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["provenance"]["processes"] == 2
+    assert sorted(server.requests) == ["/test_32x32.mat", "/train_32x32.mat"]
+
+
+def test_redirected_output_is_utf_8_where_the_locale_is_cp1252(tmp_path):
+    data = save_folders(tmp_path / "数据", splits())
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([*AUDIT, "fid", "--dataset", data, *FAST], capture_output=True, env=environment)
+    assert "train″" in done.stdout.decode()
+    assert "数据" in done.stderr.decode()
+
+
+def test_under_its_second_name_it_suggests_commands_by_that_name(audit, monkeypatch):
+    assert list(Path(sys.executable).parent.glob("mismatch-audit*"))
+    monkeypatch.setattr(sys, "argv", ["/somewhere/mismatch-audit"])
+    assert "  mismatch-audit explain --dataset digits" in audit("fid", "--dataset", "digits", *FAST).out
+
+
+def test_a_suggested_command_is_quoted_for_the_windows_shell(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    line = commands.suggest("leaks", "C:\\my data\\", {"groups": "^(a|b)_"}, ["groups"], "-o", "D:\\out").text
+    assert line == 'audit leaks --dataset "C:\\my data\\\\" --groups "^(a|b)_" -o D:\\out'
