@@ -9,8 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention, silu
 
-from mismatch_audit.runtime.devices import training_layout
-
 FOURIER_OCTAVES = (6, 7)
 
 
@@ -91,7 +89,7 @@ class UNet(nn.Module):
         """The noise in z (float32 NCHW), given each image's noise level scaled to 0..1."""
         phases = 1000 * level[:, None] * 10 ** torch.linspace(0, -4, self.width // 2, device=z.device)
         condition = self.embed(torch.cat([phases.sin(), phases.cos()], dim=1))
-        skips = [self.stem(fourier_features(z).contiguous(memory_format=training_layout(z.device)))]
+        skips = [self.stem(fourier_features(z).contiguous(memory_format=torch.channels_last))]
         for block in self.down:
             skips.append(block(skips[-1], condition))
         h = self.middle[1](self.attention(self.middle[0](skips[-1], condition)), condition)

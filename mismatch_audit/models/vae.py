@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from mismatch_audit.models.logistic_mixture import LogisticMixture, encode, outputs_per_component
-from mismatch_audit.runtime.devices import training_layout
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,13 +101,12 @@ class VAE(nn.Module):
         self.decoder = nn.Sequential(
             nn.Linear(self.latents, math.prod(inner)), nn.Unflatten(1, inner), decoder
         )
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def posterior(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Mean and log standard deviation of q(z | x)."""
         x = nn.functional.pad(encode(images).permute(0, 3, 1, 2), self.padding)
-        mean, raw = (
-            self.encoder(x.contiguous(memory_format=training_layout(x.device))).float().chunk(2, dim=1)
-        )
+        mean, raw = self.encoder(x).float().chunk(2, dim=1)
         # A soft cap at the prior's width, so that one bad step cannot overflow exp.
         return mean, nn.functional.logsigmoid(raw)
 

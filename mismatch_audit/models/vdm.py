@@ -67,6 +67,7 @@ class VDM(nn.Module):
         super().__init__()
         self.shape = shape  # height, width, channels
         self.network = UNet(shape[2], config.network)
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.offset = nn.Parameter(torch.tensor(GAMMA_MIN), config.learn_schedule)
         self.slope = nn.Parameter(torch.tensor(GAMMA_MAX - GAMMA_MIN), config.learn_schedule)
 

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import torch
+from torch import nn
 
 from mismatch_audit.runtime.errors import check_choice
 from mismatch_audit.runtime.gpus import best_device, named_device
@@ -16,6 +17,14 @@ Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+_IMAGE_LAYERS = (
+    nn.Conv2d,
+    nn.ConvTranspose2d,
+    nn.BatchNorm2d,
+    nn.MaxPool2d,
+    nn.AvgPool2d,
+    nn.AdaptiveAvgPool2d,
+)
 
 
 @dataclass(frozen=True)
@@ -70,9 +79,22 @@ def without_tf32() -> Iterator[None]:
         set_all(cudnn_tf32, matmul, precisions)
 
 
-def training_layout(device: torch.device) -> torch.memory_format:
-    """Channels last is faster, but on MPS its backward pass crashes or is wrong (pytorch#175189, pytorch#175190)."""
-    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+def place_for_training(model: nn.Module, device: torch.device) -> None:
+    """Move it there. On MPS, keep channels last away from its layers.
+
+    Their backward pass crashes or is wrong in that layout (pytorch#175189, pytorch#175190). A hook covers any model,
+    since a mere permute of NHWC images gives that layout.
+    """
+    model.to(device)
+    if device.type == "mps":
+        model.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        for layer in model.modules():
+            if isinstance(layer, _IMAGE_LAYERS):
+                layer.register_forward_pre_hook(_contiguous)
+
+
+def _contiguous(layer: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    return inputs[0].contiguous(), *inputs[1:]
 
 
 def out_of_memory(error: RuntimeError) -> bool:

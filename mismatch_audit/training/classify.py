@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from mismatch_audit.models.classifiers import build_classifier
-from mismatch_audit.runtime.devices import Compute, training_layout
+from mismatch_audit.runtime.devices import Compute
 from mismatch_audit.runtime.errors import AuditError, first_line
 from mismatch_audit.training.augment import augment, normalise
 from mismatch_audit.training.checkpoints import remembered
@@ -55,11 +55,9 @@ class Classified:
 
 
 class Classifier(nn.Module):
-    """A network with its loss, in this memory layout if it can take it."""
+    """A network with its loss, in the faster memory layout if it can take it."""
 
-    def __init__(
-        self, network: nn.Module, shape: tuple[int, ...], classes: int, layout: torch.memory_format
-    ) -> None:
+    def __init__(self, network: nn.Module, shape: tuple[int, ...], classes: int) -> None:
         super().__init__()
         self.network = network.eval()
         height, width, channels = shape
@@ -74,7 +72,7 @@ class Classifier(nn.Module):
                 ) from error
             if found != (2, classes):
                 raise AuditError(f"The model must give {classes} logits an image, not {found[1:]}.")
-            self.layout = layout
+            self.layout = torch.channels_last
             try:
                 self._arrange()(blank)
             except RuntimeError:  # networks that flatten with .view()
@@ -140,9 +138,7 @@ def classifier_task(job: ClassifierJob) -> tuple[Task, Callable[[Any, np.ndarray
     build = partial(build_classifier, job.model) if isinstance(job.model, str) else job.model
     task = Task(
         label=job.label,
-        build=lambda: Classifier(
-            build(job.classes, channels, height), images.shape[1:], job.classes, training_layout(device)
-        ),
+        build=lambda: Classifier(build(job.classes, channels, height), images.shape[1:], job.classes),
         rows=len(images),
         batch=lambda rows: (augment(images[rows], augmentation, mean, std), labels[rows]),
         score=score,

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from mismatch_audit.models.vae import VAE, VAEConfig
 from mismatch_audit.models.vdm import VDM, VDMConfig, antithetic_times
-from mismatch_audit.runtime.devices import training_layout
 from mismatch_audit.runtime.progress import say, track
 from mismatch_audit.training import ranks
 from mismatch_audit.training.checkpoints import remembered
@@ -101,7 +100,7 @@ def density_task(job: DensityJob) -> Task:
 
     return Task(
         label=job.label,
-        build=lambda: job.config.build(shape).to(memory_format=training_layout(device)),  # type: ignore[call-overload]
+        build=lambda: job.config.build(shape),
         rows=len(images),
         batch=batch,
         score=score,

@@ -21,7 +21,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from mismatch_audit.runtime.devices import Compute, out_of_memory, without_tf32
+from mismatch_audit.runtime.devices import Compute, out_of_memory, place_for_training, without_tf32
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import say, track
 from mismatch_audit.training import ranks
@@ -122,7 +122,7 @@ def train(task: Task, recipe: Recipe, run: Run) -> Trained:
     total = recipe.total_steps(task.rows)
     # Only the first process reads and writes, so the others need no shared disk.
     state = ranks.on_first(checkpoint.load)
-    model.to(run.compute.device)
+    place_for_training(model, run.compute.device)
     if state and state["step"] == total:
         say(f"{task.label}: already trained.")
         model.load_state_dict(state["model"])

@@ -10,7 +10,7 @@ import torch
 from mismatch_audit.cli.app import COMMANDS
 from mismatch_audit.runtime.devices import Compute
 from mismatch_audit.stats.verdict import permutation
-from mismatch_audit.training import classify
+from mismatch_audit.training import classify, loop
 from mismatch_audit.training.density_presets import DENSITY_MODELS
 from tests.samples import FAST, pictures, save_npz, splits
 from tests.simulated_gpu import WrongDevice, simulated
@@ -133,7 +133,7 @@ def test_a_planted_cpu_tensor_in_the_verdict_is_caught(audit, monkeypatch):
 
 def test_float64_and_channels_last_on_mps_are_caught(audit, monkeypatch):
     monkeypatch.setattr(Compute, "statistics_device", torch.device("mps"))
-    monkeypatch.setattr(classify, "training_layout", lambda _: torch.channels_last)
+    monkeypatch.setattr(loop, "place_for_training", torch.nn.Module.to)
     with simulated("mps"):
         with pytest.raises(WrongDevice, match="float64"):
             audit(*STATISTICS[0].split())
