@@ -84,7 +84,11 @@ def assert_holds(dataset, sides=("train", "test"), channels=3):
 
 
 class Server(http.server.ThreadingHTTPServer):
-    """Each request takes the next of `faults`: a status, "drop" half way, "page", "wrong", "no ranges" or "slow"."""
+    """Each request takes the next of `faults`.
+
+    A fault is a status, "drop" (half way), "page" (a login), "wrong" (bytes), "no ranges", "slow", or "length twice"
+    (as some proxies send that header).
+    """
 
     def __init__(self, root):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -118,6 +122,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(206 if start else 200)
         self.send_header("Content-Type", "text/html" if fault == "page" else "application/octet-stream")
         self.send_header("Content-Length", str(len(body)))
+        if fault == "length twice":
+            self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         with suppress(ConnectionError):
             self.wfile.write(body[: len(body) // 2])

@@ -17,11 +17,13 @@ from mismatch_audit.runtime.files import matches
 from mismatch_audit.runtime.progress import say, track
 
 LONGEST_PAUSE_SECONDS = 30
-FRUITLESS_ROUNDS = 7  # that bring no new byte, in a row: the pauses double, and add up to a minute
+# A round tries each address once. We give up after this many in a row that bring no new byte.
+FRUITLESS_ROUNDS = 7  # the pauses between them double, and add up to a minute
 ROUNDS_OFFLINE = 2  # if no server has answered at all
 TIMEOUT_SECONDS = (10, 30)  # to connect, and between two reads
-# A host that shows this soon that it needs that long gives way to the next address, once.
-JUDGED_AFTER_SECONDS, TOO_LONG_SECONDS = 20, 600
+# A slow host gives way to the next address, once.
+JUDGED_AFTER_SECONDS = 20  # of receiving, before its speed counts
+TOO_LONG_SECONDS = 600  # for the rest of the file, at that speed
 
 _CHUNK_BYTES = 2**14
 _WORTH_REPEATING = {408, 425, 429, *range(500, 600)}
@@ -42,8 +44,8 @@ class Transfer:
         self.part = target.with_name(f"{target.name}.part")
         self.faults: dict[str, str] = {}  # the latest of each address
         self.found_slow: set[str] = set()
-        self.answered = False
-        self.furthest = self.received
+        self.answered = False  # whether any server has
+        self.furthest = self.received  # the most bytes that the part has held after a round
         self.fruitless = 0  # rounds since `furthest` last grew
 
     @property
@@ -106,7 +108,7 @@ class Transfer:
         headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
         with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
             self.answered = True
-            status, length = response.status_code, int(response.headers.get("Content-Length", 0))
+            status = response.status_code
             if status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE and start:
                 return True  # there is no rest
             if not response.ok:
@@ -116,11 +118,11 @@ class Transfer:
                 raise _Setback("sent a web page, such as a network's login, in place of the file")
             if status != HTTPStatus.PARTIAL_CONTENT:
                 start = 0  # this server ignores ranges
-            self._store(response, url, start, length)
+            self._store(response, url, start)
         return start > 0
 
-    def _store(self, response: requests.Response, url: str, start: int, length: int) -> None:
-        began, done = time.monotonic(), 0
+    def _store(self, response: requests.Response, url: str, start: int) -> None:
+        began, done, length = time.monotonic(), 0, _stated_length(response)
         total = start + length if length else 0
         with self.part.open("ab" if start else "wb") as file, track(self.target.name, total) as advance:
             advance(start)
@@ -136,6 +138,12 @@ class Transfer:
         if (left := seconds * (length - done) / done) > TOO_LONG_SECONDS:
             self.found_slow.add(url)
             raise _Setback(f"would take {left / 60:.0f} more minutes")
+
+
+def _stated_length(response: requests.Response) -> int:
+    """0 if it is unknown. A proxy may send the header twice, which reads as `12, 12`."""
+    stated = response.headers.get("Content-Length", "").partition(",")[0].strip()
+    return int(stated) if stated.isdecimal() else 0
 
 
 def _what_happened(error: requests.RequestException) -> str:

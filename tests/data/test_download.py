@@ -30,6 +30,7 @@ def content(server):
         (["drop", "page"], [0, SIZE // 2, SIZE // 2]),
         (["drop", "no ranges"], [0, SIZE // 2]),
         (["drop", "wrong"], [0, SIZE // 2, 0]),
+        (["length twice"], [0]),
     ],
 )
 def test_it_goes_on_from_the_bytes_that_it_has(server, content, faults, starts):
