@@ -5,6 +5,7 @@ enough to be read at every opening, the bytes too.
 """
 
 import hashlib
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -48,9 +49,7 @@ def _entries(folder: Path) -> dict[str, list[str]]:
 
 def _checksum(folder: Path, paths: Iterable[str], with_bytes: bool) -> str:
     digest = hashlib.sha256()
-    for name, path in sorted(
-        (unicodedata.normalize("NFC", path), path) for path in paths
-    ):  # macOS may store NFD
+    for name, path in sorted((_composed(path), path) for path in paths):
         file = folder / path
         if not file.exists():  # a link whose image has gone
             continue
@@ -59,18 +58,28 @@ def _checksum(folder: Path, paths: Iterable[str], with_bytes: bool) -> str:
     return digest.hexdigest()
 
 
-def alterations(origin: Origin) -> tuple[str, ...]:
-    """A warning for each folder of ours that these files lie in, if it no longer matches its manifest."""
+def _composed(path: str) -> str:
+    """One spelling of a path, since macOS may store accents apart from their letters."""
+    return unicodedata.normalize("NFC", path)
+
+
+def alterations(origin: Origin, opened: Path | None) -> tuple[str, ...]:
+    """A warning for each folder of ours that these files lie in, if it no longer matches its manifest.
+
+    `opened` is the path of the whole dataset, or None if its splits were given apart.
+    """
+    whole = None if opened is None else _absolute(opened)
     roots = [source.folder.path for source in origin.inventory.sources.values()] if origin.inventory else []
-    named = [path.absolute() for path in (*origin.paths, *roots)]
+    named = [_absolute(path) for path in (*origin.paths, *roots)]
     warnings = []
     for folder in dict.fromkeys(place for path in named for place in (path, path.parent)):
         if not folder.is_dir() or (stored := read_manifest(folder)) is None:
             continue
         with reading(folder / MANIFEST_FILE):
-            changed = (
-                _changed(folder, stored) if "written" in stored else _changed_0_1(folder, stored, origin)
-            )
+            if "written" in stored:
+                changed = _changed(folder, stored["written"])
+            else:
+                changed = _changed_0_1(folder, stored, origin, opened_whole=folder == whole)
         if changed:
             warnings.append(
                 f"{folder.name} no longer matches its {MANIFEST_FILE}, so it may not be the split that was written. "
@@ -79,17 +88,20 @@ def alterations(origin: Origin) -> tuple[str, ...]:
     return tuple(warnings)
 
 
-def _changed(folder: Path, stored: Mapping[str, Any]) -> list[str]:
-    written: Checksums = stored["written"]
-    entries = _entries(folder)
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (without `..`, and a link keeps its name)
+
+
+def _changed(folder: Path, written: Checksums) -> list[str]:
+    entries = {_composed(name): paths for name, paths in _entries(folder).items()}
     return [
         name
         for name, checksum in written["sha256"].items()
-        if _checksum(folder, entries.get(name, []), written["covers_bytes"]) != checksum
+        if _checksum(folder, entries.get(_composed(name), []), written["covers_bytes"]) != checksum
     ]
 
 
-def _changed_0_1(folder: Path, stored: Mapping[str, Any], origin: Origin) -> list[str]:
+def _changed_0_1(folder: Path, stored: Mapping[str, Any], origin: Origin, *, opened_whole: bool) -> list[str]:
     """Release 0.1.0 kept no checksums of what it wrote. Its counts, and those of the source's files, tell a little."""
     changed = []
     if "seed" in stored:  # a remix, none of whose files can equal the source's
@@ -98,7 +110,6 @@ def _changed_0_1(folder: Path, stored: Mapping[str, Any], origin: Origin) -> lis
             if file.suffix == ".mat" and file.is_file() and file_hash(file) == checksum:
                 changed.append(file.name)
     sizes = sorted(len(part.images) for part in origin.parts.values())
-    opened_whole = folder in map(Path.absolute, origin.paths)
     if opened_whole and sizes != sorted([stored["n_train"], stored["n_test"]]):
         changed.append("the number of images")
     return changed

@@ -35,16 +35,23 @@ def read_dataset(source: Any, options: SplitOptions) -> Dataset:
             if getattr(options, name) is not None:
                 raise AuditError(f"This dataset is already loaded. Pass `{name}` to load_dataset.")
         dataset = source
+    elif _is_path(source):
+        dataset = _with_alterations(_stored(source, options), opened=Path(source).expanduser())
     else:
-        dataset = _stored(source, options) if _is_path(source) else _given_apart(source, options)
-        if changed := alterations(dataset.origin):
-            origin, notes = replace(dataset.origin, alterations=changed), (*changed, *dataset.notes)
-            dataset = replace(dataset, origin=origin, notes=notes)
+        dataset = _with_alterations(_given_apart(source, options), opened=None)
     if options.split_by is not None and not (dataset.listed and options.split_by in ("split", "fold")):
         dataset = split_by_column(dataset, options.split_by)
     if options.compare is not None:
         dataset = choose_pair(dataset, options.compare)
     return replace(dataset, notes=tuple(dict.fromkeys([*role_notes(dataset), *dataset.notes])))
+
+
+def _with_alterations(dataset: Dataset, opened: Path | None) -> Dataset:
+    warnings = alterations(dataset.origin, opened)
+    if not warnings:
+        return dataset
+    origin = replace(dataset.origin, alterations=warnings)
+    return replace(dataset, origin=origin, notes=(*warnings, *dataset.notes))
 
 
 def _is_path(source: Any) -> bool:
@@ -57,22 +64,27 @@ def _named(source: Any) -> str | None:
 
 def _stored(source: Any, options: SplitOptions) -> Dataset:
     if not _named(source) and (stored := list_manifest(path := Path(source).expanduser())):
-        if not stored["source_path"] and "test" not in stored["read_options"]:
-            raise AuditError(
-                f"{source} was made from objects in memory, so it does not say where its images are."
-            )
-        reading = replace(options, split_by=None, compare=None, groups=None, **stored["read_options"])
-        listed = with_listed_splits(read_dataset(stored["source_path"], reading), path, stored)
-        if options.groups is None:
-            return listed
-        grouping = find_groups(listed.origin.parts, options)[0]
-        return replace(
-            listed, grouping=grouping and replace(grouping, numbers=grouping.numbers[listed.stored_rows])
-        )
+        return _listed(source, path, stored, options)
     dataset = assemble(str(source), _origin(source, options), options)
     if (name := _named(source)) and NAMED[name].remix_of:
         return draw_remix(main_comparison(dataset)).applied(dataset)
     return dataset
+
+
+def _listed(source: Any, path: Path, stored: Mapping[str, Any], options: SplitOptions) -> Dataset:
+    """The dataset that one of our lists was made from, in the splits of that list."""
+    if not stored["source_path"] and "test" not in stored["read_options"]:
+        raise AuditError(
+            f"{source} was made from objects in memory, so it does not say where its images are."
+        )
+    reading = replace(options, split_by=None, compare=None, groups=None, **stored["read_options"])
+    listed = with_listed_splits(read_dataset(stored["source_path"], reading), path, stored)
+    if options.groups is None:
+        return listed
+    grouping = find_groups(listed.origin.parts, options)[0]
+    return replace(
+        listed, grouping=grouping and replace(grouping, numbers=grouping.numbers[listed.stored_rows])
+    )
 
 
 def _origin(source: Any, options: SplitOptions) -> Origin:
@@ -89,7 +101,8 @@ def _origin(source: Any, options: SplitOptions) -> Origin:
 
 def _given_apart(source: Any, options: SplitOptions) -> Dataset:
     given = _splits_given(source, options)
-    origins, passed_over = {}, list[PassedOver]()
+    origins = {}
+    passed_over: list[PassedOver] = []
     for split, each in given.items():
         try:
             origins[split] = _one_split(each, split, options)

@@ -65,15 +65,15 @@ def plan_destination(
     _check_free(folder, force)
     if list_only:
         return Destination(folder, LIST, force, False, ())
-    stock, (format, keeps_layout) = dataset.origin.inventory, choose_format(dataset, format)
+    format, keeps_layout = choose_format(dataset, format)
     if link:
         _check_linkable(dataset.origin, keeps_layout or format == "folders")
+    stock = dataset.origin.inventory
     if stock is None:
         return Destination(folder, format, force, False, ())
-    small = files_to_copy(stock)
-    return Destination(
-        folder, format, force, keeps_layout, [*stock.documents, *(small if keeps_layout else ())], link
-    )
+    small = files_to_copy(stock)  # in any format, since it refuses if a file would be lost
+    copied = [*stock.documents, *(small if keeps_layout else ())]
+    return Destination(folder, format, force, keeps_layout, copied, link)
 
 
 def _check_linkable(origin: Origin, writes_files: bool) -> None:
@@ -118,6 +118,9 @@ def write_dataset(
 ) -> None:
     """Write the assigned rows, with their index files, a guide to loading them, and the manifest."""
     folder = destination.folder
+    guide = loading_guide(
+        destination.format, _read_with(dataset, destination), annotated=dataset.is_annotated
+    )
     staging = folder.with_name(f".{folder.name}.partial")
     staging.mkdir(parents=True, exist_ok=True)
     try:
@@ -130,7 +133,7 @@ def write_dataset(
             for leftover in (new, old):
                 shutil.rmtree(leftover, ignore_errors=True)
             new.mkdir()
-            (new / LOADING_FILE).write_text(_guide(dataset, destination), encoding="utf-8")
+            (new / LOADING_FILE).write_text(guide, encoding="utf-8")
             if destination.format != LIST:
                 _write_files(dataset, assignment, destination, new)
             if destination.list_column is not None:
@@ -147,18 +150,23 @@ def write_dataset(
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _guide(dataset: Dataset, destination: Destination) -> str:
-    same_layout = destination.keeps_layout or destination.format == dataset.origin.format
-    read_with = dataset.read_with if same_layout else {}
-    return loading_guide(destination.format, read_with, annotated=dataset.is_annotated)
+def _read_with(dataset: Dataset, destination: Destination) -> dict[str, object]:
+    """The options that opening the written dataset takes."""
+    options = dict(dataset.read_with)
+    if destination.keeps_layout:
+        if dataset.split_by:  # the files stay where they are, and only that column gives the new splits
+            options["split_by"] = dataset.split_by
+        return options
+    if destination.format != dataset.origin.format:  # a TIFF keeps its bands in any format
+        return {name: value for name, value in options.items() if name == "bands"}
+    if destination.format == "folders":  # class folders have taken the place of any lists
+        return {name: value for name, value in options.items() if name not in ("label_column", "file_column")}
+    return options
 
 
 def _write_files(dataset: Dataset, assignment: Assignment, destination: Destination, folder: Path) -> None:
-    splits, stock, written = (
-        outgoing(dataset, assignment, by_role=destination.list_column is None, link=destination.link),
-        dataset.origin.inventory,
-        None,
-    )
+    splits = outgoing(dataset, assignment, by_role=destination.list_column is None, link=destination.link)
+    stock, written = dataset.origin.inventory, None
     if stock is not None and destination.keeps_layout:
         moves = plan_moves(dataset, assignment, stock)
         write_moved(moves, folder, link=destination.link)
