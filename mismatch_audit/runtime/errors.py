@@ -1,7 +1,7 @@
 """The one exception that users see, and the checks that raise it."""
 
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from importlib import import_module
 from types import ModuleType
 
@@ -42,6 +42,11 @@ def reading(name: object, remedy: str = "Check that the file is whole") -> Itera
         raise
     except Exception as error:
         raise AuditError(f"Cannot read {name}: {first_line(error)}.\n{remedy}.") from error
+
+
+def forgiving(enabled: bool) -> AbstractContextManager[None]:
+    """If enabled, an AuditError ends the block and goes no further."""
+    return suppress(AuditError) if enabled else nullcontext()
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -38,6 +38,11 @@ def meaning_of(name: str) -> str:
     return role_of(name) or name
 
 
+def without_role(name: str) -> str:
+    """What the files of one split share: `train` for both `x_train` and `y_train`."""
+    return "_".join(word for word in words(name) if split_word(word) or not role_of(word))
+
+
 def check_size(file: Path, size: int) -> None:
     if size > MAX_ARRAY_BYTES:
         raise AuditError(
@@ -47,14 +52,18 @@ def check_size(file: Path, size: int) -> None:
 
 
 def images_among(meanings: Mapping[str, str], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, str]:
-    """If no array is called images, the only one that is shaped like them is."""
-    shaped = [key for key, shape in shapes.items() if len(shape) in (3, 4) and sorted(shape[1:])[-2] > 4]
-    shaped = [key for key in shaped if not names_masks(meanings[key])]
+    """The meanings. If no array is called images and only one is shaped like them, that one is the images."""
+    shaped = [key for key, shape in shapes.items() if _fits_images(shape) and not names_masks(meanings[key])]
     if "images" in meanings.values() or len(shaped) != 1:
         return dict(meanings)
     # np.savez(file, images, labels) calls them arr_0 and arr_1.
     labels = {"arr_1": "labels"} if shaped == ["arr_0"] and shapes.get("arr_1") == shapes["arr_0"][:1] else {}
     return {**meanings, shaped[0]: "images", **labels}
+
+
+def _fits_images(shape: tuple[int, ...]) -> bool:
+    """Whether each row has two axes that are too long to be channels."""
+    return len(shape) in (3, 4) and sum(length > 4 for length in shape[1:]) >= 2
 
 
 def part_of(
@@ -107,19 +116,19 @@ def sort_into_splits(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, dict[st
         return {split_word(word) or word for word in words(name)}
 
     for name in shapes:
-        homes = [stem for stem in splits if spelled(stem) <= spelled(name)]
-        homes = homes or [stem for stem, split in splits.items() if split == split_word(name)]
+        fitting = [stem for stem in splits if spelled(stem) <= spelled(name)]
+        fitting = fitting or [stem for stem, split in splits.items() if split == split_word(name)]
         if name in stems:
             found[splits["_".join(stems[name])]][name] = "images"
-        elif homes:
-            home = max(homes, key=len)
-            rest = "_".join(word for word in words(name) if not spelled(word) <= spelled(home))
-            found[splits[home]][name] = meaning_of(rest) if rest else "values"
+        elif fitting:
+            best = max(fitting, key=len)
+            rest = "_".join(word for word in words(name) if not spelled(word) <= spelled(best))
+            found[splits[best]][name] = meaning_of(rest) if rest else "values"
     return found
 
 
 def _image_arrays(shapes: Mapping[str, tuple[int, ...]]) -> list[str]:
-    """Those called images, or where a split has none of that name, those shaped like images."""
+    """The arrays called images, or where a split has none of that name, those shaped like images."""
 
     def roles(name: str) -> set[str | None]:
         return {role_of(word) for word in words(name) if not split_word(word)}
@@ -150,11 +159,11 @@ def arrays_to_write(
     if (labels := split.view.labels) is not None:
         own = same and _labels_agree(splits)
         arrays["labels"] = split.column("labels") if own else labels
-        names = split.home.label_names if own else split.dataset.class_names
+        names = split.original.label_names if own else split.dataset.class_names
     arrays |= {name: plain_array(name, values) for name, values in split.other_columns().items()}
     if names is not None:
         arrays["label_names"] = np.array(names)
-    keys = split.home.keys if same else {}
+    keys = split.original.keys if same else {}
     if split.is_new and format in ("npy", "joint-npz"):  # each key names its split
         keys = {
             name: renamed

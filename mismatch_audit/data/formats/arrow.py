@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mismatch_audit.data.formats import tables
+from mismatch_audit.data.arrow_tables import features_of
+from mismatch_audit.data.formats import tables, tables_write
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place
 from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.names import UNSPLIT, name_splits
@@ -58,11 +59,8 @@ def detect(place: Place) -> list[Found]:
     else:
         return []
     evidence = Evidence.OWN_FILES if folders else Evidence.NO_SPLITS
-    return [
-        Found(
-            "Arrow, from save_to_disk", evidence, [place.folder.path], partial(_read, splits, place.options)
-        )
-    ]
+    read = partial(_read, splits, place.options)
+    return [Found("Arrow, from save_to_disk", evidence, [place.folder.path], read)]
 
 
 def _json(file: Path) -> Any:
@@ -85,15 +83,15 @@ def _read(splits: dict[str, Folder], options: ReadOptions) -> Parts:
 
 
 def write(splits: Sequence[Outgoing], folder: Path) -> None:
-    own = [split.home.files[0].parent.name for split in splits]
+    own = [split.original.files[0].parent.name for split in splits]
     keep = list(name_splits(own).values()) == [split.name for split in splits]
     names = own if keep else [split.file_name for split in splits]
     for split, name in zip(splits, names, strict=True):
-        source, target = split.home.files[0].parent, folder / name
+        source, target = split.original.files[0].parent, folder / name
         target.mkdir()
-        schema, rows = tables.rows_of(split, "arrow")
+        schema, rows = tables_write.rows_of(split, "arrow")
         with pa.OSFile(str(target / _DATA), "wb") as sink, pa.ipc.new_stream(sink, schema) as writer:
-            for table in tables.in_order(schema, rows, len(split.rows), folder):
+            for table in tables_write.in_order(schema, rows, len(split.rows), folder):
                 writer.write_table(table)
         # With the source's fingerprint, `map` would find the source's results in its cache.
         state = _json(source / _STATE) | {
@@ -102,10 +100,10 @@ def write(splits: Sequence[Outgoing], folder: Path) -> None:
         }
         info = _json(source / _INFO) if (source / _INFO).exists() else {}
         info = {key: value for key, value in info.items() if key != "splits" and "size" not in key}
-        info["features"] = tables.features_of(schema) | {
+        info["features"] = features_of(schema) | {
             field.name: {"dtype": str(field.type), "_type": "Value"}
             for field in schema
-            if field.name not in tables.features_of(schema)
+            if field.name not in features_of(schema)
         }
         (target / _STATE).write_text(json.dumps(state, indent=2), "utf-8")
         (target / _INFO).write_text(json.dumps(info, indent=2), "utf-8")

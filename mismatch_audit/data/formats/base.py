@@ -1,14 +1,14 @@
 """What a format is: a way to see a dataset at a place, to read it, and to write one."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from mismatch_audit.data.dataset import Part
-from mismatch_audit.data.formats.outgoing import Outgoing
+from mismatch_audit.data.formats.outgoing import Outgoing, split_stem
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.moves import Moves
 from mismatch_audit.data.layout.source import Source
@@ -56,6 +56,10 @@ class Place:
         """Whether `--compare`, or the manifest of a dataset that we wrote, says that there is such a split."""
         return self.options.split_by is None and class_key(name) in self._known_splits
 
+    def is_split(self, name: str) -> bool:
+        """Whether a name says that it is a split, or is known to be one."""
+        return split_word(name) is not None or self.knows_split(name)
+
 
 class Evidence(IntEnum):
     """Where several formats see a dataset, the strongest evidence wins."""
@@ -86,10 +90,9 @@ class Beside:
 
     title: str  # for the user
     annotate: Callable[[Inventory, Parts], Parts | None]  # None if the dataset has none of this format
-    claim: Callable[[Inventory], list[str]] = (
-        lambda stock: []
-    )  # its own among `stock.others`, such as data.yaml
-    rewrite: Callable[[Moves, Path], None] | None = None  # those that it claimed
+    # Which of `stock.others` are this format's files, such as data.yaml.
+    claim: Callable[[Inventory], list[str]] = lambda stock: []
+    rewrite: Callable[[Moves, Path], None] | None = None  # writes the claimed files for the new splits
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,11 @@ def evidence_of(splits: int) -> Evidence:
     return Evidence.SPLITS_NAMED if splits > 1 else Evidence.ONE_SPLIT
 
 
+def all_named_for(split: str, folders: Iterable[str]) -> bool:
+    """Whether the path of each folder says this split, as `images/val2017` says val."""
+    return all(split_word(split) in map(split_word, folder.split("/")) for folder in folders)
+
+
 def one_file_a_split(
     place: Place, files: Sequence[Path], layout: str, read: Callable[[Path], Part]
 ) -> list[Found]:
@@ -117,8 +125,7 @@ def one_file_a_split(
         return read(paths[0])
 
     own = [file for file in files if place.file or file.name != EXTRA_FILE or not read_manifest(file.parent)]
-    # SVHN's files say their image size, which is no part of a split's name.
-    return _by_name(place, {file.stem.removesuffix("_32x32"): [file] for file in own}, layout, read_one)
+    return _by_name(place, {split_stem(file): [file] for file in own}, layout, read_one)
 
 
 def shards_a_split(
@@ -133,7 +140,7 @@ def shards_a_split(
             name: files for name, folder in place.folders.items() if (files := folder.with_suffix(suffix))
         }
         return _by_name(place, inside, layout, read) if any(map(split_word, inside)) else []
-    if not any(split_word(name) or place.knows_split(name) for name in shards):
+    if not any(map(place.is_split, shards)):
         return _by_name(place, {UNSPLIT: place.files(suffix)}, layout, read)
     return _by_name(place, shards, layout, read)
 
@@ -141,12 +148,15 @@ def shards_a_split(
 def _by_name(
     place: Place, files: dict[str, list[Path]], layout: str, read: Callable[[Sequence[Path]], Part]
 ) -> list[Found]:
-    sure = [name for name in files if split_word(name) or place.knows_split(name)]
+    def read_unsplit(paths: Sequence[Path]) -> Parts:
+        return {UNSPLIT: read(paths)}
+
+    sure = list(filter(place.is_split, files))
     if place.file is not None or not sure:
+        if place.file is None and place.folder.holds_images:
+            return []
         return [
-            Found(layout, Evidence.NO_SPLITS, paths, lambda paths=paths: {UNSPLIT: read(paths)})  # type: ignore[misc]
-            for paths in files.values()
-            if place.file is not None or not place.folder.holds_images
+            Found(layout, Evidence.NO_SPLITS, paths, partial(read_unsplit, paths)) for paths in files.values()
         ]
 
     def read_all() -> Parts:

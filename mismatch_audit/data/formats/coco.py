@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from mismatch_audit.data.dataset import Part
-from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place
-from mismatch_audit.data.formats.coco_files import CocoFile, coco_file
+from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place, all_named_for
+from mismatch_audit.data.formats.coco_files import CocoFile, coco_file, coco_files_among
 from mismatch_audit.data.formats.coco_write import rewrite
 from mismatch_audit.data.images import FileImages
 from mismatch_audit.data.layout.finder import is_foreign
@@ -23,11 +23,9 @@ def detect(place: Place) -> list[Found]:
     """Only where the JSON files give the splits. Where folders say the same, those give the rows."""
     if place.file is not None:
         coco = coco_file(place.source, place.file) if place.files(".json") else None
-        return (
-            [Found("COCO", Evidence.NO_SPLITS, [coco.file], partial(_read, place, {UNSPLIT: coco}))]
-            if coco
-            else []
-        )
+        if coco is None:
+            return []
+        return [Found("COCO", Evidence.NO_SPLITS, [coco.file], partial(_read, place, {UNSPLIT: coco}))]
     near = [
         place.folder,
         *(folder for name, folder in place.folders.items() if name.lower().startswith("annot")),
@@ -40,11 +38,8 @@ def detect(place: Place) -> list[Found]:
     files = {split: instances[stem] for stem, split in name_splits(instances).items()}
     if all(_in_own_folder(place, split, coco) for split, coco in files.items()):
         return []
-    return [
-        Found(
-            "COCO", Evidence.OWN_FILES, [coco.file for coco in files.values()], partial(_read, place, files)
-        )
-    ]
+    paths = [coco.file for coco in files.values()]
+    return [Found("COCO", Evidence.OWN_FILES, paths, partial(_read, place, files))]
 
 
 def _in_own_folder(place: Place, split: str, coco: CocoFile) -> bool:
@@ -54,16 +49,14 @@ def _in_own_folder(place: Place, split: str, coco: CocoFile) -> bool:
         for each in coco.candidates(finder, place.source.relative(coco.file))
         if each
     }
-    return all(split_word(split) in map(split_word, folder.split("/")) for folder in folders)
+    return all_named_for(split, folders)
 
 
 def _read(place: Place, files: Mapping[str, CocoFile]) -> Parts:
     finder, root, parts = place.source.finder, place.source.folder.path, {}
     for split, coco in files.items():
-        paths = []
-        for name, found in zip(
-            coco.names, coco.candidates(finder, place.source.relative(coco.file)), strict=True
-        ):
+        paths, candidates = [], coco.candidates(finder, place.source.relative(coco.file))
+        for name, found in zip(coco.names, candidates, strict=True):
             if len(found) != 1:
                 raise AuditError(
                     f"{coco.file} names '{name}', which is {'more than one' if found else 'no'} image below {root}."
@@ -74,21 +67,13 @@ def _read(place: Place, files: Mapping[str, CocoFile]) -> Parts:
 
 
 def _claim(stock: Inventory) -> list[str]:
-    files = {
-        path: coco_file(stock.source_of(path), stock.file(path))
-        for path in stock.others
-        if path.lower().endswith(".json")
-    }
-    return [path for path, coco in files.items() if coco and any(coco.candidates(stock.finder, path))]
+    files = coco_files_among(stock, (path for path in stock.others if path.lower().endswith(".json")))
+    return [path for path, coco in files.items() if any(coco.candidates(stock.finder, path))]
 
 
 def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     """Each split's objects come from the file that has most of them. Captions and keypoints are only carried."""
-    files = {
-        path: coco
-        for path in stock.claimed.get("coco", ())
-        if (coco := coco_file(stock.source_of(path), stock.file(path)))
-    }
+    files = coco_files_among(stock, stock.claimed.get("coco", ()))
     if not files:
         return None
     objects = {path: coco.objects(stock.finder, path) for path, coco in files.items()}

@@ -2,7 +2,7 @@
 
 import json
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 
 from mismatch_audit.data.annotations import Annotations
 from mismatch_audit.data.layout.finder import Finder
+from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.spreadsheet import read_text
 from mismatch_audit.runtime.errors import AuditError, reading
@@ -24,11 +25,11 @@ def parse(file: Path, shrink: Callable[[dict[str, Any]], Any]) -> Any:
     with reading(file):
         text = read_text(file, "utf-8-sig", MAX_JSON_BYTES)
         return json.loads(
-            text, object_hook=lambda record: shrink(record) if is_annotation(record) else record
+            text, object_hook=lambda record: shrink(record) if _is_annotation(record) else record
         )
 
 
-def is_annotation(record: dict[str, Any]) -> bool:
+def _is_annotation(record: dict[str, Any]) -> bool:
     return "image_id" in record and not {"width", "height"} <= record.keys()
 
 
@@ -52,22 +53,21 @@ class CocoFile:
         return bool(self.image_ids)
 
     def candidates(self, finder: Finder, path: str) -> list[list[int]]:
-        """For each of its images: those of the finder's that it could be."""
+        """For each image that it lists: the finder's numbers of the files that it could be."""
         if finder not in self._candidates:
             self._candidates[finder] = [finder.named(name, path) for name in self.names]
         return self._candidates[finder]
 
     def objects(self, finder: Finder, path: str) -> Annotations:
-        """By the finder's numbers of their images."""
+        """Its objects, with each one's image given by the finder's number."""
         found = {
             image["id"]: (each[0], image.get("width") or np.nan, image.get("height") or np.nan)
             for image, each in zip(self.images, self.candidates(finder, path), strict=True)
             if len(each) == 1
         }
         kept = np.array([image_id in found for image_id in self.image_ids], bool)
-        owners = np.array([found[each] for each in self.image_ids if each in found], np.float64).reshape(
-            -1, 3
-        )
+        owners = np.array([found[each] for each in self.image_ids if each in found], np.float64)
+        owners = owners.reshape(-1, 3)  # for each object: its image's number, width and height
         names = {each: self.categories.get(each, str(each)) for each in dict.fromkeys(self.category_ids)}
         numbers = {name: number for number, name in enumerate(sorted(set(names.values())))}
         labels = np.array([numbers[names[each]] for each in self.category_ids], np.int64)
@@ -77,7 +77,8 @@ class CocoFile:
         )
 
     def add(self, annotation: dict[str, Any]) -> None:
-        for each in annotation.get("segments_info") or [annotation]:  # the first is the panoptic form
+        # A panoptic annotation holds all the objects of its image.
+        for each in annotation.get("segments_info") or [annotation]:
             if "category_id" in each:
                 self.image_ids.append(annotation["image_id"])
                 self.category_ids.append(each["category_id"])
@@ -92,9 +93,8 @@ def coco_file(source: Source, file: Path) -> CocoFile | None:
         try:
             stored = parse(file, coco.add)
         except AuditError:
-            if any(
-                word in f"{file.parent.name}/{file.name}".lower() for word in ("annot", "coco", "instances")
-            ):
+            name = f"{file.parent.name}/{file.name}".lower()
+            if any(word in name for word in ("annot", "coco", "instances")):
                 raise
             return None
         images = stored.get("images") if isinstance(stored, dict) else None
@@ -110,6 +110,10 @@ def coco_file(source: Source, file: Path) -> CocoFile | None:
         return coco if images else None
 
     return source.parsed("coco", file, read)
+
+
+def coco_files_among(stock: Inventory, paths: Iterable[str]) -> dict[str, CocoFile]:
+    return {path: coco for path in paths if (coco := coco_file(stock.source_of(path), stock.file(path)))}
 
 
 def _is_image(record: Any) -> bool:

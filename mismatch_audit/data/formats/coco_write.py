@@ -8,17 +8,15 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from mismatch_audit.data.formats.coco_files import CocoFile, coco_file, parse
+from mismatch_audit.data.formats.coco_files import CocoFile, coco_files_among, parse
 from mismatch_audit.data.layout.families import Member, plan_members
 from mismatch_audit.data.layout.moves import Move, Moves
 from mismatch_audit.data.layout.spelling import PathStyle, style_of
 from mismatch_audit.data.layout.write import new_file
 from mismatch_audit.runtime.errors import AuditError
 
-_TABLES = {
-    "categories": "name",
-    "licenses": "name",
-}  # lists that records point into, and what tells entries apart
+# Lists that records point into by id. Two entries of one name are the same entry.
+_TABLES = ("categories", "licenses")
 
 
 class _Packed(NamedTuple):
@@ -31,20 +29,17 @@ class _Packed(NamedTuple):
 
 @dataclass(frozen=True)
 class _Stored:
-    top: dict[str, Any]
+    """One file of the source."""
+
+    top: dict[str, Any]  # its JSON, with the annotations packed
     images: dict[int, dict[str, Any]]  # by their number in the inventory
     annotations: dict[Any, list[_Packed]]  # by image id
     style: PathStyle
-    deeper: int
+    deeper: int  # by how many folders the file moves down
 
 
 def rewrite(moves: Moves, folder: Path) -> None:
-    stock = moves.stock
-    files = {
-        path: coco
-        for path in stock.claimed["coco"]
-        if (coco := coco_file(stock.source_of(path), stock.file(path)))
-    }
+    files = coco_files_among(moves.stock, moves.stock.claimed["coco"])
     records = {path: _records(moves, path, coco) for path, coco in files.items()}
     ids = _image_ids(moves, records)
     stored: dict[str, _Stored] = {}
@@ -80,13 +75,8 @@ def _load(moves: Moves, path: str, images: dict[int, dict[str, Any]]) -> _Stored
         annotations[packed.image_id].append(packed)
     image, record = next(iter(images.items()))
     image_path = moves.stock.images[image]
-    return _Stored(
-        top,
-        images,
-        annotations,
-        style_of(record.get("file_name", image_path), image_path, path, moves.stock),
-        moves.deeper,
-    )
+    style = style_of(record.get("file_name", image_path), image_path, path, moves.stock)
+    return _Stored(top, images, annotations, style, moves.deeper)
 
 
 def _image_ids(moves: Moves, records: Mapping[str, Mapping[int, dict[str, Any]]]) -> dict[int, Any]:
@@ -95,7 +85,9 @@ def _image_ids(moves: Moves, records: Mapping[str, Mapping[int, dict[str, Any]]]
     for images in records.values():
         for image, record in images.items():
             own[image].add(record["id"])
-    fresh, taken, changed = _unused(each for ids in own.values() for each in ids), set[tuple[str, Any]](), {}
+    fresh = _unused(each for ids in own.values() for each in ids)
+    taken, changed = set[tuple[str, Any]](), {}
+    # Images that stay in their split come first, and so keep their ids.
     for move in sorted(moves.each, key=lambda move: move.stored_in != moves.stock.splits[move.image]):
         keys = {(move.stored_in, each) for each in own[move.image]}
         if keys & taken:
@@ -106,7 +98,7 @@ def _image_ids(moves: Moves, records: Mapping[str, Mapping[int, dict[str, Any]]]
 
 
 def _unused(ids: Iterable[Any]) -> Iterator[Any]:
-    """Ids that none of these is, of their type."""
+    """New ids, as text if any of these is text, that differ from all of these."""
     used = set(ids)
     numbers = count(max((each for each in used if isinstance(each, int)), default=0) + 1)
     as_text = any(isinstance(each, str) for each in used)
@@ -154,7 +146,7 @@ def _merge(top: dict[str, Any], other: Mapping[str, Any]) -> dict[str, dict[Any,
             if key not in _TABLES:
                 merged.append(entry)
                 continue
-            twin = next((each for each in merged if each.get(_TABLES[key]) == entry.get(_TABLES[key])), None)
+            twin = next((each for each in merged if each.get("name") == entry.get("name")), None)
             if twin is None:
                 used = [each["id"] for each in merged]
                 twin = entry | {"id": next(_unused(used))} if entry["id"] in used else entry
@@ -189,14 +181,13 @@ def _annotations(
     renumbered: Mapping[str, Mapping[str, Mapping[Any, Any]]],
     kept: Iterable[str],
 ) -> Iterator[str]:
-    own = {packed.id for packed in stored[member.model].top.get("annotations", ())}
+    taken = {packed.id for packed in stored[member.model].top.get("annotations", ())}
     fresh = _unused(
         packed.id
         for each in stored.values()
         for packed in each.top.get("annotations", ())
         if packed.id is not None
     )
-    taken = set(own)
     for move, path in member.moves:
         categories = renumbered[path]["categories"]
         renamed = {old.rpartition("/")[2]: new.rpartition("/")[2] for old, new in move.files.items()}

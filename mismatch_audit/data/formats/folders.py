@@ -45,7 +45,7 @@ def detect(place: Place) -> list[Found]:
 
 
 def split_folders(place: Place) -> dict[str, Folder]:
-    """By split. Empty if the folders here are not splits, but classes such as "bullet train"."""
+    """The folder of each split. Empty if the folders here are not splits, but classes such as "bullet train"."""
     folders = {name: folder for name, folder in place.folders.items() if folder.holds_images}
     if place.options.split_by == BY_FOLDER and place.named and len(folders) > 1:
         return {split: folders[name] for name, split in name_splits(folders).items()}
@@ -110,10 +110,8 @@ def part_of(folder: Folder, options: ReadOptions) -> Part:
         )
     labels = np.array([path.partition("/")[0] for path in below])
     classes = np.unique(labels).tolist()
-    if (
-        options.masks is None
-        and (others := [name for name in classes if name.casefold() != "images"]) != classes
-    ):
+    others = [name for name in classes if name.casefold() != "images"]
+    if options.masks is None and len(others) < len(classes):
         raise AuditError(
             f"In {home.path}, the folder images lies beside {listing(others, 3)}, "
             "whose files could be images or masks.\n"
@@ -156,7 +154,8 @@ def _paths_in_split(split: Outgoing) -> list[str]:
     view, classes = split.view, split.dataset.class_names
     names = [path_parts(name) for name in view.images.names()]
     if all(map(is_plain, split.dataset.origin.parts.values())):
-        below = ["/".join(parts[1 if view.labels is None else 2 :]) for parts in names]
+        above = 1 if view.labels is None else 2  # the split's folder, and the class's
+        below = ["/".join(parts[above:]) for parts in names]
     else:
         taken: set[str] = set()
         classes = tuple(unused_name(safe_name(name), "", taken) for name in classes)

@@ -6,7 +6,6 @@ They may be CSV, text, JSON Lines or parquet. Their other columns are read with 
 import posixpath
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,13 +14,13 @@ import numpy as np
 from mismatch_audit.data.columns import splits_of
 from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.formats import folders, pixel_csv
-from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, evidence_of
+from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, all_named_for
 from mismatch_audit.data.images import FileImages
 from mismatch_audit.data.layout import sheets
 from mismatch_audit.data.layout.lists import ImageList, is_submission
 from mismatch_audit.data.names import UNSPLIT, name_splits, split_word, without_shard, words
 from mismatch_audit.data.records import ASSIGNMENT_FILE, read_manifest
-from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.errors import AuditError, forgiving
 
 Lists = Mapping[str, Sequence[ImageList]]  # by split
 _LAYOUT = "a list of images"
@@ -31,15 +30,13 @@ def detect(place: Place) -> list[Found]:
     files = place.files(*sheets.SUFFIXES)
     if read_manifest(place.folder.path):  # our list of where the source's images went
         files = [file for file in files if file.name != ASSIGNMENT_FILE]
-    if any(pixel_csv.holds_pixels(file, place.options) for file in files if place.file):
-        return []
     if place.file is not None:
+        if any(pixel_csv.holds_pixels(file, place.options) for file in files):
+            return []
         lists = [found for file in files if (found := _image_list(place, file))]
-        return (
-            [Found(_LAYOUT, Evidence.NO_SPLITS, files, partial(read_lists, place, {UNSPLIT: lists}))]
-            if lists
-            else []
-        )
+        if not lists:
+            return []
+        return [Found(_LAYOUT, Evidence.NO_SPLITS, files, partial(read_lists, place, {UNSPLIT: lists}))]
     files = [file for file in files if not place.source.is_side_file(file)]
     by_suffix = defaultdict(list)
     for file in files:
@@ -64,34 +61,35 @@ def detect(place: Place) -> list[Found]:
 
 def _image_list(place: Place, file: Path) -> ImageList | None:
     """A file that cannot be read is named later, unless it is the one that the user gave."""
-    with suppress(*(() if place.file else (AuditError,))):
+    with forgiving(place.file is None):
         return place.source.image_list(file)
     return None
 
 
 def one_list_a_split(place: Place, files: Sequence[Path]) -> Lists:
-    """Of files with one suffix. `train_boxes.csv` beside `train.csv` is no split, and `test_ood.csv` is one."""
+    """The lists that are splits, among files with one suffix.
+
+    `test_ood.csv` is one if no other split has its images. So `train_boxes.csv` beside `train.csv` is none.
+    """
     lists = defaultdict(list)
     for file in files:
         stem = without_shard(file.stem) if file.suffix == ".parquet" else file.stem
-        relevant = (
-            split_word(stem) or place.knows_split(stem) or words(stem) == ["trainval"] or is_submission(stem)
-        )
+        relevant = place.is_split(stem) or words(stem) == ["trainval"] or is_submission(stem)
         if relevant and (found := _image_list(place, file)):
             lists[stem].append(found)
-    names = name_splits([stem for stem in lists if split_word(stem) or place.knows_split(stem)])
+    names = name_splits([stem for stem in lists if place.is_split(stem)])
     splits = {split: lists[stem] for stem, split in names.items() if split == split_word(stem)}
     unions = [own for stem, own in lists.items() if words(stem) == ["trainval"]]
     if unions and list(splits) == ["test"]:  # otherwise trainval is only the union of two splits
         splits["train"] = unions[0]
-    if "test" not in splits and (submission := next(filter(is_submission, lists), None)) and splits:
+    if not splits:
+        return {}
+    if "test" not in splits and (submission := next(filter(is_submission, lists), None)):
         names[submission] = "test"
     for stem, split in names.items():
-        if (
-            splits
-            and split not in splits
-            and _images(lists[stem]).isdisjoint(_images([each for own in splits.values() for each in own]))
-        ):
+        if split in splits:
+            continue
+        if all(_images(lists[stem]).isdisjoint(_images(own)) for own in splits.values()):
             splits[split] = lists[stem]
     return splits
 
@@ -110,13 +108,13 @@ def _found_by_names(place: Place, named: Lists) -> list[Found]:
             found.split_column is None or len(set(found.sheet.text(found.split_column))) == 1
             for found in lists
         )
-        return one_split and all(split_word(split) in map(split_word, each.split("/")) for each in places)
+        return one_split and all_named_for(split, places)
 
     if all(in_own_folder(*each) for each in named.items()):
         return []
     files = [lists[0].sheet.file for lists in named.values()]
     several = len(named) > 1 or any(found.split_column is not None for found in named.get("train", ()))
-    evidence = Evidence.OWN_FILES if several else evidence_of(1)
+    evidence = Evidence.OWN_FILES if several else Evidence.ONE_SPLIT
     return [
         Found("a list for each split", evidence, files, partial(_read_with_unlisted_folders, place, named))
     ]

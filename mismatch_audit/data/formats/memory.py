@@ -17,12 +17,12 @@ from mismatch_audit.runtime.errors import AuditError
 _SAMPLE = 32  # images that decide the range of float pixels
 
 
-def as_array(values: Any) -> np.ndarray:
+def _as_array(values: Any) -> np.ndarray:
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 
 
-def _parts(item: Any) -> dict[str, Any]:
-    """By role: from a dict, from (image, label, ...), or from an image alone."""
+def _by_role(item: Any) -> dict[str, Any]:
+    """What an item holds: from a dict, from (image, label, ...), or from an image alone."""
     if isinstance(item, Mapping):
         return {role: value for key, value in item.items() if (role := role_of(str(key)))}
     if isinstance(item, tuple | list):
@@ -37,28 +37,26 @@ class ItemImages(ImageSet):
         self.items = items
         rows = np.unique(np.linspace(0, len(items) - 1, min(len(items), _SAMPLE), dtype=int))
         sample = [self._values(row) for row in rows]
-        if any(
-            not np.array_equal(a, self._values(row), equal_nan=True)
-            for row, a in zip(rows, sample, strict=True)
-        ):
-            raise AuditError(
-                "The dataset returns another image each time it is read. Remove its random transforms."
-            )
-        extremes = np.array([[a.min(), a.max()] for a in sample])
+        for row, image in zip(rows, sample, strict=True):
+            if not np.array_equal(image, self._values(row), equal_nan=True):
+                raise AuditError(
+                    "The dataset returns another image each time it is read. Remove its random transforms."
+                )
+        extremes = np.array([[image.min(), image.max()] for image in sample])
         self.scale = value_scale(extremes, "the dataset's images")
 
     def __len__(self) -> int:
         return len(self.items)
 
     def _values(self, row: int) -> np.ndarray:
-        parts = _parts(self.items[int(row)])
-        if "images" not in parts:
+        given = _by_role(self.items[int(row)])
+        if "images" not in given:
             raise AuditError(
                 "The dataset's items must be images, (image, label) pairs, or dicts with 'image'."
             )
-        if isinstance(parts["images"], Image.Image):
-            return from_pillow(parts["images"])
-        return channels_last(as_array(parts["images"])[None], f"image {row}")[0]
+        if isinstance(given["images"], Image.Image):
+            return from_pillow(given["images"])
+        return channels_last(_as_array(given["images"])[None], f"image {row}")[0]
 
     def stored(self, rows: np.ndarray) -> Iterator[tuple[int, Stored]]:
         for position, row in enumerate(rows):
@@ -74,7 +72,7 @@ def image_set(images: Any) -> ImageSet:
     if isinstance(images, ImageSet):
         return images
     if hasattr(images, "ndim"):
-        return ArrayImages(as_array(images))
+        return ArrayImages(_as_array(images))
     if hasattr(images, "__len__") and hasattr(images, "__getitem__") and not isinstance(images, str):
         return ItemImages(images)
     raise AuditError(
@@ -90,15 +88,16 @@ def read_object(split: Any) -> Part:
     ):
         raise AuditError('Give more than two splits by name, as {"train": ..., "val": ..., "test": ...}.')
     if isinstance(split, Mapping | tuple):
-        parts = _parts(split)
-        if "images" not in parts:
+        given = _by_role(split)
+        if "images" not in given:
             raise AuditError("A split given as a dict needs the key 'images'.")
-        images = parts.pop("images")
+        images = given.pop("images")
         if isinstance(split, Mapping) and hasattr(images, "__len__"):
-            parts |= _other_columns(split, len(images))
+            given |= _other_columns(split, len(images))
     else:
-        images, parts = split, {} if hasattr(split, "ndim") else _item_columns(split)
-    arrays = {role: as_array(values) for role, values in parts.items() if values is not None}
+        images = split
+        given = {} if hasattr(split, "ndim") else _item_columns(split)
+    arrays = {role: _as_array(values) for role, values in given.items() if values is not None}
     images = image_set(images)
     stored = [Array(key, key, array.shape, partial(np.asarray, array)) for key, array in arrays.items()]
     part = part_of([*stored, Array("images", "images", (), partial(to_array, images))], "memory", (), images)
@@ -125,16 +124,16 @@ def _item_columns(items: Any) -> dict[str, Any]:
     while hasattr(base, "dataset"):  # torch's Subset
         base = base.dataset
     columns: dict[str, Any] = {}
-    roles = [role for role in ("labels", "groups") if role in _parts(items[0])]
+    roles = [role for role in ("labels", "groups") if role in _by_role(items[0])]
     # A target transform makes `targets` and `classes` describe other labels than the items hold.
     plain = getattr(base, "target_transform", None) is None
     if roles == ["labels"] and plain and hasattr(items, "targets"):
         columns["labels"] = items.targets
     elif roles:
-        rows = (_parts(items[row]) for row in range(len(items)))
-        values = [[as_array(parts[role]) for role in roles] for parts in rows]
+        rows = (_by_role(items[row]) for row in range(len(items)))
+        values = [[_as_array(given[role]) for role in roles] for given in rows]
         columns = dict(zip(roles, map(np.stack, zip(*values, strict=True)), strict=True))
-    described = _parts(getattr(items, "features", None) or {}).get("labels")
+    described = _by_role(getattr(items, "features", None) or {}).get("labels")
     if "labels" in columns and plain:
         columns["label_names"] = getattr(base, "classes", None) or getattr(described, "names", None)
     return columns

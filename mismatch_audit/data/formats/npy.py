@@ -8,7 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.data.dataset import Part
-from mismatch_audit.data.formats.arrays import REMEDY, Array, arrays_to_write, part_of, sort_into_splits
+from mismatch_audit.data.formats.arrays import (
+    REMEDY,
+    Array,
+    arrays_to_write,
+    part_of,
+    sort_into_splits,
+    without_role,
+)
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, evidence_of
 from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.names import UNSPLIT, role_of, split_word, words
@@ -18,14 +25,13 @@ _LAYOUT = "npy arrays"
 
 
 def detect(place: Place) -> list[Found]:
-    files = [
-        file for file in place.files(".npy") if "index" not in words(file.stem)
-    ]  # a remix has train_index.npy
+    # A remix has train_index.npy, which holds no data.
+    files = [file for file in place.files(".npy") if "index" not in words(file.stem)]
     if place.file is not None and files:
         return [
             Found(_LAYOUT, Evidence.NO_SPLITS, files, lambda: {UNSPLIT: read(_companions(place, files[0]))})
         ]
-    shapes = dict.fromkeys((file.stem for file in files), (0, 0, 0))
+    shapes = dict.fromkeys((file.stem for file in files), (0, 0, 0))  # a damaged file might hold images
     for file in files:
         with suppress(AuditError):  # a damaged file is named if it turns out to be the dataset
             shapes[file.stem] = _load(file).shape
@@ -41,9 +47,8 @@ def read(files: Sequence[Path]) -> Part:
 
 def write(splits: Sequence[Outgoing], folder: Path) -> None:
     for split in splits:
-        for name, values in arrays_to_write(
-            splits, split, "npy", f"{split.file_name}_{{}}.npy".format
-        ).items():
+        arrays = arrays_to_write(splits, split, "npy", f"{split.file_name}_{{}}.npy".format)
+        for name, values in arrays.items():
             with (folder / name).open("wb") as file:
                 np.save(file, values, allow_pickle=False)
 
@@ -75,12 +80,9 @@ def _role(file: Path) -> str | None:
 
 def _companions(place: Place, file: Path) -> list[Path]:
     """A file of images, with the labels and groups that lie beside it under the same name."""
-
-    def stem(path: Path) -> list[str]:
-        return [word for word in words(path.stem) if split_word(word) or not role_of(word)]
-
     beside = (path for path in place.folder.with_suffix(".npy") if path != file)
-    return [file, *(path for path in beside if stem(path) == stem(file) and _role(path))]
+    shared = without_role(file.stem)
+    return [file, *(path for path in beside if without_role(path.stem) == shared and _role(path))]
 
 
 def _load(file: Path) -> np.ndarray:

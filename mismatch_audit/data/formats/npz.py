@@ -32,11 +32,10 @@ def detect(place: Place) -> list[Found]:
 
 def read(file: Path) -> Part:
     shapes = _shapes(file)
-    meanings = (
-        {"arr_0": "images"}
-        if list(shapes) == ["arr_0"]
-        else images_among({key: meaning_of(key) for key in shapes}, shapes)
-    )
+    if list(shapes) == ["arr_0"]:
+        meanings = {"arr_0": "images"}
+    else:
+        meanings = images_among({key: meaning_of(key) for key in shapes}, shapes)
     arrays = [Array(key, meanings[key], shapes[key], partial(_load, file, key)) for key in shapes]
     return part_of(arrays, "npz", (file,))
 
@@ -59,22 +58,22 @@ def detect_joint(place: Place) -> list[Found]:
 def _read_joint(file: Path) -> Parts:
     shapes = _shapes(file)
     splits = sort_into_splits(shapes)
-    sorted_keys = {key for meanings in splits.values() for key in meanings}
-    shared = {key: meaning_of(key) for key in shapes if key not in sorted_keys and not split_word(key)}
+    in_a_split = {key for meanings in splits.values() for key in meanings}
+    shared = {key: meaning_of(key) for key in shapes if key not in in_a_split and not split_word(key)}
     shared = {key: meaning if meaning == "label_names" else f"all_{key}" for key, meaning in shared.items()}
     parts = {}
     for split, meanings in splits.items():
-        # An array of no split is never a column of one, even if it happens to have its length.
         arrays = [
             Array(key, meaning, shapes[key], partial(_load, file, key)) for key, meaning in meanings.items()
         ]
+        # An array of no split is never a column of one, even if it happens to have its length.
         arrays += [Array(key, meaning, (), partial(_load, file, key)) for key, meaning in shared.items()]
         parts[split] = part_of(arrays, "joint-npz", (file,))
     return parts
 
 
 def write_joint(splits: Sequence[Outgoing], folder: Path) -> None:
-    file = splits[0].home.files[0]
+    file = splits[0].original.files[0]
     written: dict[str, np.ndarray] = {}
     for split in splits:
         written |= arrays_to_write(splits, split, "joint-npz", f"{split.name}_{{}}".format)

@@ -29,7 +29,7 @@ class Outgoing:
         return self.dataset.view(self.rows)
 
     @property
-    def home(self) -> Part:
+    def original(self) -> Part:
         """The part whose files this split takes the place of."""
         return self.dataset.origin.parts.get(self.name) or next(iter(self.sources.values()))
 
@@ -39,6 +39,7 @@ class Outgoing:
         return self.name not in self.dataset.origin.parts
 
     def column(self, name: str) -> np.ndarray:
+        """Its values in the new order. In the split column, a row that has moved takes its new split's value."""
         stored = [part.columns[name]() for part in self.sources.values()]
         if len({values.shape[1:] for values in stored}) > 1:
             raise AuditError(
@@ -62,73 +63,68 @@ class Outgoing:
     @property
     def split_column(self) -> str | None:
         """The column that says which split a row is in, and so must change when the row moves."""
-        if self.dataset.split_by or not column_named(self.home, "split"):
-            return column_named(self.home, self.dataset.split_by or "split")
-        names = splits_of(text_column(self.home, "split", self.name))[1]
-        return (
-            column_named(self.home, "split")
-            if len(names) == 1 and names[0] in self.dataset.split_names
-            else None
-        )
+        column = column_named(self.original, self.dataset.split_by or "split")
+        if self.dataset.split_by or not column:
+            return column
+        # A column that is merely called `split` counts only if it names one split of the dataset throughout.
+        _, names = splits_of(text_column(self.original, "split", self.name))
+        return column if len(names) == 1 and names[0] in self.dataset.split_names else None
 
     def other_columns(self) -> dict[str, np.ndarray]:
         """All but the images and labels. Groups that were found some other way are added."""
         each = [part.columns.keys() - {"images", "labels"} for part in self.sources.values()]
-        if partial := set.union(*each) - set.intersection(*each):
+        if unshared := set.union(*each) - set.intersection(*each):
             raise AuditError(
-                f"Only one split has {listing(sorted(partial))}, which would be lost.\n"
+                f"Only one split has {listing(sorted(unshared))}, which would be lost.\n"
                 "Add that to the other split, or remove it."
             )
-        columns = {name: self.column(name) for name in self.home.columns if name in each[0]}
+        columns = {name: self.column(name) for name in self.original.columns if name in each[0]}
         groups = self.view.groups
         return columns if groups is None else {"groups": groups} | columns
 
     def constants(self) -> dict[str, np.ndarray]:
         """The arrays that are not one entry an image, less the class names."""
-        names = self.home.keys.get("label_names")
-        return {key: load() for key, load in self.home.constants.items() if key != names}
+        names = self.original.keys.get("label_names")
+        return {key: load() for key, load in self.original.constants.items() if key != names}
 
 
 def outgoing(
     dataset: Dataset, assignment: Assignment, *, by_role: bool = True, link: bool = False
 ) -> list[Outgoing]:
+    """The splits of an assignment. With `by_role`, the files of the main pair are called train and test."""
     parts, names = list(dataset.origin.parts.values()), list(dataset.origin.parts)
-    feeding = {
-        name: {*np.unique(dataset.locate(rows)[0]).tolist(), *([names.index(name)] if name in names else [])}
-        for name, rows in assignment.rows.items()
-    }
-    exchanging = {
-        number
-        for name, numbers in feeding.items()
-        if len(numbers) > 1 or name not in names
-        for number in numbers
-    }
-    if len({(parts[number].labels is None, parts[number].annotations is None) for number in exchanging}) > 1:
-        labelled = [
-            name
-            for name, part in zip(names, parts, strict=True)
-            if part.labels is not None or part.annotations
-        ]
-        remedy = (
-            f"Redraw two that have them: --compare {labelled[0]} {labelled[1]}"
-            if len(labelled) > 1
-            else "Label the other."
-        )
-        raise AuditError(
-            f"Only one split of the two in {dataset.name} has labels, which a copy would lose.\n{remedy}"
-        )
+    feeding = {}  # by split: the numbers of the parts that give it rows, and of the part that it replaces
+    exchanging: set[int] = set()  # the parts whose rows change splits
+    for name, rows in assignment.rows.items():
+        feeding[name] = set(np.unique(dataset.locate(rows)[0]).tolist())
+        if name in names:
+            feeding[name].add(names.index(name))
+        if len(feeding[name]) > 1 or name not in names:
+            exchanging |= feeding[name]
+    _check_labelled_alike(dataset, [parts[number] for number in exchanging])
     file_names = (
         file_names_of(assignment.rows) if by_role else {name: safe_name(name) for name in assignment.rows}
     )
     splits = []
     for name, rows in assignment.rows.items():
         numbers = sorted(exchanging if feeding[name] & exchanging else feeding[name])
-        splits.append(
-            Outgoing(
-                dataset, name, file_names[name], rows, {number: parts[number] for number in numbers}, link
-            )
-        )
+        sources = {number: parts[number] for number in numbers}
+        splits.append(Outgoing(dataset, name, file_names[name], rows, sources, link))
     return splits
+
+
+def _check_labelled_alike(dataset: Dataset, exchanging: Sequence[Part]) -> None:
+    if len({(part.labels is None, part.annotations is None) for part in exchanging}) <= 1:
+        return
+    labelled = [
+        name for name, part in dataset.origin.parts.items() if part.labels is not None or part.annotations
+    ]
+    remedy = "Label the other."
+    if len(labelled) > 1:
+        remedy = f"Redraw two that have them: --compare {labelled[0]} {labelled[1]}"
+    raise AuditError(
+        f"Only one split of the two in {dataset.name} has labels, which a copy would lose.\n{remedy}"
+    )
 
 
 def file_names_of(splits: Iterable[str]) -> dict[str, str]:
@@ -138,17 +134,23 @@ def file_names_of(splits: Iterable[str]) -> dict[str, str]:
     return {name: roles.get(name) or unused_name(safe_name(name), "", taken) for name in names}
 
 
+def split_stem(file: Path) -> str:
+    """SVHN's files say their image size, which is no part of a split's name."""
+    return file.stem.removesuffix("_32x32")
+
+
 def stored_names(splits: Sequence[Outgoing], format: str, pattern: str) -> dict[str, str]:
-    """The source's own file or folder names, so that its loader works on; unless they would not open by path."""
+    """By split: the name of its file or folder.
+
+    The source's own names are kept, so that the user's loader goes on working, if they would be read back as the same
+    splits. Otherwise the names follow `pattern`.
+    """
     defaults = {split.name: pattern.format(split.file_name) for split in splits}
     origin = splits[0].dataset.origin
     if origin.format != format or len(splits) < 2 or set(origin.parts) != set(defaults):
         return defaults
-    own = {split.name: split.home.files[0] for split in splits}
-    stems = {
-        name: file.name if format == "folders" else file.stem.removesuffix("_32x32")
-        for name, file in own.items()
-    }
+    own = {split.name: split.original.files[0] for split in splits}
+    stems = {name: file.name if format == "folders" else split_stem(file) for name, file in own.items()}
     reopened = name_splits(set(stems.values()))
     for name, stem in stems.items():
         stands_in = name == "test" and split_word(stem) == "val" and "val" not in stems

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mismatch_audit.data.arrow_tables import holds_encoded_images
-from mismatch_audit.data.formats import tables
+from mismatch_audit.data.dataset import Part
+from mismatch_audit.data.formats import tables, tables_write
 from mismatch_audit.data.formats.base import Format, Found, Place, shards_a_split
 from mismatch_audit.data.formats.outgoing import Outgoing, write_extra
 from mismatch_audit.runtime.errors import AuditError, reading
@@ -46,12 +47,10 @@ class ParquetFile(tables.TableFile):
 
 
 def detect(place: Place) -> list[Found]:
-    found = shards_a_split(
-        place,
-        ".parquet",
-        "parquet",
-        lambda files: tables.read(list(map(ParquetFile, files)), "parquet", place.options),
-    )
+    def read(files: Sequence[Path]) -> Part:
+        return tables.read([ParquetFile(file) for file in files], "parquet", place.options)
+
+    found = shards_a_split(place, ".parquet", "parquet", read)
     return [each for each in found if not _lists_images(place, each.paths[0])]
 
 
@@ -63,9 +62,9 @@ def _lists_images(place: Place, file: Path) -> bool:
 
 def write(splits: Sequence[Outgoing], folder: Path) -> None:
     for split in splits:
-        schema, rows = tables.rows_of(split, "parquet")
+        schema, rows = tables_write.rows_of(split, "parquet")
         with pq.ParquetWriter(folder / f"{split.file_name}-00000-of-00001.parquet", schema) as writer:
-            for table in tables.in_order(schema, rows, len(split.rows), folder):
+            for table in tables_write.in_order(schema, rows, len(split.rows), folder):
                 writer.write_table(table)
     write_extra(splits, folder, [{} for _ in splits])
 

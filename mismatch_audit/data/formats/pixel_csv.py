@@ -24,24 +24,25 @@ from mismatch_audit.data.spreadsheet import BOM, MAX_BYTES, SEPARATORS, as_whole
 from mismatch_audit.runtime.errors import AuditError, listing, reading
 
 _FEWEST_PIXELS = 64
-_PROBED_ROWS = 20
+_SAMPLED_ROWS = 20
 _PIXEL_HEADING = re.compile(r"(pixel|px|p)_?\d+(_\d+)?|\d+x\d+|\d+")
 _LAYOUT = "pixels in CSV"
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _Style:
     """How one file holds its images."""
 
     separator: str
     encoding: str
     header: list[str]  # empty if it has none
-    width: int
-    first_line: int
+    width: int  # cells in a row
+    first_line: int  # of the images
     pixels: list[int]  # their columns; one, if they share a cell
 
     @property
     def others(self) -> dict[str, int]:
+        """The place of each column that holds no pixels, by its name."""
         pixels = set(self.pixels)
         names = [column_key(heading) for heading in self.header] or ["label"] * self.width
         return {
@@ -61,67 +62,65 @@ def _is_square(count: int) -> bool:
     return count >= _FEWEST_PIXELS and math.isqrt(count) ** 2 == count
 
 
+def _is_whole_image(cell: str) -> bool:
+    return re.fullmatch(r"[\d ]+", cell) is not None and _is_square(len(cell.split()))
+
+
 def _pixel_columns(header: Sequence[str]) -> list[int]:
     """In the order of their numbers, since they may have been sorted as text: pixel0, pixel1, pixel10."""
     named = [place for place, cell in enumerate(header) if _PIXEL_HEADING.fullmatch(column_key(cell))]
     return sorted(named, key=lambda place: list(map(int, re.findall(r"\d+", header[place]))))
 
 
-def _shape(file: Path, encoding: str) -> _Shape | None:
+def _style(file: Path, encoding: str) -> _Style | None:
     for separator in SEPARATORS:
         with suppress(csv.Error, UnicodeError):  # another format says why it cannot be read
-            rows = list(islice(_rows(file, separator, encoding), _PROBED_ROWS))
+            rows = list(islice(_rows(file, separator, encoding), _SAMPLED_ROWS))
             for place, (line, cells) in enumerate(rows):
                 named = _pixel_columns(cells)
                 filled = [cell for cell in cells if cell.strip()]
                 if all(cell.strip().isdecimal() for cell in filled) and _is_square(len(filled) - 1):
-                    return _Shape(separator, encoding, [], len(filled), line, list(range(1, len(filled))))
+                    return _Style(separator, encoding, [], len(filled), line, list(range(1, len(filled))))
                 if _is_square(len(named)) and place + 1 < len(rows):
-                    return _Shape(separator, encoding, cells, len(cells), rows[place + 1][0], named)
-                packed = [
-                    n
-                    for n, cell in enumerate(cells)
-                    if re.fullmatch(r"[\d ]+", cell) and _is_square(len(cell.split()))
-                ]
+                    return _Style(separator, encoding, cells, len(cells), rows[place + 1][0], named)
+                packed = [column for column, cell in enumerate(cells) if _is_whole_image(cell)]
                 if len(packed) == 1 and place and len(rows[place - 1][1]) == len(cells):
-                    return _Shape(separator, encoding, rows[place - 1][1], len(cells), line, packed)
+                    return _Style(separator, encoding, rows[place - 1][1], len(cells), line, packed)
     return None
 
 
 def holds_pixels(file: Path, options: ReadOptions) -> bool:
-    return file.suffix.lower() in (".csv", ".tsv") and _shape(file, options.encoding) is not None
+    return file.suffix.lower() in (".csv", ".tsv") and _style(file, options.encoding) is not None
 
 
 def detect(place: Place) -> list[Found]:
     if place.file is None and place.folder.holds_images:
         return []
-    shapes = {
-        file: shape for file in place.files(".csv", ".tsv") if (shape := _shape(file, place.options.encoding))
+    styles = {
+        file: style for file in place.files(".csv", ".tsv") if (style := _style(file, place.options.encoding))
     }
-    joint = [file for file, shape in shapes.items() if shape.others.keys() & set(SPLIT_HEADINGS)]
+    joint = [file for file, style in styles.items() if style.others.keys() & set(SPLIT_HEADINGS)]
     found = [
-        Found(_LAYOUT, Evidence.SPLITS_INSIDE, [file], partial(_read, file, shapes[file], place.options))
+        Found(_LAYOUT, Evidence.SPLITS_INSIDE, [file], partial(_read, file, styles[file], place.options))
         for file in joint
     ]
-    single = [file for file in shapes if file not in joint]
+    single = [file for file in styles if file not in joint]
     return found + one_file_a_split(
-        place, single, _LAYOUT, lambda file: _read(file, shapes[file], place.options)[UNSPLIT]
+        place, single, _LAYOUT, lambda file: _read(file, styles[file], place.options)[UNSPLIT]
     )
 
 
-def _read(file: Path, shape: _Shape, options: ReadOptions) -> Parts:
+def _read(file: Path, style: _Style, options: ReadOptions) -> Parts:
     check_bytes(file, MAX_BYTES)
-    others, images, cells = shape.others, list[np.ndarray](), []
+    others, images, cells = style.others, list[np.ndarray](), []
     with reading(file, "Save it in UTF-8, or pass --encoding, such as cp1252"):
-        for line, row in _rows(file, shape.separator, shape.encoding):
-            if line >= shape.first_line and row != shape.header:
-                images.append(_image(file, line, row, shape, len(images[0]) if images else None))
+        for line, row in _rows(file, style.separator, style.encoding):
+            if line >= style.first_line and row != style.header:
+                images.append(_image(file, line, row, style, len(images[0]) if images else None))
                 cells.append([row[place].strip() for place in others.values()])
     side = math.isqrt(len(images[0]))
-    pixels, table = (
-        np.stack(images).reshape(-1, side, side),
-        dict(zip(others, np.array(cells, str).T, strict=True)),
-    )
+    pixels = np.stack(images).reshape(-1, side, side)
+    table = dict(zip(others, np.array(cells, str).T, strict=True))
     filled = [name for name in others if name in SPLIT_HEADINGS or (table[name] != "").any()]
     roles = _roles(file, filled, options.label_column)
     if "split" in roles and (blank := (table[roles["split"]] == "").sum()):
@@ -142,19 +141,19 @@ def _read(file: Path, shape: _Shape, options: ReadOptions) -> Parts:
                 "Fill those in, or pass --label-column none."
             )
         columns["images"] = partial(np.asarray, own)
-        parts[split] = Part(ArrayImages(own), "pixel-csv", (file,), labels, None, columns, keys, style=shape)
+        parts[split] = Part(ArrayImages(own), "pixel-csv", (file,), labels, None, columns, keys, style=style)
     return parts
 
 
-def _image(file: Path, line: int, row: Sequence[str], shape: _Shape, count: int | None) -> np.ndarray:
+def _image(file: Path, line: int, row: Sequence[str], style: _Style, count: int | None) -> np.ndarray:
     with suppress(ValueError, IndexError):
         cells = (
-            row[shape.pixels[0]].split() if len(shape.pixels) == 1 else [row[place] for place in shape.pixels]
+            row[style.pixels[0]].split() if len(style.pixels) == 1 else [row[place] for place in style.pixels]
         )
         values = np.array(cells, np.float32)
         fits = (
-            len(row) >= shape.width
-            and not any(map(str.strip, row[shape.width :]))
+            len(row) >= style.width
+            and not any(map(str.strip, row[style.width :]))
             and count in (None, len(values))
         )
         if fits and np.array_equal(values, values.clip(0, 255).round()):
@@ -182,29 +181,31 @@ def _roles(file: Path, names: Sequence[str], label_column: str | None) -> dict[s
 
 
 def write(splits: Sequence[Outgoing], folder: Path) -> None:
-    joint = "split" in splits[0].home.columns
+    joint = "split" in splits[0].original.columns
     names = stored_names(splits, "pixel-csv", "{}.csv")
     for split in splits:
-        shape, file = split.home.style, folder / (split.home.files[0].name if joint else names[split.name])
-        columns = split.other_columns() | (
-            {"labels": split.column("labels")} if "labels" in split.home.columns else {}
-        )
+        style = split.original.style
+        file = folder / (split.original.files[0].name if joint else names[split.name])
+        columns = split.other_columns()
+        if "labels" in split.original.columns:
+            columns["labels"] = split.column("labels")
         places = {
-            shape.others[split.home.keys[role]]: values
+            style.others[split.original.keys[role]]: values
             for role, values in columns.items()
-            if role in split.home.keys
+            if role in split.original.keys
         }
-        is_new = not file.exists()
-        with file.open("a", encoding=shape.encoding, newline="") as stream:
-            writer = csv.writer(stream, delimiter=shape.separator, lineterminator="\n")
-            writer.writerows([shape.header] if is_new and shape.header else [])
+        needs_header = style.header and not file.exists()
+        with file.open("a", encoding=style.encoding, newline="") as stream:
+            writer = csv.writer(stream, delimiter=style.separator, lineterminator="\n")
+            if needs_header:
+                writer.writerow(style.header)
             for number, image in enumerate(split.column("images")):
                 values = list(map(str, image.ravel().tolist()))
-                row = dict(
-                    zip(shape.pixels, [" ".join(values)] if len(shape.pixels) == 1 else values, strict=True)
-                )
+                if len(style.pixels) == 1:
+                    values = [" ".join(values)]
+                row = dict(zip(style.pixels, values, strict=True))
                 row |= {place: cells[number] for place, cells in places.items()}
-                writer.writerow(row[place] for place in range(shape.width))
+                writer.writerow(row[place] for place in range(style.width))
 
 
 FORMAT = Format("pixel-csv", detect, write)

@@ -1,7 +1,5 @@
-"""What parquet and Arrow files share: encoded images in a column, streamed a few rows at a time."""
+"""Reading parquet and Arrow files: encoded images in a column, streamed a few rows at a time."""
 
-import json
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
@@ -14,18 +12,11 @@ import pyarrow as pa
 from mismatch_audit.data.arrow_tables import OBJECT_CLASSES, features_of, holds_files, label_names
 from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.decode import Encoded
-from mismatch_audit.data.formats.files import file_content
-from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.images import ImageSet, JoinedImages, Stored
 from mismatch_audit.data.names import names_masks, role_of
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import column_key
 from mismatch_audit.runtime.errors import AuditError, listing
-from mismatch_audit.runtime.progress import track
-
-_GROUP_ROWS, _GROUP_BYTES = 1000, 64 * 2**20
-_IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
-Rows = Iterator[tuple[int, pa.RecordBatch]]  # single rows, each with its place in the new split
 
 
 class TableFile(ABC):
@@ -38,7 +29,7 @@ class TableFile(ABC):
 
     @abstractmethod
     def paths(self, key: str) -> list[str | None]:
-        """Those of a column of images, without their bytes."""
+        """The paths in a column of images, read without the images' bytes."""
 
     @abstractmethod
     def batches(
@@ -115,7 +106,7 @@ def read(
         format,
         tuple(file.path for file in files),
         _labels(files, keys["labels"]) if keys["labels"] else None,
-        tuple(_class_names(features.get(keys["labels"])) or ()) or None,
+        _class_names(features.get(keys["labels"])),
         columns,
         {role: key for key, role in roles.items()},
         also_read=also_read,
@@ -124,6 +115,7 @@ def read(
 
 
 def _one_column(role: str, columns: list[str], of_its_type: list[str], file: Path, asked: str | None) -> str:
+    """The column that has this role, or "": the one that was asked for, or else by name and type."""
     flag = "--file-column" if role == "images" else "--label-column"
     if asked is not None:
         found = [name for name in columns if column_key(name) == column_key(asked)]
@@ -133,8 +125,9 @@ def _one_column(role: str, columns: list[str], of_its_type: list[str], file: Pat
             )
         return found[0] if found else ""
     named = [name for name in columns if role_of(name) == role]
+    if role == "labels" and len(named) == 1:
+        return named[0]
     found = [name for name in named if name in of_its_type] or of_its_type or named
-    found = named if role == "labels" and len(named) == 1 else found
     if len(found) > 1:
         remedy = "Keep one." if role == "groups" else f"Choose one, as in {flag} {found[0]}"
         raise AuditError(f"In {file}, any of {listing(found)} could be the {role}.\n{remedy}")
@@ -143,23 +136,20 @@ def _one_column(role: str, columns: list[str], of_its_type: list[str], file: Pat
 
 def _objects(schema: pa.Schema, options: ReadOptions) -> str:
     """The hub's detection datasets keep their boxes and classes in one column."""
-    usable = (
-        options.label_column is None
-        and "objects" in schema.names
-        and pa.types.is_struct(schema.field("objects").type)
-    )
-    return (
-        "objects"
-        if usable and any(schema.field("objects").type.get_field_index(key) >= 0 for key in OBJECT_CLASSES)
-        else ""
-    )
+    if options.label_column is not None or "objects" not in schema.names:
+        return ""
+    kind = schema.field("objects").type
+    has_classes = pa.types.is_struct(kind) and any(kind.get_field_index(key) >= 0 for key in OBJECT_CLASSES)
+    return "objects" if has_classes else ""
 
 
-def _class_names(feature: Any) -> list[str] | None:
+def _class_names(feature: Any) -> tuple[str, ...] | None:
+    """From the feature of a column of labels, or of a column of objects."""
     inner = feature.get("feature", feature) if isinstance(feature, dict) else {}
-    return label_names(feature) or next(
-        filter(None, (label_names(inner.get(key)) for key in OBJECT_CLASSES)), None
-    )
+    for candidate in (feature, *(inner.get(key) for key in OBJECT_CLASSES)):
+        if names := label_names(candidate):
+            return tuple(names)
+    return None
 
 
 def _read_column(files: Sequence[TableFile], key: str) -> pa.ChunkedArray:
@@ -183,109 +173,12 @@ def _labels(files: Sequence[TableFile], key: str) -> np.ndarray | None:
         )
     values = column.to_pylist()
     if isinstance(values[0], dict):
-        values = [next((value[key] for key in OBJECT_CLASSES if key in value), []) for value in values]
+        values = [next((value[name] for name in OBJECT_CLASSES if name in value), []) for value in values]
     if isinstance(values[0], list):
-        # Rows of 0 and 1 that are all as long are one-hot or multi-hot. Any others list their classes.
-        hot = (
-            len(set(map(len, values))) == 1
-            and len(values[0]) > 1
-            and all(set(value) <= {0, 1} for value in values)
-        )
-        vectors = any(isinstance(each, float) for each in values[0]) and len(set(map(len, values))) == 1
+        # Rows of 0 and 1 that are all as long are one-hot or multi-hot. Any others, but floats, list classes.
+        one_length = len(set(map(len, values))) == 1
+        hot = one_length and len(values[0]) > 1 and all(set(value) <= {0, 1} for value in values)
+        vectors = one_length and any(isinstance(each, float) for each in values[0])
         return np.array(values) if hot or vectors else np.fromiter(values, object)
     labels = np.array(values)
     return None if labels.dtype.kind == "i" and (labels == -1).all() else labels
-
-
-def rows_of(split: Outgoing, format: str) -> tuple[pa.Schema, Rows]:
-    return _as_stored(split) if _one_schema(split, format) else _converted(split)
-
-
-def in_order(schema: pa.Schema, rows: Rows, count: int, folder: Path) -> Iterator[pa.Table]:
-    """Rows are read in stored order and written in another, so they pass through a file with random access."""
-    with tempfile.TemporaryDirectory(dir=folder) as scratch, track("Writing images", 2 * count) as advance:
-        spool, place = str(Path(scratch, "rows.arrow")), np.empty(count, np.int64)
-        with pa.OSFile(spool, "wb") as sink, pa.ipc.new_file(sink, schema) as spooler:
-            for number, (row, batch) in enumerate(rows):
-                spooler.write_batch(batch)
-                place[row] = number
-                advance(1)
-        with pa.OSFile(spool) as source:
-            for group in _row_groups(map(pa.ipc.open_file(source).get_batch, place.tolist())):
-                yield pa.Table.from_batches(group, schema).combine_chunks()
-                advance(len(group))
-
-
-def _row_groups(rows: Iterator[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-    group, size = [], 0
-    for row in rows:
-        group.append(row)
-        size += row.get_total_buffer_size()
-        if len(group) == _GROUP_ROWS or size >= _GROUP_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
-
-
-def _one_schema(split: Outgoing, format: str) -> bool:
-    if split.dataset.origin.format != format:
-        return False
-    first, *others = (part.style[0].schema for part in split.sources.values())
-    return all(other == first and features_of(other) == features_of(first) for other in others)
-
-
-def _as_stored(split: Outgoing) -> tuple[pa.Schema, Rows]:
-    stored = split.home.style[0].schema
-    # A spool has one dictionary a column, and each row group of the source has its own.
-    fields = [f.with_type(f.type.value_type) if pa.types.is_dictionary(f.type) else f for f in stored]
-    plain = pa.schema(
-        fields, {key: value for key, value in (stored.metadata or {}).items() if key != b"pandas"}
-    )
-    schema, changed = plain, {}
-    if (groups := split.view.groups) is not None and "groups" not in split.home.columns:
-        schema, changed["groups"] = plain.append(pa.field("groups", pa.int64())), pa.array(groups)
-    if name := split.split_column:
-        key = split.home.keys.get(name, name)
-        changed[key] = pa.array(split.column(name), plain.field(key).type)
-    place = np.full(sum(len(part.images) for part in split.sources.values()), -1)
-    place[split.positions(split.rows)] = np.arange(len(split.rows))
-
-    def rows() -> Rows:
-        start = 0
-        for file in (file for part in split.sources.values() for file in part.style):
-            for _, batch in file.batches():
-                places, batch = place[start : start + len(batch)], batch.cast(plain)
-                start += len(batch)
-                cells = [
-                    changed[key].take(places.clip(0)) if key in changed else batch[key]
-                    for key in schema.names
-                ]
-                batch = pa.record_batch(cells, schema)
-                yield from ((int(places[i]), batch.slice(i, 1)) for i in np.flatnonzero(places >= 0))
-
-    return schema, rows()
-
-
-def _converted(split: Outgoing) -> tuple[pa.Schema, Rows]:
-    view = split.view
-    features: dict[str, Any] = {"image": {"_type": "Image"}}
-    columns = {}
-    if view.labels is not None:
-        features["label"] = {"names": split.dataset.class_names, "_type": "ClassLabel"}
-        columns["label"] = pa.array(view.labels)
-    for name, values in split.other_columns().items():
-        columns[name] = pa.array(values if values.ndim == 1 else values.tolist())
-    fields = [("image", _IMAGE), *((name, values.type) for name, values in columns.items())]
-    schema = pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})
-
-    def rows() -> Rows:
-        for chunk in view.images.scan(file_content, chunk=8):
-            for row, (content, _) in chunk:
-                image = pa.array([{"bytes": content, "path": view.images.name(row)}], _IMAGE)
-                yield (
-                    row,
-                    pa.record_batch([image, *(values.slice(row, 1) for values in columns.values())], schema),
-                )
-
-    return schema, rows()

@@ -69,11 +69,8 @@ def _rewrite(moves: Moves, folder: Path) -> None:
         boxes |= _rows(stock, path)
     val, lines = stock.splits[next(iter(in_val))], defaultdict(list)
     for move in moves.each:
-        name, box, home = (
-            posixpath.basename(move.path),
-            boxes.get(move.image, []),
-            moves.homes[move.stored_in],
-        )
+        name, box = posixpath.basename(move.path), boxes.get(move.image, [])
+        home = moves.homes[move.stored_in]
         if move.stored_in == val:
             lines[val_list].append([name, str(moves.dataset.class_of(move.row)), *box])
         elif box and home.class_folders:
@@ -83,5 +80,5 @@ def _rewrite(moves: Moves, folder: Path) -> None:
         new_file(folder, path).write_text("".join("\t".join(row) + "\n" for row in rows), "utf-8")
 
 
-# Its splits are folders, which that format finds.
+# It has no `detect`: its splits are folders, which `folders.py` finds.
 FORMAT = Format("tiny-imagenet", beside=Beside("Tiny ImageNet's lists", _annotate, _claim, _rewrite))

@@ -24,18 +24,13 @@ def detect(place: Place) -> list[Found]:
     sets = next((folder for name, folder in place.folders.items() if name.lower() == "imagesets"), None)
     if sets is None:
         return []
-    for folder in sorted(
-        [*sets.folders.values(), sets], key=lambda folder: folder.path.name.lower() != "main"
-    ):
-        plain = [
-            file for file in folder.with_suffix(".txt") if "_" not in file.stem
-        ]  # dog_train.txt is of a class
+    main_first = sorted([*sets.folders.values(), sets], key=lambda folder: folder.path.name.lower() != "main")
+    for folder in main_first:
+        # A name such as dog_train.txt is that of one class's list.
+        plain = [file for file in folder.with_suffix(".txt") if "_" not in file.stem]
         if lists := one_list_a_split(place, plain):
-            return [
-                Found(
-                    "Pascal VOC", Evidence.OWN_CONFIG, [folder.path], partial(read_lists, place, lists, "voc")
-                )
-            ]
+            read = partial(read_lists, place, lists, "voc")
+            return [Found("Pascal VOC", Evidence.OWN_CONFIG, [folder.path], read)]
     return []
 
 
@@ -66,7 +61,7 @@ def _parsed(file: Path) -> Element:
 
 
 def _objects(file: Path) -> list[tuple[str, tuple[float, float]]]:
-    """Each one's class, and its box as shares of the image's sides."""
+    """Each object's class, and its box as shares of the image's sides."""
     root, objects = _parsed(file), []
     with reading(file, "Its sizes and corners must be numbers"):
         width, height = (float(root.findtext(f"size/{side}") or 0) for side in ("width", "height"))

@@ -35,9 +35,8 @@ _KEY_AND_FIELD = re.compile(r"((?:.*/)?[^./]+)\.([^/]*)")
 class _Sample:
     shard: Path
     key: str
-    fields: dict[
-        str, tuple[int, int]
-    ]  # each file's offset in the shard and its size, by what follows the key
+    # Each file's offset in the shard and its size, by what follows the key in its name.
+    fields: dict[str, tuple[int, int]]
 
     def read(self, field: str) -> bytes:
         offset, size = self.fields[field]
@@ -103,9 +102,13 @@ def _read(options: ReadOptions, shards: Sequence[Path]) -> Part:
         label = next((name for name in names if column_key(name) == column_key(options.label_column)), None)
     else:
         label = next((name for name in names if name in _CLASS_FIELDS or role_of(name) == "labels"), None)
-    keys = {
-        "labels" if name == label else "groups" if role_of(name) == "groups" else name: name for name in names
-    }
+
+    def meaning(name: str) -> str:
+        if name == label:
+            return "labels"
+        return "groups" if role_of(name) == "groups" else name
+
+    keys = {meaning(name): name for name in names}
     columns: dict[str, Column] = {role: partial(_column, records, name) for role, name in keys.items()}
     return Part(images, "webdataset", tuple(shards), _labels(samples, records, label), None, columns, keys)
 
@@ -138,10 +141,13 @@ def _record(sample: _Sample) -> dict[str, Any]:
 
 
 def _column(records: Sequence[dict[str, Any]], name: str) -> np.ndarray:
-    values = (record.get(name) for record in records)
-    return np.array(
-        ["" if value is None else value if isinstance(value, str) else json.dumps(value) for value in values]
-    )
+    return np.array([_as_text(record.get(name)) for record in records])
+
+
+def _as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _labels(
@@ -162,14 +168,10 @@ def _labels(
 
 
 def write(splits: Sequence[Outgoing], folder: Path) -> None:
-    """As many shards as the split had, under their names if those say the split. Every file of a sample is copied."""
+    """Every file of a sample is copied."""
     parts = list(splits[0].dataset.origin.parts.values())
     for split in splits:
-        names = [file.name for file in split.home.files]
-        if not all(
-            split_word(name) == split_word(split.file_name) and split_word(name) for name in names
-        ) or len(set(names)) < len(names):
-            names = [f"{split.file_name}-{number:06}.tar" for number in range(len(names))]
+        names = _shard_names(split)
         located = zip(*(each.tolist() for each in split.dataset.locate(split.rows)), strict=True)
         samples = [
             images.samples[row]
@@ -183,6 +185,14 @@ def write(splits: Sequence[Outgoing], folder: Path) -> None:
                     for sample in samples[start : start + size]:
                         _add(tar, sample, unused_name(sample.key, "", taken))
                         advance(1)
+
+
+def _shard_names(split: Outgoing) -> list[str]:
+    """As many as the split had. They keep their names if those are distinct and say the split."""
+    names, word = [file.name for file in split.original.files], split_word(split.file_name)
+    if word and all(split_word(name) == word for name in names) and len(set(names)) == len(names):
+        return names
+    return [f"{split.file_name}-{number:06}.tar" for number in range(len(names))]
 
 
 def _add(tar: tarfile.TarFile, sample: _Sample, key: str) -> None:

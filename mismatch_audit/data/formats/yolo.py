@@ -23,7 +23,7 @@ from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.layout.write import new_file
 from mismatch_audit.data.names import in_reading_order, path_parts, split_word
 from mismatch_audit.data.spreadsheet import read_text
-from mismatch_audit.runtime.errors import AuditError, reading
+from mismatch_audit.runtime.errors import AuditError, forgiving, reading
 from mismatch_audit.runtime.progress import track
 
 MAX_YAML_BYTES, MAX_LABEL_BYTES = 2**20, 16 * 2**20
@@ -69,8 +69,9 @@ def _texts(value: object) -> list[str]:
 
 
 def _configs(files: Sequence[Path]) -> Iterator[_Config]:
+    """A damaged file is an error only if it has the usual name of a config."""
     for file in files:
-        with suppress(*(() if file.stem.lower() in ("data", "dataset") else (AuditError,))):
+        with forgiving(file.stem.lower() not in ("data", "dataset")):
             if config := _config(file):
                 yield config
 
@@ -116,7 +117,7 @@ def _read(place: Place, config: _Config) -> Parts:
             )
         if any(paths):
             located[_SPLIT_KEYS[key]] = [path for path in paths if path]
-    if located.get("test", True) == located.get("val"):
+    if "test" in located and located["test"] == located.get("val"):
         del located["test"]
         notes.append(
             f"{config.file.name} gives the same images for val and test, so they count once, as val."
@@ -174,16 +175,15 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     config = next(_configs([stock.file(path) for path in stock.claimed.get("yolo", ())]), None)
     if not files or (config is None and not _look_like_labels([stock.file(path) for path in files.values()])):
         return None
-    names, annotated = (config.names if config else {}) or _listed_names(stock), dict(parts)
+    names = config.names if config and config.names else _listed_names(stock)
+    keypoints, annotated = config is not None and config.keypoints, dict(parts)
     with track("Reading labels", len(stock.images)) as advance:
         for split, images in stock.numbers.items():
             rows = []
             for image in images:
                 if image in files:
-                    rows += [
-                        (image - images.start, *box)
-                        for box in _boxes(stock.file(files[image]), bool(config and config.keypoints))
-                    ]
+                    boxes = _boxes(stock.file(files[image]), keypoints)
+                    rows += [(image - images.start, *box) for box in boxes]
                 advance(1)
             if any(image in files for image in images):  # an image with no file shows nothing
                 annotated[split] = replace(parts[split], annotations=_annotations(rows, names))
@@ -198,9 +198,10 @@ def _annotations(rows: Sequence[tuple[float, ...]], names: dict[int, str]) -> An
 
 
 def _listed_names(stock: Inventory) -> dict[int, str]:
-    for path in (path for path in stock.others if posixpath.basename(path).lower() in _NAME_FILES):
-        text = read_text(stock.file(path), "utf-8-sig", MAX_YAML_BYTES)
-        return dict(enumerate(filter(None, map(str.strip, text.splitlines()))))
+    for path in stock.others:
+        if posixpath.basename(path).lower() in _NAME_FILES:
+            text = read_text(stock.file(path), "utf-8-sig", MAX_YAML_BYTES)
+            return dict(enumerate(filter(None, map(str.strip, text.splitlines()))))
     return {}
 
 
@@ -229,18 +230,18 @@ def _boxes(file: Path, keypoints: bool) -> list[tuple[int, float, float]]:
         if len(values) < 6 or keypoints or len(values) % 2:
             boxes.append((int(label), values[2], values[3]))
         else:
-            boxes.append(
-                (int(label), max(values[::2]) - min(values[::2]), max(values[1::2]) - min(values[1::2]))
-            )
+            xs, ys = values[::2], values[1::2]
+            boxes.append((int(label), max(xs) - min(xs), max(ys) - min(ys)))
     return boxes
 
 
 def _rewrite(moves: Moves, folder: Path) -> None:
-    """With paths that start at the file, so that training on the copy cannot read the source."""
+    """Each config, with paths relative to itself, so that training on the copy cannot read the source."""
     for path in moves.stock.claimed["yolo"]:
         file, source = moves.stock.file(path), moves.stock.source_of(path)
         config, document = _config(file), yaml.compose(read_text(file, "utf-8-sig"), yaml.SafeLoader)
-        assert config is not None and document is not None
+        assert config is not None
+        assert document is not None
         entries = _new_entries(moves, config, source)
         kept = [
             (key, value)
@@ -257,7 +258,7 @@ def _rewrite(moves: Moves, folder: Path) -> None:
 
 
 def _new_entries(moves: Moves, config: _Config, source: Source) -> dict[str, str | list[str]]:
-    """The source's entries for the splits that remain, and for each new split the like of train's."""
+    """The source's entries for the splits that remain, and for each new split one modelled on train's."""
     old = {
         key: list(filter(None, (_located(entry, config, source) for entry in entries)))
         for key, entries in config.entries.items()

@@ -46,7 +46,7 @@ def test_a_messy_copy_of_cifar10_gives_the_clean_figures(cifar, tmp_path):
         tmp_path / "my däta 数据" / "inner",
     )
     styles = [
-        ("PNG", lambda x: encoded(x)),
+        ("PNG", encoded),
         ("Bmp", lambda x: encoded(x, "BMP")),
         ("webp", lambda x: encoded(x, "WEBP", lossless=True)),
         ("TIF", lambda x: encoded(x, "TIFF")),
@@ -139,11 +139,7 @@ def test_classes_align_by_name_when_one_is_missing_or_spelled_as_on_macos(tmp_pa
     save_folders(tmp_path, {"test": DATA["test"]}, [unicodedata.normalize("NFD", "bée"), "cat", "cat"])
     dataset = load_dataset(tmp_path)
     assert dataset.class_names == ("ant", "bée", "cat")
-    assert np.bincount(dataset.test.labels).tolist() == [
-        0,
-        10,
-        20,
-    ]
+    assert np.bincount(dataset.test.labels).tolist() == [0, 10, 20]
 
 
 def test_flat_folders_are_unlabelled_and_may_be_given_apart(tmp_path):
@@ -168,7 +164,7 @@ def test_a_difference_in_file_format_gets_a_note(audit, tmp_path):
 @pytest.mark.parametrize("content", [b"", encoded(pictures(1)[0])[:200]], ids=["empty", "truncated"])
 def test_every_command_names_an_unreadable_file(audit, tmp_path, command, content):
     put(save_folders(tmp_path / "d", DATA) / "test" / "cat" / "bad.png", content)
-    more = ["--extractor", "pixels"] * (command in ("fid", "explain", "report"))
+    more = ["--extractor", "pixels"] if command in ("fid", "explain", "report") else []
     outcome = audit(command, "--dataset", tmp_path / "d", *more, "-o", tmp_path / "out")
     assert outcome.refused("bad.png", "--skip-unreadable")
     assert not (tmp_path / "out").exists()
