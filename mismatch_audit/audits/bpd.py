@@ -1,12 +1,13 @@
 """What a mismatch does to likelihoods: Figure 2b and 2c of the SVHN paper, for any dataset."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import scipy.stats
 
 from mismatch_audit.audits.options import BpdOptions
-from mismatch_audit.audits.own_scores import OwnScores, as_bpd, called, own_scores
+from mismatch_audit.audits.own_scores import OwnScores, as_bpd, call_in_batches, own_scores
 from mismatch_audit.audits.result import Result, provenance, thumbnail
 from mismatch_audit.audits.results.common import Provenance
 from mismatch_audit.audits.results.training import BpdEntry, Gap, VariantSummary
@@ -36,7 +37,7 @@ from mismatch_audit.training.density_presets import DENSITY_MODELS, SCORED_PAIRS
 from mismatch_audit.training.loop import Run, check_folder
 
 PNG = "png"
-LARGEST_SIDE = 64  # that is held in memory without --resolution
+LARGEST_SIDE = 64  # of images that are held in memory without --resolution
 Key = tuple[str, str]  # model and variant
 
 
@@ -54,7 +55,8 @@ def audit_bpd(options: BpdOptions) -> Result[BpdEntry, VariantSummary]:
     cache. `scores` is a file, an array, a function from uint8 NHWC images to one value each, or a list of those. To
     train the VDM beside it, give `model=["vdm"]`. See docs/likelihood.md.
     """
-    names = [] if options.scores is not None and options.model == "vdm" else model_names(options.model)
+    only_own = options.scores is not None and options.model == "vdm"  # the default, as against ["vdm"]
+    names = [] if only_own else model_names(options.model)
     loaded = [name for name in names if name not in (*DENSITY_MODELS, PNG) and pretrained.is_pretrained(name)]
     presets = _presets([name for name in names if name not in loaded], options)
     cluster = Cluster(options.scheduler, options.workers, options.device)
@@ -63,39 +65,45 @@ def audit_bpd(options: BpdOptions) -> Result[BpdEntry, VariantSummary]:
         processes = ranks.world_size()
         if cluster.remote and processes > 1:
             raise AuditError("Under torchrun, leave out --scheduler and --workers.")
-        pair, models = open_pair(options), list(map(pretrained.load_pretrained, loaded))
+        pair = open_pair(options)
+        loaded_models = [pretrained.load_pretrained(name) for name in loaded]
         own = own_scores(pair, options, names)
         any_size = all(isinstance(preset.config, AutoregressiveConfig) for preset in presets.values())
         pixels = pixels_of(pair, options, LARGEST_SIDE, may_stream=any_size)
-        for model in models:
+        for model in loaded_models:
             pretrained.check_fit(model, pixels)
         # A model that was trained elsewhere has seen most of a remix's test images.
-        variants = variants_of(pair, options, pixels, remix=len(loaded) < len(names) and not options.no_remix)
+        remix = not options.no_remix and any(name not in loaded for name in names)
+        variants = variants_of(pair, options, pixels, remix=remix)
         size = options.size or SCORED_PAIRS[options.preset]
         rows = {variant.name: _paired(variant, size, options.seed) for variant in variants.each}
 
         scored = {(each.name, "original"): _own(each, variants, options) for each in own}
-        for (name, variant), density in _trained(presets, variants, rows, run, cluster, options).items():
-            scored[name, variant] = Scored(rows[variant], density)
-        for model in models:
+        for (name, variant_name), density in _trained(presets, variants, rows, run, cluster, options).items():
+            scored[name, variant_name] = Scored(rows[variant_name], density)
+        for model in loaded_models:
             places, draws = variants.places(rows["original"]), pretrained.DRAWS[options.preset]
             density = pretrained.score_pretrained(model, pixels, places, draws, run)
             scored[model.name, "original"] = Scored(rows["original"], density)
-    png = _png_bpd(variants, [*(each.rows for each in scored.values()), *(rows.values() if names else ())])
+    png_rows = [each.rows for each in scored.values()]
+    if names:
+        png_rows += rows.values()
+    png = _png_bpd(variants, png_rows)
     if PNG in names:
         scored |= {(PNG, variant): Scored(each, untrained(png[each])) for variant, each in rows.items()}
 
-    names += [each.name for each in own]
-    entries, per_image = [], {f"{variant}_rows": each for variant, each in rows.items()}
-    for name in names:
-        for each in (each for each in variants.each if (name, each.name) in scored):
-            found = scored[name, each.name]
-            entries.append(_entry(name, each, found, png[found.rows], variants, options.alpha))
-            per_image[f"{each.name}_{name}"] = found.density.bpd[-1]
-            if found.rows is not rows[each.name]:
-                per_image[f"{each.name}_{name}_rows"] = found.rows
+    all_names = [*names, *(each.name for each in own)]
+    entries = []
+    per_image = {f"{variant}_rows": each for variant, each in rows.items()}
+    for name, variant in product(all_names, variants.each):
+        if (found := scored.get((name, variant.name))) is None:
+            continue
+        entries.append(_entry(name, variant, found, png[found.rows], variants, options.alpha))
+        per_image[f"{variant.name}_{name}"] = found.density.bpd[-1]
+        if found.rows is not rows[variant.name]:
+            per_image[f"{variant.name}_{name}_rows"] = found.rows
     made: Provenance = {
-        **provenance(options, run.compute, model=names),
+        **provenance(options, run.compute, model=all_names),
         "data": variants.data_hashes,
         "processes": processes,
     }
@@ -103,7 +111,7 @@ def audit_bpd(options: BpdOptions) -> Result[BpdEntry, VariantSummary]:
 
 
 def _presets(names: list[str], options: BpdOptions) -> dict[str, DensityPreset]:
-    """Of the models that are trained, under the user's options."""
+    """The preset of each model that is trained, as the user's options change it."""
     presets = {}
     for name in names:
         check_choice("--model", name, [*DENSITY_MODELS, PNG, f"{pretrained.PREFIX}NAME"])
@@ -131,9 +139,8 @@ def _own(scores: OwnScores, variants: Variants, options: BpdOptions) -> Scored:
     original, values = variants.each[0], scores.values
     if values is None:
         rows = _paired(original, options.size or SCORED_PAIRS[options.preset], options.seed)
-        found = called(scores, variants.pixels.stream(variants.places(rows.ravel())), rows.size).reshape(
-            2, -1
-        )
+        images = variants.pixels.stream(variants.places(rows.ravel()))
+        found = call_in_batches(scores, images, rows.size).reshape(rows.shape)
     else:
         train, test = (side[~np.isnan(values[side])] for side in (original.train, original.test))
         rows = _paired(replace(original, train=train, test=test), options.size or len(train), options.seed)
@@ -194,7 +201,7 @@ def _trained(
 
 
 def _png_bpd(variants: Variants, scored: list[np.ndarray]) -> np.ndarray:
-    """By row of the dataset, for those that were scored."""
+    """The bits per dimension of each scored image as a PNG, by row of the dataset."""
     rows, bpd = np.unique(np.concatenate(scored, axis=1)), np.full(len(variants.pair.dataset), np.nan)
     with track("Sizes as PNG", len(rows)) as advance:
         for place, image in variants.pixels.stream(variants.places(rows)):
@@ -233,11 +240,11 @@ def _entry(
         "test_se": test_se,
         "png_bpd": png.mean(),
         "gap_from_png": predicted_gap(bpd, png),
-        "size": density.bpd[-1].shape[1],
+        "size": bpd.shape[1],
         "importance_weighted": None if weighted is None else gap(weighted),
         "curve": [
-            {"images_seen": seen, **gap(bpd)}
-            for seen, bpd in zip(density.images_seen, density.bpd, strict=True)
+            {"images_seen": seen, **gap(point)}
+            for seen, point in zip(density.images_seen, density.bpd, strict=True)
         ],
         "samples": [thumbnail(image) for image in density.samples],
     }

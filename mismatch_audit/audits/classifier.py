@@ -8,9 +8,8 @@ import numpy as np
 
 from mismatch_audit.audits.options import ClassifierOptions
 from mismatch_audit.audits.result import Result, provenance
-from mismatch_audit.audits.results import training
 from mismatch_audit.audits.results.common import Provenance
-from mismatch_audit.audits.results.training import ClassifierEntry, Scores, VariantSummary
+from mismatch_audit.audits.results.training import ClassifierEntry, Scores, VariantKeys, VariantSummary
 from mismatch_audit.audits.variants import (
     Variants,
     model_names,
@@ -78,14 +77,11 @@ def audit_classifier(options: ClassifierOptions) -> Result[ClassifierEntry, Vari
         for job in jobs.values():
             check_folder(classifier_task(job)[0], recipe, job.run)
     say(f"Preset {options.preset} on {run.compute}: {variants}; trainings: {len(jobs)}.")
-    trained = dict(
-        zip(jobs, train_all(train_classifier, list(jobs.values()), cluster, run.faster), strict=True)
-    )
+    outcomes = train_all(train_classifier, list(jobs.values()), cluster, run.faster)
+    curves = {key: outcome.curve for key, outcome in zip(jobs, outcomes, strict=True)}
 
     entries = [
-        _entry(
-            variants.keys(name, variant), [trained[name, variant.name, k].curve for k in range(options.seeds)]
-        )
+        _entry(variants.keys(name, variant), [curves[name, variant.name, k] for k in range(options.seeds)])
         for name in names
         for variant in variants.each
     ]
@@ -96,7 +92,7 @@ def audit_classifier(options: ClassifierOptions) -> Result[ClassifierEntry, Vari
 
 
 def _check_labels(pair: Comparison) -> list[str]:
-    """What a reader should know about them."""
+    """Refuse labels that no classifier can learn from. Returns a note if test has classes that train lacks."""
     name = pair.dataset.name
     if pair.labels is None:
         raise AuditError(
@@ -107,7 +103,7 @@ def _check_labels(pair: Comparison) -> list[str]:
         raise AuditError(
             f"The {pair.reference} split of {name} has one class; a classifier needs two or more."
         )
-    if unseen := [name for label, name in enumerate(pair.class_names) if label not in trained_on]:
+    if unseen := [each for label, each in enumerate(pair.class_names) if label not in trained_on]:
         return [f"Only the {pair.query} split has these classes, so they count as errors: {listing(unseen)}."]
     return []
 
@@ -137,7 +133,7 @@ def _jobs(
     return jobs
 
 
-def _entry(keys: training.Variant, curves: Sequence[Sequence[Point]]) -> ClassifierEntry:
+def _entry(keys: VariantKeys, curves: Sequence[Sequence[Point]]) -> ClassifierEntry:
     steps = list(zip(*curves, strict=True))
     return {
         **keys,

@@ -28,14 +28,12 @@ def write_clean(
         raise AuditError(f"{search.dataset.name} is a list. Run --write-clean on its source.")
     copies = [copy for _, found in against.values() for copy in found]
     for pair in every_pair(search.dataset):
-        loser, keeper = (
-            (pair.query, pair.reference) if options.remove_from == "test" else (pair.reference, pair.query)
-        )
-        copies += search.between(loser, keeper)
-    dataset, removed = (
-        search.dataset.as_stored(),
-        np.unique(np.array([copy.row for copy in copies], np.int64)),
-    )
+        if options.remove_from == "test":
+            copies += search.between(pair.query, pair.reference)
+        else:
+            copies += search.between(pair.reference, pair.query)
+    removed = np.unique(np.array([copy.row for copy in copies], np.int64))
+    dataset = search.dataset.as_stored()
     for each in (search.dataset, dataset):
         for split, rows in without(each, removed).rows.items():
             if not len(rows):
@@ -47,8 +45,8 @@ def write_clean(
     if emptied and not options.force:
         raise AuditError(
             f"--write-clean would leave no image of {listing(emptied, 5)}, "
-            "and ImageFolder would then number the classes "
-            "differently in the splits.\nUse `audit split`, or --remove-from train, or pass --force."
+            "and ImageFolder would then number the classes differently in the splits.\n"
+            "Use `audit split`, or --remove-from train, or pass --force."
         )
     assignment = without(dataset, removed)
     record = manifest(dataset, search.measurements, assignment, destination)

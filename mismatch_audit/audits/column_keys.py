@@ -23,7 +23,7 @@ class _Column:
 
 
 def column_effects(draw: Draw, measurements: Measurements, alpha: float) -> list[ColumnEffect]:
-    """Those that chance does not explain, the largest first."""
+    """The values that test has more of than chance explains, the largest excess first."""
     pair, columns = draw.pair, list(_columns(draw, measurements))
     found: list[ColumnEffect] = []
     for column in columns:
@@ -49,7 +49,8 @@ def _columns(draw: Draw, measurements: Measurements) -> Iterator[_Column]:
     for name, values in other_columns(dataset).items():
         distinct = np.unique(values[rows])
         is_id = len(distinct) == len(rows) and not any("." in value for value in distinct[:100])
-        if not is_id and not all(map(split_word, distinct[:3])):
+        names_the_splits = all(map(split_word, distinct[:3]))
+        if not is_id and not names_the_splits:
             yield _Column(name, rows, values[rows])
     if (grouping := dataset.grouping) is not None:
         names = grouping.names[grouping.numbers[rows]]

@@ -46,7 +46,7 @@ class Draw:
 
     @cached_property
     def drawn_blindly(self) -> np.ndarray:
-        """For the verdict or the table."""
+        """The rows drawn without regard to labels: the verdict's, and then the others of the table."""
         drawn = np.concatenate([self.at_random, *(subsets.rows for subsets in self.subsets)])
         return np.concatenate([self.at_random, np.setdiff1d(drawn, self.at_random)])
 
@@ -88,17 +88,16 @@ def draw_pair(pair: Comparison, options: VerdictOptions, repeats: int) -> Draw:
 
 
 def _chosen(pair: Comparison, at_random: np.ndarray, options: VerdictOptions) -> np.ndarray:
-    """Masks over the pair's rows."""
+    """The images for the verdict's test. Like `at_random`, it is a mask over the pair's rows."""
     if at_random.all():
         return at_random
-    places, groups = np.arange(len(pair.rows)), pair.dataset.groups
+    places = np.arange(len(pair.rows))
     in_test = places >= len(pair.reference_rows)
     labels = np.zeros_like(places) if pair.labels is None else pair.labels[pair.rows]
-    groups = places if groups is None else groups[pair.rows]
+    groups = places if pair.dataset.groups is None else pair.dataset.groups[pair.rows]
     n_train, n_test = (int(at_random[side].sum()) for side in (~in_test, in_test))
-    if (
-        options.size is None and n_train + n_test < USED_WHOLE_UNDER
-    ):  # a small split leaves room for the other
+    if options.size is None and n_train + n_test < USED_WHOLE_UNDER:
+        # A small split leaves room for more of the other.
         n_train = min(len(pair.reference_rows), USED_WHOLE_UNDER - n_test)
         n_test = USED_WHOLE_UNDER - n_train
     elif is_enough(at_random, in_test, labels, groups):

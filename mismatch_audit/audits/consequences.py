@@ -29,15 +29,16 @@ def consequences(judged: Judged, measurements: Measurements, seed: int) -> Conse
     }
     if (found := outliers_of(sample, device)) is None:
         return keys
-    rows = judged.draw.tested[sample.in_test[sample.rows]]
+    in_test = sample.in_test[sample.rows]
+    rows = judged.draw.tested[in_test]
     order = np.argsort(-found.scores, kind="stable")
 
     def outlier(place: int) -> Outlier:
         return {**named_image(dataset, int(rows[place])), "p_value": float(found.p_values[place])}
 
     # Copies of one picture would fill the gallery.
-    pictures = sample.pictures[sample.in_test[sample.rows]]
-    shown = order[np.sort(np.unique(pictures[order], return_index=True)[1])][:UNUSUAL_SHOWN]
+    first_of_each_picture = np.unique(sample.pictures[in_test][order], return_index=True)[1]
+    shown = order[np.sort(first_of_each_picture)][:UNUSUAL_SHOWN]
     keys["outliers"] = [outlier(place) for place in order[found.confirmed[order]]]
     keys["outlier_search"] = {
         "n_train": len(sample.rows) - len(rows),
@@ -54,7 +55,10 @@ def consequences(judged: Judged, measurements: Measurements, seed: int) -> Conse
 
 @falls_back_to_cpu
 def outliers_of(sample: Sample, device: torch.device) -> Outliers | None:
-    related = joined_groups(sample.pictures, *([] if sample.groups is None else [sample.groups[sample.rows]]))
+    groupings = [sample.pictures]
+    if sample.groups is not None:
+        groupings.append(sample.groups[sample.rows])
+    related = joined_groups(*groupings)
     with without_tf32():
         features = torch.as_tensor(sample.features, device=device)
         # The traces of processing are left out: ordinary photos have wild values of some, such as pure black.
@@ -64,12 +68,12 @@ def outliers_of(sample: Sample, device: torch.device) -> Outliers | None:
 
 @falls_back_to_cpu
 def impact_of(sample: Sample, positions: np.ndarray, seed: int, device: torch.device) -> Impact:
-    """On these of the sample's rows, among which are no copies."""
+    """Measured on the sample's rows at `positions`, which must hold no two copies of one picture."""
     rows = sample.rows[positions]
-    pool, pooled = make_pool(
-        sample.in_test[rows], *(None if x is None else x[rows] for x in (sample.labels, sample.groups))
-    )
-    positions, drop = positions[pooled], None
+    labels, groups = (None if column is None else column[rows] for column in (sample.labels, sample.groups))
+    pool, pooled = make_pool(sample.in_test[rows], labels, groups)
+    positions = positions[pooled]
+    drop = None
     if len(positions):
         with without_tf32():
             features = torch.as_tensor(sample.features[positions], device=device)

@@ -42,25 +42,22 @@ def _sides(copy: Copy, dataset: Dataset, other: Dataset) -> tuple[_Image, _Image
         for each, row in ((dataset, copy.row), (other, copy.other_row))
     )
     conflict = a.label is not None and b.label is not None and class_key(a.label) != class_key(b.label)
-    return (
-        a,
-        b,
-        {
-            "exact": copy.exact,
-            "ssim": copy.ssim,
-            "conflict": conflict,
-            "similarity": copy.similarity,
-            "transform": transform_keys(copy.transform),
-        },
-    )
+    likeness: Likeness = {
+        "exact": copy.exact,
+        "ssim": copy.ssim,
+        "conflict": conflict,
+        "similarity": copy.similarity,
+        "transform": transform_keys(copy.transform),
+    }
+    return a, b, likeness
 
 
-def transform_keys(own: Transform) -> TransformKeys:
-    shift = [round(each, 3) + 0.0 for each in own.shift]  # the sum turns -0.0 into 0.0
+def transform_keys(transform: Transform) -> TransformKeys:
+    shift = [round(each, 3) + 0.0 for each in transform.shift]  # the sum turns -0.0 into 0.0
     return {
-        "mirror": own.mirror,
-        "turn": round(own.turn, 1) + 0.0,
-        "scale": round(own.scale, 3),
+        "mirror": transform.mirror,
+        "turn": round(transform.turn, 1) + 0.0,
+        "scale": round(transform.scale, 3),
         "shift": shift,
     }
 

@@ -15,13 +15,12 @@ from mismatch_audit.data.comparison import every_pair
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.measure.measurements import Measurements
 
-ALIGNED_UP_TO = (
-    50_000  # images. Past it a remix counts exact copies only, since aligning would take many times as long
-)
+# With more images than this, a remix counts exact copies only, since aligning would take many times as long.
+ALIGNED_UP_TO = 50_000
 
 
 def leaked_images(dataset: Dataset, measurements: Measurements, options: CopyOptions) -> int:
-    """Those that have a copy in an earlier split, as `audit leaks` finds them."""
+    """How many images have a copy in an earlier split, as `audit leaks` finds them."""
     search = search_of(dataset, measurements, options)
     return len(
         {copy.row for pair in every_pair(dataset) for copy in search.between(pair.query, pair.reference)}
@@ -36,21 +35,27 @@ def crossings(
     *,
     always_align: bool = False,
 ) -> tuple[Crossings, Crossings]:
-    """Among all splits. The groups are the dataset's own, joined with those that its names and columns suggest."""
-    dataset, rows = replace(dataset, compared=None), np.concatenate(list(assignment.rows.values()))
+    """Before and after the assignment, among all splits.
+
+    The groups are the dataset's own, joined with those that its names and columns suggest.
+    """
+    dataset = replace(dataset, compared=None)
+    groupings = []
     if len(dataset) > ALIGNED_UP_TO and options.ssim is None and not always_align:
-        options, suggested = CopyOptions(device=options.device, ssim=1), []
+        options = CopyOptions(device=options.device, ssim=1)
     else:
-        suggested = [each.groups for each in suggestions_for(dataset, measurements)]
-    groupings = [*suggested, *([] if dataset.groups is None else [dataset.groups])]
+        groupings += [each.groups for each in suggestions_for(dataset, measurements)]
+    if dataset.groups is not None:
+        groupings.append(dataset.groups)
     groups = joined_groups(*groupings) if groupings else None
 
-    def count(split: Dataset, measured: Measurements, own: np.ndarray) -> Crossings:
+    def count(state: Dataset, measured: Measurements, source_rows: np.ndarray) -> Crossings:
         return {
-            "leaks": leaked_images(split, measured, options),
+            "leaks": leaked_images(state, measured, options),
             "exact_only": options.ssim == 1,
-            "shared_groups": None if groups is None else in_two_splits(groups[own], split.splits),
+            "shared_groups": None if groups is None else in_two_splits(groups[source_rows], state.splits),
         }
 
+    rows = np.concatenate(list(assignment.rows.values()))
     before = count(dataset, measurements, np.arange(len(dataset)))
     return before, count(assignment.applied(dataset), measurements.take(rows), rows)

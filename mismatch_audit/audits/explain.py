@@ -63,7 +63,7 @@ def audit_explain(options: ExplainOptions) -> Result[ExplainEntry, NoSummary]:
 def explain_entry(
     judged: Sequence[Judged], measurements: Measurements, options: VerdictOptions
 ) -> ExplainEntry:
-    """That of the main pair, with the other pairs' under `others`."""
+    """The entry of the main pair, with the other pairs' under `others`."""
     entries: list[ExplainEntry] = [
         {**verdict_keys(each), **_explain(each, measurements, options, measurements.device)}
         for each in judged
@@ -96,10 +96,8 @@ def _explain(
     say(f"Comparing the properties and classes of {pair.query} and {pair.reference}.")
     pool, rng = selection.pool, np.random.default_rng([options.seed, 2])
     rows = judged.draw.tested[selection.positions]
-    properties, features = (
-        measurements.properties(rows),
-        torch.as_tensor(measurements.features(rows), device=device),
-    )
+    properties = measurements.properties(rows)
+    features = torch.as_tensor(measurements.features(rows), device=device)
     differ = "images" in judged.verdict.reasons
     level = options.alpha if differ else 0
     with without_tf32():
@@ -113,14 +111,13 @@ def _explain(
             found["classes"] = _classes(names, distances, by_class, pool, level)
         del contrasts
         guessed = discriminate(features, properties, pool, rng)
-        found["auc"], found["coverage"] = (
-            guessed.auc,
-            _coverage_keys(coverage(features, pool, options.alpha, rng)),
-        )
+        found["auc"] = guessed.auc
+        found["coverage"] = _coverage_keys(coverage(features, pool, options.alpha, rng))
     found["distance"] = _distance(features.cpu().numpy(), pool, rng, device, differ)
     if differ:
         order = np.argsort(guessed.scores, kind="stable")
-        test, train = rows[order[pool.in_test[order]][::-1]], rows[order[~pool.in_test[order]]]
+        ranked, in_test = rows[order], pool.in_test[order]  # from train-like to test-like
+        train, test = ranked[~in_test], ranked[in_test][::-1]
         found["most_test_like"] = shown_images(pair.dataset, measurements, test[:GALLERY_IMAGES])
         found["most_train_like"] = shown_images(pair.dataset, measurements, train[:GALLERY_IMAGES])
     return found

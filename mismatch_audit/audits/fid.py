@@ -72,7 +72,8 @@ def _opened(given: Any, options: FidOptions, source: FeatureSource) -> tuple[lis
 def split_indices(draws: Sequence[Draw]) -> Arrays:
     """(splits, size) rows, each within its own split. Those of `others[0]` are under `others_0_train` and so on."""
     indices = {}
-    for prefix, draw in zip(["", *(f"others_{k}_" for k in range(len(draws) - 1))], draws, strict=True):
+    for number, draw in enumerate(draws):
+        prefix = f"others_{number - 1}_" if number else ""
         index = draw.pair.dataset.index_in_split
         indices[f"{prefix}train"] = np.array([index[subsets.train] for subsets in draw.subsets])
         indices[f"{prefix}reference"] = np.array([index[subsets.reference] for subsets in draw.subsets])
@@ -81,7 +82,7 @@ def split_indices(draws: Sequence[Draw]) -> Arrays:
 
 
 def fid_entry(judged: Sequence[Judged], measurements: Measurements, is_model: str, seed: int) -> FidEntry:
-    """That of the main pair, with the other pairs' under `others`."""
+    """The entry of the main pair, with the other pairs' under `others`."""
     main, *others = (_pair_entry(each, measurements, is_model, seed, each is judged[0]) for each in judged)
     main["others"] = others
     return main
@@ -98,15 +99,14 @@ def _pair_entry(judged: Judged, measurements: Measurements, is_model: str, seed:
         if metric.in_fid_table
     }
     fid = values.pop("fid")
+    has_ratio = max(fid["within"], default=0) > 1e-9
     entry: FidEntry = {
         **verdict_keys(judged),
         "size": len(draw.subsets[0].test) if draw.subsets else 0,
         "metric": measurements.source.distance_name,
         "fid_within": fid["within"],
         "fid_across": fid["across"],
-        "ratio": fmean(fid["across"]) / fmean(fid["within"])
-        if max(fid["within"], default=0) > 1e-9
-        else None,
+        "ratio": fmean(fid["across"]) / fmean(fid["within"]) if has_ratio else None,
         **scores(choose_model(is_model, draw.pair, extractor), draw, measurements, seed),
         **consequences(judged, measurements, seed),
         "extracted": measurements.extracted if main else 0,

@@ -21,7 +21,7 @@ def frame_of(results: Sequence[Mapping[str, Any]], name: str) -> pd.DataFrame:
             f"This result has no table '{name}'. It has: {listing(sorted(lists), 30) or 'none'}."
         )
     rows = [
-        {key: entry[key] for key in _CONTEXT if isinstance(entry.get(key), str)} | _plain(item)
+        {key: entry[key] for key in _CONTEXT if isinstance(entry.get(key), str)} | _cells(item)
         for entry in entries
         if _is_table(entry.get(name))
         for item in entry[name]
@@ -39,14 +39,14 @@ def _is_table(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, Mapping) for item in value)
 
 
-def _plain(item: Mapping[str, Any]) -> dict[str, Any]:
+def _cells(item: Mapping[str, Any]) -> dict[str, Any]:
     """Without pictures and inner tables. The main pair's `test_` and `train_` keys are named as other pairs' are."""
     roles = {"test": "query", "train": "reference"} if "test_index" in item else {}
     found = {}
     for key, value in item.items():
+        if key in _PICTURES or (value and _is_table(value)):
+            continue
         side, _, rest = key.partition("_")
-        if key not in _PICTURES and not (value and _is_table(value)):
-            found[f"{roles[side]}_{rest}" if side in roles else key] = (
-                _plain(value) if isinstance(value, Mapping) else value
-            )
+        name = f"{roles[side]}_{rest}" if side in roles else key
+        found[name] = _cells(value) if isinstance(value, Mapping) else value
     return found

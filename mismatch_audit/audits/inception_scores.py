@@ -39,9 +39,8 @@ def scores(model: str, draw: Draw, measurements: Measurements, seed: int) -> Sco
     if model == "none" or not draw.subsets:
         return found
     if model in _TRAINED:
-        from mismatch_audit.audits.trained_scores import (
-            trained_logits,
-        )  # it imports torchvision, which takes seconds
+        # It imports torchvision, which takes seconds.
+        from mismatch_audit.audits.trained_scores import trained_logits
 
         logits = trained_logits(model, draw, measurements.source, seed)
     else:
@@ -70,7 +69,7 @@ def _feature_logits(
         train, test = measurements.features(subsets.train), measurements.features(subsets.test)
         if model == "probe" and labels is not None:
             reference = measurements.features(subsets.reference)
-            probe = fit_probe(reference, labels[subsets.reference], classes, source.compute.statistics_device)
+            probe = fit_probe(reference, labels[subsets.reference], classes, measurements.device)
             logits.append((probe.logits(train), probe.logits(test)))
         else:
             weights = np.asarray(source.extractor.class_weights, dtype=np.float32).T

@@ -66,7 +66,8 @@ def audit_leaks(options: LeaksOptions) -> Result[LeaksEntry, NoSummary]:
     search, *others = (search_of(*each, options, with_features=source is not None) for each in opened)
     named: dict[str, Search] = {}
     for number, other in enumerate(others, 1):
-        named[f"{other.dataset.name} {number}" if other.dataset.name in named else other.dataset.name] = other
+        name = other.dataset.name
+        named[f"{name} {number}" if name in named else name] = other
     copies = find_copies(search, named)
     entry = leaks_entry(search, copies)
     if destination is not None:
@@ -106,12 +107,13 @@ def _against(search: Search, other: Search) -> list[Copy]:
         for theirs in searched_splits(other.dataset)
         for copy in search.between(ours, theirs, other)
     ]
+    # Each image keeps its closest match, which sorts last.
     best = {copy.row: copy for copy in sorted(found, key=lambda copy: (copy.exact, copy.similarity))}
     return sorted(best.values(), key=lambda copy: (_side_of(search.dataset, copy.row), copy.row))
 
 
 def leaks_entry(search: Search, copies: Copies | None = None) -> LeaksEntry:
-    """That of the main pair, with the other pairs' under `others`. Copies within splits are all in the main one."""
+    """The main pair's entry, with the other pairs' under `others`. Copies within splits are all in the main one."""
     dataset, copies = search.dataset, copies or find_copies(search, {})
     reference, query = dataset.sides
     main = copies.between.get((reference or "", query or ""), [])
@@ -169,7 +171,7 @@ def _counts(search: Search, reference: str | None, query: str | None, copies: li
 
 
 def _shared_groups(pair: Comparison) -> list[SharedGroup]:
-    """Those with most held-out images first."""
+    """The groups that lie in both splits, those with most held-out images first."""
     if (groups := pair.dataset.grouping) is None:
         return []
     reference, query = (np.bincount(groups.numbers[rows]) for rows in (pair.reference_rows, pair.query_rows))

@@ -34,6 +34,7 @@ OUTPUT_FLAG = Flag(
 )
 _NAME_OR_PATH = "A name from `audit datasets`, or a path."
 _IS_MODELS = ("probe", "inception", "resnet18", "densenet121", "none")
+_NAMES_OF_BARE_RATIOS = {2: ("train", "test"), 3: ("train", "val", "test")}
 
 
 # Options that several commands share.
@@ -283,13 +284,15 @@ class NewSplitOptions(WriteOptions, CopyOptions, TableOptions, DatasetOptions):
         str | Mapping[str, float] | None,
         Flag("Such as train=70,val=15,test=15.", takes=str | None, shown_default="the source's, or 70/15/15"),
     ] = None
-    folds: Annotated[int | None, Flag("Make this many folds, and write their list.", least=2, most=100)] = (
-        None
-    )
+    folds: Annotated[
+        int | None,
+        Flag("Make this many folds, and write their list.", least=2, most=100),
+    ] = None
     hold_out: Annotated[str | None, Flag("Make one fold of each value of this column, such as site.")] = None
-    one_per_group: Annotated[bool, Flag("Keep one image of each group in the splits other than train.")] = (
-        False
-    )
+    one_per_group: Annotated[
+        bool,
+        Flag("Keep one image of each group in the splits other than train."),
+    ] = False
     list_only: Annotated[bool, Flag("Write assignment.csv and no images.", OUTPUT)] = False
     link: Annotated[bool, Flag("Link to the source's files in place of copying them.", OUTPUT)] = False
     verify: Annotated[bool, Flag("Run `audit fid` before and after.")] = False
@@ -304,7 +307,7 @@ class NewSplitOptions(WriteOptions, CopyOptions, TableOptions, DatasetOptions):
             raise AuditError("Every fold is trained on, so --one-per-group does not go with folds.")
         if self.only_a_list and (self.link or self.format):
             raise AuditError("Only a list is written, so leave out --link and --format.")
-        self.shares()
+        self.shares()  # refuses bad --ratios before any work
 
     @property
     def in_folds(self) -> bool:
@@ -315,22 +318,24 @@ class NewSplitOptions(WriteOptions, CopyOptions, TableOptions, DatasetOptions):
         return self.list_only or self.in_folds
 
     def shares(self) -> dict[str, float]:
-        """Those of `ratios`, in any unit. Bare numbers are train, val and test, or train and test."""
+        """The share of each split that `ratios` names, in any unit."""
         if self.ratios is None:
             return {}
-        given = (
-            self.ratios
-            if isinstance(self.ratios, str)
-            else ",".join(f"{k}={v}" for k, v in self.ratios.items())
-        )
+        if isinstance(self.ratios, str):
+            given = self.ratios
+        else:
+            given = ",".join(f"{name}={share}" for name, share in self.ratios.items())
         cells = [cell.rpartition("=") for cell in re.split("[,/:]", given)]
-        usual = {2: ("train", "test"), 3: ("train", "val", "test")}.get(len(cells), ("",) * len(cells))
+        defaults = _NAMES_OF_BARE_RATIOS.get(len(cells), ("",) * len(cells))
         with suppress(ValueError):
-            names = [usual_name(name) or default for (name, _, _), default in zip(cells, usual, strict=True)]
-            shares = dict(zip(names, (float(value.strip(" %")) for _, _, value in cells), strict=True))
-            distinct = len({class_key(name) for name in names if name == safe_name(name)}) == len(cells)
-            if distinct and 2 <= len(cells) <= 100 and all(0 < share < math.inf for share in shares.values()):
-                return shares
+            names = [
+                usual_name(name) or default for (name, _, _), default in zip(cells, defaults, strict=True)
+            ]
+            shares = [float(share.strip(" %")) for _, _, share in cells]
+            safe = all(name == safe_name(name) for name in names)
+            distinct = len(set(map(class_key, names))) == len(names)
+            if safe and distinct and 2 <= len(names) <= 100 and all(0 < share < math.inf for share in shares):
+                return dict(zip(names, shares, strict=True))
         raise AuditError(
             f"--ratios takes two or more names with shares over 0, such as train=70,val=15,test=15; not {given}."
         )
@@ -364,9 +369,10 @@ class BpdOptions(AlphaOption, VariantOptions):
         int | None,
         Flag("Also give the VAEs' importance-weighted bound, with this many draws.", least=1, most=100_000),
     ] = None
-    size: Annotated[int | None, Flag("Images scored in each split.", least=1, shown_default="by preset")] = (
-        None
-    )
+    size: Annotated[
+        int | None,
+        Flag("Images scored in each split.", least=1, shown_default="by preset"),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -430,12 +436,11 @@ class GapsOptions(AlphaOption, TrainingOptions, ReadOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range("--alpha", self.alpha, 0.001, 0.5)
+        given = [self.source is not None, self.target is not None]
         if self.from_table is None:
-            if self.source is None or self.target is None:
+            if not all(given):
                 raise AuditError("Give --source and --target, or --from-table FILE.csv.")
-        elif (
-            self.source is not None or self.target is not None or self.also_test or self.model or self.dry_run
-        ):
+        elif any(given) or self.also_test or self.model or self.dry_run:
             raise AuditError("--from-table trains nothing. Give either it, or --source and --target.")
 
 

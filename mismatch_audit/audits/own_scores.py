@@ -30,15 +30,18 @@ class OwnScores:
 
 def own_scores(pair: Comparison, options: BpdOptions, taken: Sequence[str]) -> list[OwnScores]:
     """`taken` are the names of the other models."""
+    if options.scores is None:
+        return []
     given = options.scores if isinstance(options.scores, list | tuple) else [options.scores]
     found: list[OwnScores] = []
-    for each in given if options.scores is not None else []:
+    for each in given:
         name = Path(each).stem if isinstance(each, str | os.PathLike) else getattr(each, "__name__", "scores")
         if name in (*taken, *(other.name for other in found)):
             name = f"{name} {len(found) + 1}"
-        found.append(
-            OwnScores(name, None, each) if callable(each) else OwnScores(name, _values(each, pair, options))
-        )
+        if callable(each):
+            found.append(OwnScores(name, None, each))
+        else:
+            found.append(OwnScores(name, _values(each, pair, options)))
     return found
 
 
@@ -47,11 +50,11 @@ def _values(given: Any, pair: Comparison, options: BpdOptions) -> np.ndarray:
     name = Path(given).expanduser() if is_path else Path("the scores")
     if is_path and name.suffix.lower() != ".npy":
         listed = read_per_image(name, pair.dataset, (pair.reference, pair.query), options.encoding)
-        named = [key for key in _HEADINGS[options.unit] if key in listed.others]
-        if options.value is None and len(named or listed.others) != 1:
+        candidates = [key for key in _HEADINGS[options.unit] if key in listed.others] or listed.others
+        if options.value is None and len(candidates) != 1:
             there = listing(listed.sheet.headings[key] for key in listed.others) or "none"
             raise AuditError(f"Which column of {name} holds the scores? Pass --value; it has: {there}.")
-        values[listed.rows] = listed.numbers(listed.column(options.value or (named or listed.others)[0]))
+        values[listed.rows] = listed.numbers(listed.column(options.value or candidates[0]))
     else:
         with reading(name, "Give one number an image"):
             array = np.asarray(np.load(name, allow_pickle=False) if is_path else given, float).squeeze()
@@ -67,7 +70,7 @@ def _values(given: Any, pair: Comparison, options: BpdOptions) -> np.ndarray:
     return values
 
 
-def called(scores: OwnScores, images: Iterator[tuple[int, np.ndarray]], count: int) -> np.ndarray:
+def call_in_batches(scores: OwnScores, images: Iterator[tuple[int, np.ndarray]], count: int) -> np.ndarray:
     """The function's value for each place. It gets uint8 NHWC batches, each of one size."""
     assert scores.function is not None
     values = np.empty(count)

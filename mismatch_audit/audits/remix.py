@@ -63,9 +63,8 @@ def remix(options: RemixOptions) -> Result[RemixEntry, NoSummary]:
     entry["crossings_before"], entry["crossings"] = crossings(original, measurements, assignment, options)
     made = provenance(options)
     if options.verify:
-        (entry["before"], entry["after"]), hashes = _verify(
-            before, _remixed(pair, measurements, assignment, options), options
-        )
+        after = _remixed(pair, measurements, assignment, options)
+        (entry["before"], entry["after"]), hashes = _verify(before, after, options)
         made = feature_provenance(options, source, hashes)
     indices = {"train": assignment.rows[pair.reference], "test": assignment.rows[pair.query]}
     return Result("remix", made, [entry], {}, {"indices": indices})
@@ -80,18 +79,15 @@ def _pair_to_remix(dataset: Dataset) -> Comparison:
             f"A remix would move images from one {dataset.split_by} to another, and make that column false.\n"
             "Leave out --split-by, or name a column that holds train and test."
         )
-    if (
-        dataset.split_by
-        and len(dataset.origin.parts) > 1
-        and set(dataset.origin.parts) != set(dataset.split_names)
-    ):
+    stored_splits = set(dataset.origin.parts)
+    if dataset.split_by and len(stored_splits) > 1 and stored_splits != set(dataset.split_names):
         raise AuditError(
             f"{dataset.name} is stored in other splits than --split-by gives. Leave out --split-by."
         )
-    return replace(pair, dataset=_only(pair))
+    return replace(pair, dataset=_comparing_only(pair))
 
 
-def _only(pair: Comparison) -> Dataset:
+def _comparing_only(pair: Comparison) -> Dataset:
     return replace(pair.dataset, compared=(pair.reference, pair.query))
 
 
@@ -105,11 +101,12 @@ def _destination(dataset: Dataset, options: RemixOptions) -> Destination | None:
 
 
 def _with_copies_as_groups(pair: Comparison, search: Search) -> Comparison:
-    """A group that also has images in another split keeps them."""
+    """The pair, with its copies joined into groups. A group that also has images in a third split keeps them."""
     dataset, joined = pair.dataset, search.groups()
     if len(np.unique(joined)) == len(joined):
         return pair
     given = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
+    # Groups outside the pair take numbers beyond the joined ones.
     renumbered = joined.max() + 1 + np.arange(given.max() + 1)
     renumbered[given[pair.rows]] = joined
     grouping = numbered_groups(renumbered[given].astype(str), "copies")
@@ -178,7 +175,7 @@ def _remixed(
     reading = reading_only(options, groups=options.groups if column else None, skip_unreadable=False)
     reading = replace(reading, split_by=options.split_by, compare=options.compare)
     written, remeasured = open_dataset(Path(options.output), reading, measurements.source)
-    return replace(_only(main_comparison(written)), name=str(options.output)), remeasured
+    return replace(_comparing_only(main_comparison(written)), name=str(options.output)), remeasured
 
 
 def _verify(

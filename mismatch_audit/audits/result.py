@@ -59,9 +59,8 @@ class Result(Generic[Entry, Summary]):
 
         from mismatch_audit.audits.frames import frame_of
 
-        return (
-            pd.json_normalize(plain(self.results)) if table is None else frame_of(plain(self.results), table)
-        )
+        results = plain(self.results)
+        return pd.json_normalize(results) if table is None else frame_of(results, table)
 
     def save(self, folder: str | Path) -> None:
         """Write what `-o` does: the page, result.json, tables and figures."""
@@ -131,7 +130,9 @@ def data_hash(parts: Iterable[bytes | np.ndarray | None]) -> str:
 
 def thumbnail(image: np.ndarray, shape: tuple[int, int] | None = None) -> str:
     """A uint8 HWC image as base64 PNG, shrunk to fit THUMBNAIL_SIDE. `shape` is its true one, if it was squeezed."""
-    image, sides = np.repeat(image, 3 // image.shape[2], axis=2), shape or image.shape[:2]
+    if image.shape[2] == 1:
+        image = np.repeat(image, 3, axis=2)
+    sides = shape or image.shape[:2]
     scale = min(1.0, THUMBNAIL_SIDE / max(sides))
     height, width = (max(1, round(side * scale)) for side in sides)
     return base64.b64encode(encode_png(resize(image, height, width))).decode()

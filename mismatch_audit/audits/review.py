@@ -19,14 +19,20 @@ def review_keys(search: Search, leaks: Sequence[Found], duplicates: Sequence[Fou
     """Leaks come before duplicates. Within each list, the least alike come first, since those may be false."""
     keys: list[ReviewedPair] = []
     for lists, most in ((leaks, MOST_PAIRS), (duplicates, MOST_PAIRS // 5)):
-        room, waiting = min(most, MOST_PAIRS - len(keys)), sorted(lists, key=lambda each: len(each[0]))
-        chosen = {}
-        for place, each in enumerate(waiting):  # a short list leaves its room to the longer ones
-            chosen[id(each)] = _some(each[0], room // (len(waiting) - place))
-            room -= len(chosen[id(each)])
-        for each in lists:
-            keys += _pairs(chosen[id(each)], search, each[1])
+        chosen = _share_out([copies for copies, _ in lists], min(most, MOST_PAIRS - len(keys)))
+        for copies, (_, other) in zip(chosen, lists, strict=True):
+            keys += _pairs(copies, search, other)
     return keys
+
+
+def _share_out(lists: Sequence[Sequence[Copy]], room: int) -> list[list[Copy]]:
+    """Some of each list, and at most `room` in all. A short list leaves its room to the longer ones."""
+    chosen: list[list[Copy]] = [[] for _ in lists]
+    shortest_first = sorted(range(len(lists)), key=lambda k: len(lists[k]))
+    for done, k in enumerate(shortest_first):
+        chosen[k] = _some(lists[k], room // (len(lists) - done))
+        room -= len(chosen[k])
+    return chosen
 
 
 def _some(copies: Sequence[Copy], count: int) -> list[Copy]:

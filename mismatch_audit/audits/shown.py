@@ -24,6 +24,7 @@ def _thumbnails(measurements: Measurements, rows: np.ndarray) -> list[str]:
 
 
 def _larger(measurements: Measurements, rows: np.ndarray) -> list[str | None]:
+    """Each image as base64 JPEG, or None if it is no larger than its thumbnail."""
     return [
         base64.b64encode(jpeg.tobytes()).decode() or None for jpeg in measurements.thumbnails(rows, "picture")
     ]

@@ -27,7 +27,9 @@ def audit_simulate(options: SimulateOptions) -> Result[SimulateEntry, SimulateSu
     shift = gaussian.GaussianShift(dim, classes, options.alpha_hard, options.alpha_diff, sigma)
     rng = np.random.default_rng(options.seed)
     sizes = np.unique(np.rint(SHARES * dim).astype(int))
-    samples = classes * max(10, 2_000_000 // max(10, classes) // classes)
+    # Fewer with many classes, since each sample is scored for each class.
+    total = 2_000_000 // max(10, classes)
+    samples = classes * max(10, total // classes)
     simulated = _with_gaps(gaussian.simulate(gaussian.draw_means(shift, rng), sigma, sizes, samples, rng))
     limit = _with_gaps(gaussian.closed_form(shift, np.sqrt(sizes / dim) / sigma))
     entries: list[SimulateEntry] = [

@@ -44,6 +44,8 @@ from mismatch_audit.runtime.progress import say
 from mismatch_audit.stats.balance import FEWEST_GROUPS
 
 _GROUPS_SHOWN = 5
+_LEAST_TURN = 3  # degrees, over which a copy counts as turned
+_ROBOFLOW_SOURCE = re.compile(r"([^/]+)\.rf\.")  # it names each version SOURCE.rf.HASH.jpg
 
 
 @takes(NewSplitOptions)
@@ -68,7 +70,8 @@ def split(options: NewSplitOptions) -> Result[SplitEntry, NoSummary]:
     assignment = assign(dataset, request, groups, options.seed)
     if options.one_per_group:
         assignment = one_per_group(dataset, assignment, request, groups, options.seed)
-    grouped = with_groups(dataset, groups, "copies and groups") if groups.max() + 1 < len(groups) else dataset
+    any_joined = groups.max() + 1 < len(groups)
+    grouped = with_groups(dataset, groups, "copies and groups") if any_joined else dataset
     record = _record(search, request, assignment, groups, destination, options)
     if destination is not None:
         write_dataset(grouped, assignment, destination, plain(record))
@@ -88,13 +91,10 @@ def split(options: NewSplitOptions) -> Result[SplitEntry, NoSummary]:
     if options.verify:
         hashes: dict[str, str] = {}
         entry["verdict_before"] = _verdict(dataset, measurements, options, hashes)
-        drawn = Assignment(
-            {name: rows for name, rows in assignment.rows.items() if name not in request.carried}
-        )
+        drawn = Assignment(_without_carried(assignment, request))
         after = replace(drawn.applied(grouped), name=output or "split", notes=(), split_by=None)
-        entry["verdict_after"] = _verdict(
-            after, measurements.take(np.concatenate(list(drawn.rows.values()))), options, hashes
-        )
+        measured = measurements.take(np.concatenate(list(drawn.rows.values())))
+        entry["verdict_after"] = _verdict(after, measured, options, hashes)
         if entry["verdict_after"] is None:
             entry["no_verdict"] = entry["no_verdict"] or "its splits have too few images or groups"
         made = feature_provenance(options, source, hashes)
@@ -119,6 +119,10 @@ def _destination(dataset: Dataset, options: NewSplitOptions) -> Destination | No
     return replace(planned, list_column="fold" if options.in_folds else "split")
 
 
+def _without_carried(assignment: Assignment, request: Request) -> dict[str, np.ndarray]:
+    return {name: rows for name, rows in assignment.rows.items() if name not in request.carried}
+
+
 def _record(
     search: Search,
     request: Request,
@@ -128,13 +132,10 @@ def _record(
     options: NewSplitOptions,
 ) -> SplitManifest:
     dataset, measurements = search.dataset, search.measurements
-    drawn = {name: rows for name, rows in assignment.rows.items() if name not in request.carried}
-    pooled = {name: rows for name, rows in unchanged(dataset).rows.items() if name not in request.carried}
+    drawn, pooled = _without_carried(assignment, request), _without_carried(unchanged(dataset), request)
     before, after = crossings(dataset, measurements, assignment, options, always_align=True)
     sizes = np.bincount(groups[request.rows])
-    folds = np.full(len(dataset), -1)
-    for place, name in enumerate(request.shares):
-        folds[assignment.rows.get(name, [])] = place
+    smallest_split = min(request.shares.values()) * len(request.rows)
     return {
         **manifest(dataset, measurements, assignment, destination),
         "seed": options.seed,
@@ -151,10 +152,9 @@ def _record(
         "carried": request.carried,
         "n_groups": int(np.count_nonzero(sizes)),
         "largest_groups": _largest_groups(dataset, drawn, groups),
-        "forced": request.sites is None
-        and bool(sizes.max() > max(1, min(request.shares.values()) * len(request.rows))),
+        "forced": request.sites is None and bool(sizes.max() > max(1, smallest_split)),
         "missing_classes": _missing_classes(dataset, drawn),
-        "moved_from_site": 0 if request.sites is None else int((folds[request.rows] != request.sites).sum()),
+        "moved_from_site": _moved_from_site(dataset, request, assignment),
         "several_versions": 0 if options.in_folds else _several_versions(search, list(drawn.values())[1:]),
         "dropped": len(dataset) - sum(map(len, assignment.rows.values())),
         "suggested_groups": suggested_keys(
@@ -172,14 +172,22 @@ def _record(
 
 
 def _absolute(source: object) -> str | None:
-    """A path from anywhere, a dataset's name as it is, and None for objects in memory."""
+    """A path made absolute, a dataset's name as it is, and None for objects in memory."""
     if not isinstance(source, str | os.PathLike):
         return None
-    return (
-        source
-        if isinstance(source, str) and source.lower() in NAMED
-        else str(Path(source).expanduser().absolute())
-    )
+    if isinstance(source, str) and source.lower() in NAMED:
+        return source
+    return str(Path(source).expanduser().absolute())
+
+
+def _moved_from_site(dataset: Dataset, request: Request, assignment: Assignment) -> int:
+    """How many images `--hold-out` put in another fold than their site's, with the rest of their group."""
+    if request.sites is None:
+        return 0
+    folds = np.full(len(dataset), -1)
+    for place, name in enumerate(request.shares):
+        folds[assignment.rows.get(name, [])] = place
+    return int((folds[request.rows] != request.sites).sum())
 
 
 def _largest_groups(dataset: Dataset, drawn: dict[str, np.ndarray], groups: np.ndarray) -> list[LargeGroup]:
@@ -195,9 +203,8 @@ def _largest_groups(dataset: Dataset, drawn: dict[str, np.ndarray], groups: np.n
                     "split": name,
                 }
             )
-    return sorted((each for each in found if each["images"] > 1), key=lambda each: -each["images"])[
-        :_GROUPS_SHOWN
-    ]
+    joined = [each for each in found if each["images"] > 1]
+    return sorted(joined, key=lambda each: -each["images"])[:_GROUPS_SHOWN]
 
 
 def _missing_classes(dataset: Dataset, drawn: dict[str, np.ndarray]) -> dict[str, list[str]]:
@@ -212,21 +219,17 @@ def _missing_classes(dataset: Dataset, drawn: dict[str, np.ndarray]) -> dict[str
 
 def _several_versions(search: Search, held_out: list[np.ndarray]) -> int:
     """Held-out images beyond the first of their source photo: by Roboflow's names, or as flipped or turned copies."""
-    dataset, count = search.dataset, 0
-    augmented = np.zeros(len(dataset), bool)
-    if isinstance(search, AlignedSearch):
-        pairs = search.links.pairs
-        changed = pairs[pairs["mirror"] | (np.abs(pairs["turn"]) > 3)]
-        augmented = np.isin(search.links.numbers[0], [changed["a"], changed["b"]])
+    aligned = search if isinstance(search, AlignedSearch) else None
+    augmented = np.zeros(len(search.dataset), bool)
+    if aligned is not None:
+        pairs = aligned.links.pairs
+        changed = pairs[pairs["mirror"] | (np.abs(pairs["turn"]) > _LEAST_TURN)]
+        augmented = np.isin(aligned.links.numbers[0], [changed["a"], changed["b"]])
+    count = 0
     for rows in held_out:
-        sources = [
-            match[1]
-            for name in dataset.images.take(rows).names()
-            if (match := re.search(r"([^/]+)\.rf\.", name))
-        ]
-        clusters = (
-            search.clusters[rows[augmented[rows]]].tolist() if isinstance(search, AlignedSearch) else []
-        )
+        names = search.dataset.images.take(rows).names()
+        sources = [match[1] for name in names if (match := _ROBOFLOW_SOURCE.search(name))]
+        clusters = [] if aligned is None else aligned.clusters[rows[augmented[rows]]].tolist()
         count += max(len(each) - len(set(each)) for each in (sources, clusters))
     return count
 
@@ -234,7 +237,7 @@ def _several_versions(search: Search, held_out: list[np.ndarray]) -> int:
 def _verdict(
     dataset: Dataset, measurements: Measurements, options: NewSplitOptions, hashes: dict[str, str]
 ) -> FidEntry | None:
-    """None if it has one split, or too few images."""
+    """None if it has one split, or too few images. The hashes of the drawn images are added to `hashes`."""
     try:
         draws = draw_all(dataset, options, options.splits)
     except AuditError as error:

@@ -29,14 +29,10 @@ class Request:
 
 
 def request_of(dataset: Dataset, options: NewSplitOptions) -> Request:
-    described = {
-        split: dataset.view(dataset.rows_of(split)).labels is not None
-        or dataset.annotations_of(dataset.rows_of(split)) is not None
-        or _has_masks(dataset, split)
-        for split in dataset.split_sizes
-    }
-    pooled = [split for split, labelled in described.items() if labelled or not any(described.values())]
-    carried, rows = [split for split in described if split not in pooled], np.sort(dataset.rows_of(*pooled))
+    labelled = [split for split in dataset.split_sizes if _is_labelled(dataset, split)]
+    pooled = labelled or list(dataset.split_sizes)
+    carried = [split for split in dataset.split_sizes if split not in pooled]
+    rows = np.sort(dataset.rows_of(*pooled))
     if options.hold_out is not None:
         by_site = split_by_column(dataset.take(rows), options.hold_out)
         if len(by_site.split_names) < 2:
@@ -62,13 +58,18 @@ def request_of(dataset: Dataset, options: NewSplitOptions) -> Request:
     )
 
 
-def _has_masks(dataset: Dataset, split: str) -> bool:
+def _is_labelled(dataset: Dataset, split: str) -> bool:
+    """With classes, annotations or masks."""
+    rows = dataset.rows_of(split)
+    has_classes = dataset.view(rows).labels is not None
+    return has_classes or dataset.annotations_of(rows) is not None or _has_masks(dataset, rows)
+
+
+def _has_masks(dataset: Dataset, rows: np.ndarray) -> bool:
     stock = dataset.origin.inventory
     if stock is None or not stock.masks:
         return False
-    parts = [
-        list(dataset.origin.parts)[number] for number in np.unique(dataset.locate(dataset.rows_of(split))[0])
-    ]
+    parts = [list(dataset.origin.parts)[number] for number in np.unique(dataset.locate(rows)[0])]
     return any(
         path in stock.masks
         for part in parts
@@ -89,6 +90,16 @@ def class_content(dataset: Dataset, rows: np.ndarray) -> tuple[scipy.sparse.csr_
     return counts.sign(), names
 
 
+def _to_balance(dataset: Dataset, rows: np.ndarray) -> scipy.sparse.csr_array:
+    """The `class_content`, and beside it, if there are boxes, each image's number of boxes of each class."""
+    content, annotations = class_content(dataset, rows)[0], dataset.annotations_of(rows)
+    if annotations is None or annotations.boxes is None:
+        return content
+    cells = (annotations.images, annotations.labels)
+    boxes = scipy.sparse.coo_array((np.ones(len(annotations.images)), cells), content.shape)
+    return scipy.sparse.hstack([content, boxes], "csr")
+
+
 def assign(dataset: Dataset, request: Request, groups: np.ndarray, seed: int) -> Assignment:
     """`groups` is by row of the dataset. Rows keep their order."""
     units = codes(groups[request.rows])
@@ -99,24 +110,15 @@ def assign(dataset: Dataset, request: Request, groups: np.ndarray, seed: int) ->
             f"too few for {listing(request.shares)}.\n"
             "Ask for fewer splits, or pass finer --groups, or --ssim 1 to join exact copies only."
         )
-    members = scipy.sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
+    ones, places = np.ones(len(units)), np.arange(len(units))
+    members = scipy.sparse.csr_array((ones, (units, places)))  # (groups, pooled rows)
     if request.sites is not None:  # a group that spans sites goes to that of most of its images
-        by_site = members @ scipy.sparse.csr_array(
-            (np.ones(len(units)), (np.arange(len(units)), request.sites))
-        )
+        by_site = members @ scipy.sparse.csr_array((ones, (places, request.sites)))
         split = np.asarray(by_site.argmax(axis=1)).ravel()
     else:
-        content = class_content(dataset, request.rows)[0]
-        if (
-            annotations := dataset.annotations_of(request.rows)
-        ) is not None and annotations.boxes is not None:
-            cells = (annotations.images, annotations.labels)  # the number of boxes counts too
-            content = scipy.sparse.hstack(
-                [content, scipy.sparse.coo_array((np.ones(len(cells[0])), cells), content.shape)], "csr"
-            )
-        split = draw_split(
-            sizes, members @ content, np.array(list(request.shares.values())), np.random.default_rng(seed)
-        )
+        content = members @ _to_balance(dataset, request.rows)
+        shares = np.array(list(request.shares.values()))
+        split = draw_split(sizes, content, shares, np.random.default_rng(seed))
     drawn = {name: request.rows[split[units] == place] for place, name in enumerate(request.shares)}
     return Assignment(
         {name: rows for name, rows in drawn.items() if len(rows)}

@@ -57,6 +57,7 @@ def torch_dataset(options: TorchDatasetOptions) -> TorchDataset:
 
 
 def _left_out(dataset: Dataset) -> list[str]:
+    """Warnings of what the files hold and the items do not."""
     found = []
     if dataset.is_annotated:
         found.append(
@@ -68,10 +69,10 @@ def _left_out(dataset: Dataset) -> list[str]:
 
 
 def _for_random_access(dataset: Dataset, rows: np.ndarray) -> ImageSet:
+    """The rows' images. Those of a table are read into memory, and all others stay in their files."""
     parts = list(dataset.origin.parts.values())
-    tables = [
-        parts[number] for number in np.unique(dataset.locate(rows)[0]) if parts[number].format in _TABLES
-    ]
+    holding = [parts[number] for number in np.unique(dataset.locate(rows)[0])]
+    tables = [part for part in holding if part.format in _TABLES]
     if not tables:
         return dataset.images.take(rows)
     if sum(file.stat().st_size for part in tables for file in part.files) > MAX_ARRAY_BYTES:

@@ -43,12 +43,12 @@ def trained_logits(model: str, draw: Draw, source: FeatureSource, seed: int) -> 
         faster="--is-model probe",
     )
 
+    def images_of(rows: np.ndarray) -> np.ndarray:
+        return images[np.searchsorted(decoded, rows)]
+
     def job(subsets: Subsets) -> _Training:
         seen = pair.reference_rows[~np.isin(groups[pair.reference_rows], groups[subsets.train])]
-        train, *scored = (
-            images[np.searchsorted(decoded, rows)] for rows in (seen, subsets.train, subsets.test)
-        )
-        predict = {"train": scored[0], "test": scored[1]}
-        return _Training(model, Labelled(train, labels[seen]), len(pair.class_names), predict, run)
+        predict = {"train": images_of(subsets.train), "test": images_of(subsets.test)}
+        return _Training(model, Labelled(images_of(seen), labels[seen]), len(pair.class_names), predict, run)
 
     return source.cluster.map(_train, map(job, draw.subsets))

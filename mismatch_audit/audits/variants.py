@@ -11,8 +11,8 @@ from mismatch_audit.audits.crossings import crossings
 from mismatch_audit.audits.opening import contents, open_dataset, pair_keys
 from mismatch_audit.audits.options import CopyOptions, VariantOptions
 from mismatch_audit.audits.result import data_hash
-from mismatch_audit.audits.results import training
 from mismatch_audit.audits.results.remix import Crossings
+from mismatch_audit.audits.results.training import VariantKeys, VariantSummary
 from mismatch_audit.data.assign import Assignment, draw_remix
 from mismatch_audit.data.comparison import Comparison, main_comparison
 from mismatch_audit.data.pixels import Pixels, in_memory, streamed
@@ -29,7 +29,7 @@ Outcome = TypeVar("Outcome")
 
 @dataclass(frozen=True)
 class Variant:
-    """Rows of the dataset."""
+    """The train and test rows of the dataset, as they are or remixed."""
 
     name: str
     train: np.ndarray
@@ -65,17 +65,17 @@ class Variants:
         ]
         return {pair.dataset.name: data_hash([self.pixels.content, *columns])}
 
-    def keys(self, model: str, variant: Variant) -> training.Variant:
+    def keys(self, model: str, variant: Variant) -> VariantKeys:
         return {"model": model, "variant": variant.name, **contents(self.pair.dataset)}
 
-    def summary(self) -> training.VariantSummary:
+    def summary(self) -> VariantSummary:
         dataset, used = self.pair.dataset, (self.pair.reference, self.pair.query)
         keys = pair_keys(dataset, *used)
         if unused := [split for split in dataset.split_sizes if split not in used]:
             keys["notes"].append(
                 f"This compares {used[1]} with {used[0]}, and leaves out {listing(unused)}: see --compare."
             )
-        summary: training.VariantSummary = {
+        summary: VariantSummary = {
             **keys,
             "shape": self.pixels.shape,
             "grouped": dataset.groups is not None,
@@ -108,20 +108,22 @@ def pixels_of(
 
 
 def variants_of(pair: Comparison, options: VariantOptions, pixels: Pixels, *, remix: bool) -> Variants:
-    each = [Variant("original", pair.reference_rows, pair.query_rows)]
-    crossed = None
-    if remix:
-        remixed = draw_remix(pair, options.seed).rows
-        each.append(Variant("remix", remixed[pair.reference], remixed[pair.query]))
-        # Only these two splits are trained and scored on.
-        two = Assignment({"train": pair.reference_rows, "test": pair.query_rows}).applied(
-            replace(pair.dataset, compared=None)
-        )
-        places = np.empty(len(pair.dataset), np.int64)
-        places[pair.rows] = np.arange(len(two))
-        redrawn = Assignment({"train": places[each[1].train], "test": places[each[1].test]})
-        crossed = crossings(two, Measurements(two.images), redrawn, CopyOptions(device=options.device))
-    return Variants(pair, each, crossed, pixels)
+    original = Variant("original", pair.reference_rows, pair.query_rows)
+    if not remix:
+        return Variants(pair, [original], None, pixels)
+    drawn = draw_remix(pair, options.seed).rows
+    remixed = Variant("remix", drawn[pair.reference], drawn[pair.query])
+    return Variants(pair, [original, remixed], _pair_crossings(pair, remixed, options.device), pixels)
+
+
+def _pair_crossings(pair: Comparison, remixed: Variant, device: str) -> tuple[Crossings, Crossings]:
+    """Between these two splits alone, since no other is trained or scored on."""
+    original = Assignment({"train": pair.reference_rows, "test": pair.query_rows})
+    two_splits = original.applied(replace(pair.dataset, compared=None))
+    places = np.empty(len(pair.dataset), np.int64)
+    places[pair.rows] = np.arange(len(two_splits))
+    redrawn = Assignment({"train": places[remixed.train], "test": places[remixed.test]})
+    return crossings(two_splits, Measurements(two_splits.images), redrawn, CopyOptions(device=device))
 
 
 def model_names(model: str | Sequence[str]) -> list[str]:

@@ -105,9 +105,7 @@ def _refuse(message: str) -> int:
 
 
 def main() -> None:
-    for stream in (
-        sys.stdout,
-        sys.stderr,
-    ):  # redirected on Windows, they would be cp1252, which lacks most letters
+    # Redirected on Windows, they would be cp1252, which lacks most letters.
+    for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))

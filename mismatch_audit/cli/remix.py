@@ -4,11 +4,7 @@ from mismatch_audit.audits.options import RemixOptions
 from mismatch_audit.cli.options import JsonOption, SourceArgument, named_once
 
 
-def command(
-    options: RemixOptions,
-    shown: JsonOption,
-    source: SourceArgument = None,
-) -> None:
+def command(options: RemixOptions, shown: JsonOption, source: SourceArgument = None) -> None:
     """Repair a split: pool train and test, and draw them again with the same class counts.
 
     Example: `audit remix svhn -o svhn_remix/`

@@ -46,7 +46,8 @@ def test_the_projected_simulation_equals_sampling_whole_points():
 )
 def test_each_coefficient_controls_its_own_gap(audit, option, absent):
     results = audit("simulate", "--classes", 2, option, 1, "--json").json["results"]
-    assert all(abs(entry[absent]) < 0.3 and entry["closed_form"][absent] == 0 for entry in results)
+    assert all(abs(entry[absent]) < 0.3 for entry in results)
+    assert all(entry["closed_form"][absent] == 0 for entry in results)
     assert results[0]["accuracy_gap"] > 0.5
 
 

@@ -47,7 +47,7 @@ def analyse(
         ],
         "intervals_cover": covers,
     }
-    findings["conclusion"] = conclusion(findings, len(models))
+    findings["conclusion"] = _conclusion(findings, len(models))
     return [_entry(model, k, {**cells, **gaps}, also, alpha) for k, model in enumerate(models)], findings
 
 
@@ -55,7 +55,7 @@ def _entry(model: str, column: int, figures: Cells, also: Cells, alpha: float) -
     def value(name: str) -> float | None:
         return figures[name][0, column] if name in figures else None
 
-    def reach(name: str) -> Interval:
+    def interval_of(name: str) -> Interval:
         return interval(figures[name][:, column], alpha) if name in figures else None
 
     return {
@@ -67,11 +67,11 @@ def _entry(model: str, column: int, figures: Cells, also: Cells, alpha: float) -
         "full_to_src": value("full_to_src"),
         "full_to_tgt": value("full_to_tgt"),
         "accuracy_gap": value("accuracy_gap"),
-        "accuracy_gap_ci": reach("accuracy_gap"),
+        "accuracy_gap_ci": interval_of("accuracy_gap"),
         "hardness_gap": value("hardness_gap"),
-        "hardness_gap_ci": reach("hardness_gap"),
+        "hardness_gap_ci": interval_of("hardness_gap"),
         "difference_gap": value("difference_gap"),
-        "difference_gap_ci": reach("difference_gap"),
+        "difference_gap_ci": interval_of("difference_gap"),
         "also_test": {name: values[0, column] for name, values in also.items()},
     }
 
@@ -83,24 +83,24 @@ def _line(x: np.ndarray, y: np.ndarray, alpha: float) -> Line:
     return {"slope": line.slope, "intercept": line.intercept, "slope_ci": line.slope_ci}
 
 
-def conclusion(summary: Findings, models: int) -> str:
+def _conclusion(findings: Findings, models: int) -> str:
     opening = f"Averaged over {models} models" if models > 1 else "For this model"
     accuracy = _phrase(
-        summary["accuracy_gap"],
+        findings["accuracy_gap"],
         above="accuracy falls by {} from the source to the target",
         below="accuracy rises by {} from the source to the target",
         neither="no change in accuracy is found from the source to the target",
     )
-    if summary["hardness_gap"] is None:
+    if findings["hardness_gap"] is None:
         return f"{opening}, {accuracy}. Telling harder from different takes models trained on the target."
     hardness = _phrase(
-        summary["hardness_gap"],
+        findings["hardness_gap"],
         above="harder by {}",
         below="easier by {}",
         neither="not measurably harder or easier",
     )
     difference = _phrase(
-        summary["difference_gap"],
+        findings["difference_gap"],
         above="different by {}, which training on it gains",
         below="served better by the source's training images than by its own, by {}",
         neither="not measurably different",

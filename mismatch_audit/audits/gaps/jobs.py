@@ -53,8 +53,14 @@ def named_models(
                 "A model is a name, or a function of (classes, channels, resolution) that builds a new "
                 f"network each time, not a {type(model).__name__}."
             )
-    names = [m if isinstance(m, str) else getattr(getattr(m, "func", m), "__name__", "model") for m in models]
-    return dict(zip(distinct(names), models, strict=True))
+    return dict(zip(distinct([_name_of(model) for model in models]), models, strict=True))
+
+
+def _name_of(model: str | Factory) -> str:
+    if isinstance(model, str):
+        return model
+    function = getattr(model, "func", model)  # of a functools.partial
+    return getattr(function, "__name__", "model")
 
 
 @dataclass(frozen=True)
@@ -86,9 +92,8 @@ def run_job(job: Job) -> tuple[dict[str, np.ndarray], Compute]:
     model, recipe = study.models[training.model], study.recipe(training.model, job.train.images.shape[1])
     if recipe is None:
         filters = RANDOM_FILTERS[str(model)]
-        return ridge_scores(
-            RidgeJob(training.label, filters, job.train, job.classes, run, job.predict)
-        ), compute
+        ridge = RidgeJob(training.label, filters, job.train, job.classes, run, job.predict)
+        return ridge_scores(ridge), compute
     classifier = ClassifierJob(
         label=training.label,
         model=model,

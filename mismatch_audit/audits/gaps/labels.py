@@ -16,11 +16,11 @@ def label_check(data: Aligned, scores: Mapping[str, np.ndarray]) -> list[LabelCh
     checks: list[LabelCheck] = []
     for role, part in data.test.items():
         # Models that know the test set's own distribution err less for reasons other than the label.
-        cell = next(cell for on in ("full", "src") if (cell := f"{on}_to_{role}") in scores)
-        cell = "tgt_to_tgt" if role == "tgt" and "tgt_to_tgt" in scores else cell
-        votes = scores[cell].reshape(-1, *scores[cell].shape[2:])
-        images = _suspects(part, votes, data.class_names)
-        checks.append({"dataset": part.dataset, "trainings": len(votes), "images": images})
+        trained_on = ("tgt", "full", "src") if role == "tgt" else ("full", "src")
+        cell = next(f"{on}_to_{role}" for on in trained_on if f"{on}_to_{role}" in scores)
+        by_training = scores[cell].reshape(-1, *scores[cell].shape[2:])
+        images = _suspects(part, by_training, data.class_names)
+        checks.append({"dataset": part.dataset, "trainings": len(by_training), "images": images})
     return checks
 
 

@@ -38,8 +38,8 @@ class Plan:
         return [Training(model, *key) for model in self.study.models for key in self.rows]
 
     @property
-    def most_source(self) -> str:
-        """Whose accuracies on different test sets are set against each other, as in the paper's Figure 1."""
+    def tested_everywhere(self) -> str:
+        """The `trained_on` of the models that are scored on every test set, as in the paper's Figure 1."""
         return "full" if self.study.options.full_source else "src"
 
     def rows_used(self, role: str) -> np.ndarray:
@@ -52,9 +52,8 @@ def _role(trained_on: str) -> str:
 
 def run_study(options: GapsOptions) -> Result[GapsEntry, GapsSummary]:
     models = named_models(options.model, options.preset)
-    PRESETS[options.preset].otherwise.overridden(
-        epochs=options.epochs, batch_size=options.batch_size
-    )  # checks them
+    # Building a recipe refuses a bad --epochs or --batch-size before any work.
+    PRESETS[options.preset].otherwise.overridden(epochs=options.epochs, batch_size=options.batch_size)
     cluster = Cluster(options.scheduler, options.workers, options.device)
     data = gaps_data.align([open_dataset(given, reading_only(options))[0] for given in _datasets(options)])
     if options.flips is None:
@@ -110,9 +109,9 @@ def _decode(plan: Plan) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     used = [part.images.take(plan.rows_used(role)) for role, part in data.train.items()]
     tests = [part.images for part in data.test.values()]
     arrays = gaps_data.decode_together([*used, *tests], plan.study.options.resolution)
-    return dict(zip(data.train, arrays[: len(used)], strict=True)), dict(
-        zip(data.test, arrays[len(used) :], strict=True)
-    )
+    train = dict(zip(data.train, arrays[: len(used)], strict=True))
+    test = dict(zip(data.test, arrays[len(used) :], strict=True))
+    return train, test
 
 
 def _plan(data: Aligned, study: Study, per_class: int) -> Plan:
@@ -147,7 +146,8 @@ def _train_all(
     def job(training: Training) -> Job:
         role, rows = _role(training.trained_on), plan.rows[training.trained_on, training.seed]
         images = train[role][np.searchsorted(plan.rows_used(role), rows)]
-        tested = test if training.trained_on == plan.most_source else {r: test[r] for r in ("src", "tgt")}
+        everywhere = training.trained_on == plan.tested_everywhere
+        tested = test if everywhere else {"src": test["src"], "tgt": test["tgt"]}
         labelled = Labelled(images, data.train[role].labels[rows])
         return Job(plan.study, training, labelled, len(data.class_names), tested)
 

@@ -62,9 +62,8 @@ class VerdictKeys(PairKeys):
     n_drawn: NotRequired[int]
     n_tested: int
     n_independent: NotRequired[list[int]]  # the tested groups, or lone images, of train and of test
-    group_cap: NotRequired[
-        int | None
-    ]  # the most images tested of a group, if the splits' groups differ in size
+    # The most images tested of a group, if the splits' groups differ in size.
+    group_cap: NotRequired[int | None]
     repeated: NotRequired[RepeatedImage | None]
     label_shift: LabelShiftKeys | None
     annotation_shift: NotRequired[AnnotationShiftKeys | None]

@@ -13,7 +13,7 @@ class VariantSummary(PairKeys):
     crossings: NotRequired[Crossings]  # of the remix
 
 
-class Variant(Contents):
+class VariantKeys(Contents):
     model: str
     variant: str  # original or remix
 
@@ -29,7 +29,7 @@ class GapPoint(Gap):
     images_seen: int
 
 
-class BpdEntry(Variant, Gap):
+class BpdEntry(VariantKeys, Gap):
     flipped: bool | None
     size: int
     importance_weighted: Gap | None
@@ -59,5 +59,5 @@ class ScorePoint(Scores):
     images_seen: int
 
 
-class ClassifierEntry(Variant, Scores):
+class ClassifierEntry(VariantKeys, Scores):
     curve: list[ScorePoint]

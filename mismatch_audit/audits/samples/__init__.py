@@ -66,20 +66,20 @@ def _listed(samples: Any) -> Sequence[Any]:
     return samples if several else [samples]
 
 
+def _median_size(images: SampleSet | Real) -> str:
+    height, width = np.median(images.measurements.facts(images.rows)[["height", "width"]].tolist(), axis=0)
+    return f"{width:.0f} × {height:.0f}"
+
+
 def _entry(samples: SampleSet, real: Real, quality: Quality, options: SamplesOptions) -> SamplesEntry:
     samples.measurements.prepare(Wanted(features=samples.rows))
     say(f"Comparing {Path(samples.name).name} with {real.dataset.title}.")
     notes = list(samples.notes)
-    sizes = [
-        "{1:.0f} × {0:.0f}".format(
-            *np.median(each.measurements.facts(each.rows)[["height", "width"]].tolist(), axis=0)
-        )
-        for each in (samples, real)
-    ]
-    if sizes[0] != sizes[1]:
+    sample_size, real_size = _median_size(samples), _median_size(real)
+    if sample_size != real_size:
         notes.append(
-            f"The samples are mostly {sizes[0]} and the real images {sizes[1]}. Resizing alone moves these figures, "
-            "so prepare the real images as they were prepared for training."
+            f"The samples are mostly {sample_size} and the real images {real_size}. "
+            "Resizing alone moves these figures, so prepare the real images as they were prepared for training."
         )
     return {
         "samples": samples.name,

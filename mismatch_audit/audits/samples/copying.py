@@ -20,7 +20,7 @@ PAIRS_SHOWN = 20
 def memorisation(samples: SampleSet, real: Real, alpha: float) -> Memorisation:
     source = real.measurements.source
     assert source is not None
-    device = source.compute.statistics_device
+    device = real.measurements.device
     say(f"Looking for copies of {real.reference} images among the samples.")
     links = find_links(
         [(real.measurements, real.rows), (samples.measurements, samples.rows)], device, source.cluster
@@ -32,7 +32,8 @@ def memorisation(samples: SampleSet, real: Real, alpha: float) -> Memorisation:
     else:  # each train image is held out from the rest in turn
         ends = np.stack([links.pairs["a"], links.pairs["b"]])
         paired = ends[:, np.isin(ends, train).all(axis=0)]
-        floor = np.isin(train, paired) | ((np.bincount(train)[train] > 1) & ~links.blank[train])
+        has_exact_copy = (np.bincount(train)[train] > 1) & ~links.blank[train]
+        floor = np.isin(train, paired) | has_exact_copy
     copied = np.isin(samples.rows, list(copies))
     p_value = copying_p_value(copied, floor)
 
@@ -57,7 +58,7 @@ def memorisation(samples: SampleSet, real: Real, alpha: float) -> Memorisation:
 def _distances_to_train(
     samples: SampleSet, real: Real, device: torch.device
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Of each sample to its nearest train image; that image's place in train; and of each held-out image."""
+    """Each sample's distance to its nearest train image, that image's place, and each held-out image's distance."""
 
     def on_device(features: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(features, device=device)

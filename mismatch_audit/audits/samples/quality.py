@@ -34,11 +34,14 @@ Figures = dict[str, float]  # by metric
 
 
 def _largest(real: Real, train: np.ndarray, test: np.ndarray) -> int:
-    return largest_size(train, test if len(real.test) else train, real.dataset.groups) if len(train) else 0
+    """The largest subset size that these rows allow."""
+    if not len(train):
+        return 0
+    return largest_size(train, test if len(real.test) else train, real.dataset.groups)
 
 
 def common_size(real: Real, sets: Sequence[SampleSet], asked: int | None) -> int:
-    """One for all sets, since most of the figures depend on it."""
+    """One subset size for all sets, since most of the figures depend on it."""
     fewest = min(len(each.rows) for each in sets)
     most = min(fewest, _largest(real, real.train, real.test))
     have = f"{fewest:,} samples, {len(real.train):,} train and {len(real.test):,} test images"
@@ -66,37 +69,30 @@ class Quality:
 
     @property
     def device(self) -> torch.device:
-        return self.source.compute.statistics_device
+        return self.real.measurements.device
 
     def against_all_of_train(self, samples: SampleSet) -> float:
         train = self.real.measurements.features(self.real.train)
         return _frechet(train, samples.measurements.features(samples.rows), self.device)
 
     def metrics(self, samples: SampleSet) -> dict[str, MetricKeys]:
-        draws = []
+        train, test, draws = self.real.train, self.real.test, []
         with track("Metrics", self.options.splits) as advance:
             for repeat in range(self.options.splits):
                 draws.append(
-                    self._draw(
-                        samples,
-                        samples.rows,
-                        self.real.train,
-                        self.real.test,
-                        self.size,
-                        (repeat,),
-                        self.device,
-                    )
+                    self._draw(samples, samples.rows, train, test, self.size, (repeat,), self.device)
                 )
                 advance(1)
         found = _summarised(draws)
-        if self.size == len(samples.rows) == len(self.real.test):  # every draw took the same images
+        if self.size == len(samples.rows) == len(test):  # every draw took the same images
             for figures in found.values():
                 figures["test_sd"] = None
         return found
 
     def by_class(self, samples: SampleSet) -> list[ClassMetrics]:
         """From one draw. A class with too few images is left out."""
-        real, labels, found = self.real, self.real.dataset.labels, list[ClassMetrics]()
+        real, labels = self.real, self.real.dataset.labels
+        found: list[ClassMetrics] = []
         if samples.labels is None or labels is None:
             return found
         for label in np.unique(samples.labels).tolist():
@@ -199,9 +195,9 @@ def _summarised(draws: Sequence[tuple[Figures, Figures | None, Figures]]) -> dic
 def differences(
     quality: Quality, sets: Sequence[SampleSet], entries: Sequence[SamplesEntry], alpha: float
 ) -> list[Difference]:
-    """Of each metric against train, between every two sets."""
+    """How every two sets differ in each metric against train."""
     testable = len(sets) > 1 and noise.block_count(quality.size)
-    blocks = [quality.in_blocks(each, number) for number, each in enumerate(sets) if testable]
+    blocks = [quality.in_blocks(each, number) for number, each in enumerate(sets)] if testable else []
     found: list[Difference] = []
     p_values = []
     for a, b in combinations(range(len(sets)), 2):

@@ -40,10 +40,9 @@ def audit_score(options: ScoreOptions) -> Result[ScoreEntry, ScoreSummary]:
     say(f"Looking for copies among {len(everything):,} images.")
     search = search_of(dataset, measurements, options)
     [sample] = samples_of([draw], measurements)
-    found = outliers_of(sample, source.compute.statistics_device)
-    outliers = (
-        np.empty(0, np.int64) if found is None else draw.tested[sample.in_test[sample.rows]][found.confirmed]
-    )
+    found = outliers_of(sample, measurements.device)
+    test_rows = draw.tested[sample.in_test[sample.rows]]
+    outliers = np.empty(0, np.int64) if found is None else test_rows[found.confirmed]
     entries, summary = score_models(models, search, outliers, options.seed)
     hashes = {dataset.name: data_hash([*measurements.hashes(everything), dataset.labels, dataset.groups])}
     hashes |= {f"predictions: {model.name}": data_hash([model.scores]) for model in models.each}

@@ -33,7 +33,7 @@ class _Images:
     leaked: np.ndarray
     outliers: np.ndarray
     resampler: Resampler
-    top: float | None
+    top: float | None  # the score of a right answer; None for a --value
 
 
 def score_models(
@@ -84,15 +84,15 @@ def _interval(estimate: Estimate | None) -> Interval:
 
 def _entry(model: Model, found: Inflation, models: Models, images: _Images) -> ScoreEntry:
     dataset, scores, resampler = models.pair.dataset, model.scores, images.resampler
-    labels, within, as_train = dataset.view(models.rows).labels, None, None
+    labels = dataset.view(models.rows).labels
+    within = as_train = on_outliers = None
     if labels is not None and found.inflation is not None:
         within = inflation_within_classes(scores, images.leaked, labels, resampler, found.inflation)
     if labels is not None and (trained_on := dataset.view(models.pair.reference_rows).labels) is not None:
         count = len(dataset.class_names)
         as_train = resampler.totals(scores, labels, count).weighted(np.bincount(trained_on, minlength=count))
-    odd = None
     if images.outliers.any():
-        odd = resampler.totals(scores, images.outliers.astype(np.int64), 2, images.top).mean([1])
+        on_outliers = resampler.totals(scores, images.outliers.astype(np.int64), 2, images.top).mean([1])
     columns: list[ColumnScore] = [
         {**part, "column": name}
         for name, values in models.columns.items()
@@ -118,8 +118,8 @@ def _entry(model: Model, found: Inflation, models: Models, images: _Images) -> S
         "inflation_within_classes_ci": _interval(within),
         "accuracy_train_proportions": _value(as_train),
         "accuracy_train_proportions_ci": _interval(as_train) if found.whole.draws is not None else None,
-        "accuracy_outliers": _value(odd),
-        "accuracy_outliers_ci": _interval(odd),
+        "accuracy_outliers": _value(on_outliers),
+        "accuracy_outliers_ci": _interval(on_outliers),
         "classes": [] if labels is None else _parts(scores, dataset.class_names, labels, images),
         "columns": columns,
         "renumbered_accuracy": model.renumbered_accuracy,
@@ -131,7 +131,8 @@ def _parts(
     scores: np.ndarray, names: Sequence[str] | np.ndarray, parts: np.ndarray, images: _Images
 ) -> list[PartScore]:
     totals = images.resampler.totals(scores, parts, len(names), images.top)
-    clean, clean_sums = (np.bincount(parts, each * ~images.leaked, len(names)) for each in (1, scores))
+    clean = np.bincount(parts[~images.leaked], minlength=len(names))
+    clean_sums = np.bincount(parts, scores * ~images.leaked, len(names))
     return [
         {
             "name": str(name),
@@ -147,10 +148,8 @@ def _parts(
 
 
 def _difference(first: str, second: str, a: Inflation, b: Inflation, images: _Images) -> ModelDifference:
-    whole, clean = (
-        images.resampler.difference(a.whole, b.whole, np.ones_like(images.leaked), images.top),
-        None,
-    )
+    whole = images.resampler.difference(a.whole, b.whole, np.ones_like(images.leaked), images.top)
+    clean = None
     if a.clean and b.clean:
         clean = images.resampler.difference(a.clean, b.clean, ~images.leaked, images.top)
     interval = _interval(clean)

@@ -125,10 +125,11 @@ def _renumbered_accuracy(predicted: np.ndarray, labels: np.ndarray) -> float | N
         (np.ones(len(labels[::2])), (predicted[::2], labels[::2])), (count, count)
     )
     renumbered = scipy.optimize.linear_sum_assignment(confusion.toarray(), maximize=True)[1]
-    gains = (renumbered[predicted[1::2]] == labels[1::2]).astype(float) - (predicted[1::2] == labels[1::2])
+    right_renumbered, right = renumbered[predicted[1::2]] == labels[1::2], predicted[1::2] == labels[1::2]
+    gains = right_renumbered.astype(float) - right
     if gains.mean() < max(0.15, 3 * gains.std() / len(gains) ** 0.5):
         return None
-    return float(RIGHT * np.mean(renumbered[predicted[1::2]] == labels[1::2]))
+    return float(RIGHT * right_renumbered.mean())
 
 
 def _column(dataset: Dataset, name: str, rows: np.ndarray) -> np.ndarray:
@@ -151,13 +152,15 @@ def probe_models(draw: Draw, search: Search) -> Models | None:
     """
     pair, measurements, labels = draw.pair, search.measurements, draw.pair.labels
     notes: tuple[str, ...] = ()
+    most_classes = len(pair.rows)
     if labels is None and pair.annotations is not None:
+        most_classes = _MOST_KINDS
         labels = np.zeros(len(pair.dataset), np.int64)
         labels[pair.rows] = pair.annotations.kinds(len(pair.rows))
         notes = ("An answer is right if it names exactly the classes that the image is annotated with.",)
     if labels is None or measurements.source is None:
         return None
-    if not 2 <= len(np.unique(labels[pair.rows])) <= (_MOST_KINDS if notes else len(pair.rows)):
+    if not 2 <= len(np.unique(labels[pair.rows])) <= most_classes:
         return None
     rows = np.intersect1d(draw.at_random, pair.query_rows)
     sources = [copy.other_row for copy in search.between(pair.query, pair.reference)]
@@ -165,9 +168,9 @@ def probe_models(draw: Draw, search: Search) -> Models | None:
     predicted = _probe_answers(
         measurements.features(seen), labels[seen], measurements.features(rows), measurements.device
     )
-    features = measurements.source.options.extractor
+    extractor = measurements.source.options.extractor
     models = [
-        Model(f"{kind} on {features}", RIGHT * (each == labels[rows]), notes=notes)
+        Model(f"{kind} on {extractor}", RIGHT * (each == labels[rows]), notes=notes)
         for kind, each in predicted.items()
     ]
     return Models(pair, rows, models, probes=True)
