@@ -13,9 +13,12 @@ import scipy.sparse
 SIZE_TOLERANCE = 0.1  # of a split's size; past it, large groups may move after all
 FEWEST_GROUPS = 20  # with fewer in a dataset, its splits differ by chance and a verdict could hardly tell
 _LARGE = 2  # times the median group
-_LIKE_SIZE = 1.5
-_CANDIDATES, _FOCUSED_CANDIDATES = 192, 24  # from each split, for one swap
-_PASSES, _MOST_SWAPS, _PATIENCE = 4, 3000, 3
+_LIKE_SIZE = 1.5  # the largest ratio between two sizes that count as alike
+_CANDIDATES = 192  # groups from each split, among which one swap is chosen
+_FOCUSED_CANDIDATES = 24  # the same, where the swap is to even out one class
+_PASSES = 4  # over the classes
+_MOST_SWAPS = 3000
+_PATIENCE = 3  # rounds of random candidates in a row that may fail to help
 _EMPTY = 1e9  # the cost of a class that a split lacks
 
 
@@ -27,6 +30,7 @@ def draw_split(
     large = sizes > _LARGE * np.median(sizes)
     if np.allclose(shares, shares[0]):  # no fold differs from another, so none can be favoured
         large[:] = False
+    # Small groups are drawn class by class, and large ones size by size, in strata numbered from -2 down.
     strata = np.where(large, -2 - np.log2(sizes).astype(int), _rarest_class(content))
     balancer = _Balancer(sizes, content, shares, _drawn(sizes, strata, shares, rng), large, rng)
     balancer.improve()
@@ -36,7 +40,7 @@ def draw_split(
 
 
 def _rarest_class(content: scipy.sparse.csr_array) -> np.ndarray:
-    """For each group, or -1 if it has no class."""
+    """The rank by frequency of each group's rarest class, or -1 if it has no class."""
     if not content.shape[1]:
         return np.full(content.shape[0], -1)
     ranks = np.argsort(np.argsort(content.sum(axis=0), kind="stable"))
@@ -84,14 +88,14 @@ class _Balancer:
         self.empty_costs[:, 0] *= 10 * self.wanted.shape[1]
 
     def sizes_fit(self) -> bool:
-        return bool(
-            (np.abs(self.held[:, 0] - self.wanted[:, 0]) <= 1 + SIZE_TOLERANCE * self.wanted[:, 0]).all()
-        )
+        held, wanted = self.held[:, 0], self.wanted[:, 0]
+        return bool((np.abs(held - wanted) <= 1 + SIZE_TOLERANCE * wanted).all())
 
     def improve(self) -> None:
         for _ in range(_PASSES):
             columns = self.rng.permutation(self.held.shape[1])
-            if not sum(map(self._even_out, columns.tolist())):
+            swaps = sum(self._even_out(column) for column in columns.tolist())
+            if not swaps:
                 break
         self._swap_at_random()
 
@@ -123,22 +127,17 @@ class _Balancer:
         pairs = list(combinations(range(len(self.shares)), 2))
         most = _MOST_SWAPS if self.held.shape[1] < _CANDIDATES else _MOST_SWAPS // 10
         while failures < _PATIENCE and swaps < most and not (until_sizes_fit and self.sizes_fit()):
-            done = sum(
-                self._swap(
-                    a, b, self._sample(everyone, a, _CANDIDATES), self._sample(everyone, b, _CANDIDATES)
-                )
-                for a, b in pairs
-            )
-            swaps, failures = swaps + done, 0 if done else failures + 1
+            before = swaps
+            for a, b in pairs:
+                leaving, entering = (self._sample(everyone, side, _CANDIDATES) for side in (a, b))
+                swaps += self._swap(a, b, leaving, entering)
+            failures = 0 if swaps > before else failures + 1
 
     def _sample(self, groups: np.ndarray, split: int, count: int) -> np.ndarray:
-        """Up to `count` of those in a split."""
+        """Up to `count` of the `groups` that lie in a split, at random."""
         enough = round(4 * count / self.shares[split])
-        groups = (
-            np.unique(groups[self.rng.integers(len(groups), size=enough)])
-            if len(groups) > 4 * enough
-            else groups
-        )
+        if len(groups) > 4 * enough:
+            groups = np.unique(groups[self.rng.integers(len(groups), size=enough)])
         return self.rng.permutation(groups[self.split[groups] == split])[:count]
 
     def _swap(self, a: int, b: int, leaving: np.ndarray, entering: np.ndarray) -> bool:
@@ -147,7 +146,7 @@ class _Balancer:
         columns, places = np.unique(rows.indices, return_inverse=True)
         dense = np.zeros((rows.shape[0], len(columns)))
         dense[np.repeat(np.arange(len(dense)), np.diff(rows.indptr)), places] = rows.data
-        nothing = np.zeros((1, len(columns)))
+        nothing = np.zeros((1, len(columns)))  # each side's last choice is to give no group
         out, into = np.vstack([dense[: len(leaving)], nothing]), np.vstack([dense[len(leaving) :], nothing])
 
         errors_a, empties_a = self._costs(a, columns, out, into)
@@ -162,7 +161,10 @@ class _Balancer:
         i, j = np.unravel_index(costs.argmin(), costs.shape)
         if costs[i, j] > -1e-9:
             return False
-        self.split[leaving[i : i + 1]], self.split[entering[j : j + 1]] = b, a
+        if i < len(leaving):
+            self.split[leaving[i]] = b
+        if j < len(entering):
+            self.split[entering[j]] = a
         self.held[a, columns] += into[j] - out[i]
         self.held[b, columns] -= into[j] - out[i]
         return True
@@ -170,7 +172,10 @@ class _Balancer:
     def _costs(
         self, split: int, columns: np.ndarray, out: np.ndarray, into: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(out, into): a split's weighted squared error, and the cost of its empty classes, after each exchange."""
+        """A split's weighted squared error, and the cost of its empty classes, after each exchange.
+
+        Both have a row for each group that could go `out`, and a column for each that could come `into` it.
+        """
         left, weights = self.held[split, columns] - out, self.weights[split, columns]
         excess = left - self.wanted[split, columns]
         errors = (excess**2 @ weights)[:, None] + 2 * (excess * weights) @ into.T + into**2 @ weights

@@ -1,6 +1,5 @@
 """Which value of a column, such as a site or a year, is much more common in test than in train."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +18,7 @@ class Excess:
 
 
 def excesses(values: np.ndarray, in_test: np.ndarray, groups: np.ndarray | None) -> list[Excess]:
-    """Those that are material, the largest first. `values` are text.
+    """The values whose share of test is materially above that of train, the largest excess first. They are text.
 
     Fisher's test counts a group once, unless the column is what gives the groups.
     """
@@ -29,30 +28,34 @@ def excesses(values: np.ndarray, in_test: np.ndarray, groups: np.ndarray | None)
         train, test = (
             np.bincount(numbers[side], minlength=len(names)) / side.sum() for side in (~in_test, in_test)
         )
-        conditions = {str(names[k]): names == names[k] for k in np.flatnonzero(test - train >= MATERIAL)}
+        conditions = {str(name): names == name for name in names[test - train >= MATERIAL]}
+        comparisons = len(names)
+    else:
+        comparisons = len(conditions)
     counted = np.arange(len(values))
     if groups is not None and len(np.unique(groups)) > len(names):
-        counted = np.unique(2 * groups + in_test, return_index=True)[1]
+        counted = np.unique(2 * groups + in_test, return_index=True)[1]  # one row of a group in each split
     found = []
     for name, holds in conditions.items():
         has = holds[numbers]
-        own, test = has[counted], in_test[counted]
-        p_value = scipy.stats.hypergeom.sf(own[test].sum() - 1, len(own), own.sum(), test.sum())
-        corrected = min(1.0, float(p_value) * (len(names) if name in names else len(conditions)))
-        found.append(
-            Excess(name or "empty", float(has[~in_test].mean()), float(has[in_test].mean()), corrected)
-        )
+        marked, drawn = has[counted], in_test[counted]
+        p_value = scipy.stats.hypergeom.sf(marked[drawn].sum() - 1, len(counted), marked.sum(), drawn.sum())
+        corrected = min(1.0, float(p_value) * comparisons)
+        shares = float(has[~in_test].mean()), float(has[in_test].mean())
+        found.append(Excess(name or "empty", *shares, corrected))
     material = [each for each in found if each.test - each.train >= MATERIAL]
     return sorted(material, key=lambda each: each.train - each.test)
 
 
 def _ranges(names: np.ndarray) -> dict[str, np.ndarray] | None:
     """For a column of many numbers: which of them lie on either side of each quartile."""
-    if len(names) > _MOST_LEVELS:
-        with suppress(ValueError):
-            numbers = np.where(names == "", "nan", names).astype(float)
-            cuts = np.nanquantile(numbers, [0.25, 0.5, 0.75], method="lower")
-            return {f"up to {cut:g}": numbers <= cut for cut in cuts} | {
-                f"over {cut:g}": numbers > cut for cut in cuts
-            }
-    return None
+    if len(names) <= _MOST_LEVELS:
+        return None
+    try:
+        numbers = np.where(names == "", "nan", names).astype(float)
+    except ValueError:
+        return None
+    cuts = np.nanquantile(numbers, [0.25, 0.5, 0.75], method="lower")
+    lower = {f"up to {cut:g}": numbers <= cut for cut in cuts}
+    upper = {f"over {cut:g}": numbers > cut for cut in cuts}
+    return lower | upper

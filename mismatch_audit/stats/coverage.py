@@ -23,7 +23,7 @@ class Coverage:
     baseline_precision: float  # the same two, with other train images in the place of test
     baseline_recall: float
     outside: bool  # precision is below its baseline by more than chance
-    narrower: bool  # and recall
+    narrower: bool  # recall is below its baseline by more than chance
 
 
 def matched_subsets(pool: Pool, rng: np.random.Generator, most: int | None = None) -> Subsets:
@@ -33,14 +33,18 @@ def matched_subsets(pool: Pool, rng: np.random.Generator, most: int | None = Non
     second = np.zeros(pool.groups.max() + 1, bool)
     in_train = np.array(list(dict.fromkeys(pool.groups[order][~pool.in_test[order]].tolist())), np.int64)
     second[in_train[1::2]] = True  # dealt in turn, so that each class is halved
-    side = np.where(pool.in_test, 2, second[pool.groups])
-    members = [[order[rows][side[order[rows]] == s] for s in range(3)] for rows in pool.classes]
-    counts = np.array([min(map(len, sets)) for sets in members])
+    in_second = second[pool.groups]
+    masks = (~pool.in_test & ~in_second, ~pool.in_test & in_second, pool.in_test)
+    by_class = [order[rows] for rows in pool.classes]
+    candidates = [[rows[mask[rows]] for rows in by_class] for mask in masks]  # by subset, then by class
+    counts = np.min([[len(rows) for rows in subset] for subset in candidates], axis=0)
     if most is not None and counts.sum() > most:
         counts = rng.multivariate_hypergeometric(counts, most)
-    return Subsets(
-        *(np.concatenate([sets[s][:n] for sets, n in zip(members, counts, strict=True)]) for s in range(3))
+    train, reference, test = (
+        np.concatenate([rows[:count] for rows, count in zip(subset, counts, strict=True)])
+        for subset in candidates
     )
+    return Subsets(train, reference, test)
 
 
 def _radii(distances: torch.Tensor) -> torch.Tensor:
@@ -58,13 +62,20 @@ def coverage(features: torch.Tensor, pool: Pool, alpha: float, rng: np.random.Ge
     among, to_reference = torch.cdist(x, x), torch.cdist(x, reference)
     inside = (to_reference <= _radii(torch.cdist(reference, reference))).any(dim=1)
 
-    def both(side: np.ndarray) -> list[float]:
+    def precision_and_recall(side: np.ndarray) -> list[float]:
         own = torch.as_tensor(np.flatnonzero(side), device=x.device)
         reached = to_reference[own] <= _radii(among[own].index_select(1, own))[:, None]
         return [inside[own].float().mean().item(), reached.any(dim=0).float().mean().item()]
 
     # A few wide balls decide much of recall, so its error is far from binomial. Relabelling measures it.
-    values = np.array([[both(side), both(~side)] for side in pair.relabellings(_RELABELLINGS, rng)])
-    differences = values[:, 0] - values[:, 1]
+    relabellings = pair.relabellings(_RELABELLINGS, rng)
+    of_test = np.array([precision_and_recall(in_test) for in_test in relabellings])
+    of_train = np.array([precision_and_recall(~in_test) for in_test in relabellings])
+    differences = of_test - of_train
     limit = scipy.stats.t.isf(alpha / 2, _RELABELLINGS) * np.sqrt(np.mean(differences[1:] ** 2, axis=0))
-    return Coverage(len(subsets.test), *values[0].ravel().tolist(), *(differences[0] < -limit).tolist())
+    outside, narrower = (differences[0] < -limit).tolist()
+    precision, recall = of_test[0].tolist()
+    baseline_precision, baseline_recall = of_train[0].tolist()
+    return Coverage(
+        len(subsets.test), precision, recall, baseline_precision, baseline_recall, outside, narrower
+    )

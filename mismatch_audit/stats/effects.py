@@ -6,7 +6,7 @@ import numpy as np
 import scipy.stats
 import torch
 
-from mismatch_audit.stats.linear import standardised
+from mismatch_audit.stats.linear import rows_of_each, standardised
 from mismatch_audit.stats.verdict.permutation import Pool, adjusted_p_values
 from mismatch_audit.stats.verdict.spectrum import principal_axes
 from mismatch_audit.stats.verdict.two_sample import mean_statistic, normal_scores, whitened
@@ -25,32 +25,27 @@ class Effects:
 
 def _tested(size: torch.Tensor, statistics: torch.Tensor, *, signed: bool) -> Effects:
     z = standardised(statistics.flatten(1))
-    z = z.abs() if signed else z
-    return Effects(
-        size.cpu().numpy(), z[0].view(size.shape).cpu().numpy(), adjusted_p_values(z).reshape(size.shape)
-    )
+    if signed:
+        z = z.abs()
+    p_values = adjusted_p_values(z).reshape(size.shape)
+    return Effects(size.cpu().numpy(), z[0].view(size.shape).cpu().numpy(), p_values)
 
 
 def centred_ranks(values: np.ndarray, strata: np.ndarray) -> np.ndarray:
-    """Ranks within each stratum, less their mean. Their sum over the test rows is U less its expectation."""
+    """Ranks within each stratum, less their mean. Summed over test, they give Mann and Whitney's U, centred."""
     ranks = np.empty(values.shape)
-    for rows in np.split(np.argsort(strata, kind="stable"), np.cumsum(np.bincount(strata))[:-1]):
+    for rows in rows_of_each(strata):
         ranks[rows] = scipy.stats.rankdata(values[rows], axis=0) - (len(rows) + 1) / 2
     return ranks
 
 
-def _sizes(pool: Pool) -> tuple[np.ndarray, np.ndarray]:
-    """Of each class, in train and in test."""
-    return np.bincount(pool.labels, ~pool.in_test), np.bincount(pool.labels, pool.in_test)
-
-
 def property_effects(properties: np.ndarray, pool: Pool, contrasts: torch.Tensor) -> tuple[Effects, Effects]:
-    """Over all classes, and as (classes, properties).
+    """Each property's effect over all classes, and its effect in each class, as (classes, properties).
 
     The size is Cliff's delta: the chance that a test image has more than a train image of its class, less the chance
     that it has less. Classes are pooled with van Elteren's weights, which make its test the most powerful.
     """
-    train, test = _sizes(pool)
+    train, test = np.bincount(pool.labels, ~pool.in_test), np.bincount(pool.labels, pool.in_test)
     ranks = centred_ranks(properties, pool.labels) / (train + test + 1)[pool.labels, None]
     sums = torch.tensor(np.stack([ranks[rows][pool.in_test[rows]].sum(axis=0) for rows in pool.classes]))
     weights = torch.tensor(train * test / (train + test + 1))
@@ -71,7 +66,7 @@ def class_effects(
     """
     leading = principal_axes(pool.centred(features)).scores[:, :_COMPONENTS]
     both = torch.cat([normal_scores(properties, pool, features.device), standardised(leading)], dim=1)
-    x = whitened(both, 0.01)
+    x = whitened(both, ridge=0.01)
     sizes, statistics = [], []
     for rows in pool.classes:
         weights = contrasts[:, rows]

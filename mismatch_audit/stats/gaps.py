@@ -7,7 +7,6 @@ whatever is computed from cells is computed inside every resample too.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -47,7 +46,7 @@ def resampled_cells(
     """Accuracies in percent. Test sets are resampled independently, each once for all its cells."""
     seeds = next(iter(test_sets[0].correct.values())).shape[1]
     seed_weights = _seed_weights(seeds, rng, resamples)
-    cells: dict[str, Any] = {}
+    cells: dict[str, np.ndarray] = {}
     for test_set in test_sets:
         correct = np.stack(list(test_set.correct.values()))
         by_seed = correct.mean(axis=-1)

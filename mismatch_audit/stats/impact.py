@@ -7,7 +7,7 @@ import scipy.sparse
 import scipy.stats
 import torch
 
-from mismatch_audit.stats.linear import codes, ranks_within, ridge_weights, standardised
+from mismatch_audit.stats.linear import codes, first_rows, probe_weights, ranks_within, standardised
 from mismatch_audit.stats.paired import FEWEST_UNITS
 from mismatch_audit.stats.verdict.permutation import Pool, make_pool
 
@@ -30,7 +30,7 @@ def difference_within_classes(values: np.ndarray, pool: Pool) -> Difference | No
     test = pool.in_test.astype(float)
     terms = np.stack([1 - test, test, values * (1 - test), values * test], axis=1)
     cells = codes(pool.groups * len(pool.classes) + pool.labels)  # a group's rows of one class
-    first = np.unique(cells, return_index=True)[1]
+    first = first_rows(cells)
     of_class, of_cell = (_sums(terms, numbers) for numbers in (pool.labels, cells))
 
     whole = _weighted_difference(of_class)
@@ -47,11 +47,12 @@ def difference_within_classes(values: np.ndarray, pool: Pool) -> Difference | No
 
 
 def _sums(terms: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Row k is the sum of the `terms` whose number is k."""
     return scipy.sparse.csr_array((np.ones(len(numbers)), (numbers, np.arange(len(numbers))))) @ terms
 
 
 def _weighted_difference(sums: np.ndarray) -> np.ndarray:
-    """From each class's two counts and two sums to its weight times its difference, and its weight."""
+    """For each class: its weight times its difference of means, and its weight. `sums` has a row a class."""
     n_train, n_test, train, test = sums.T
     both = np.stack([n_train * test - n_test * train, n_train * n_test], axis=1)
     return both / np.maximum(n_train + n_test, 1)[:, None]
@@ -60,9 +61,7 @@ def _weighted_difference(sums: np.ndarray) -> np.ndarray:
 def probe_predictions(seen: torch.Tensor, labels: np.ndarray, unseen: torch.Tensor) -> np.ndarray:
     """The classes that ridge regression on the standardised `seen` features gives the `unseen`."""
     classes, numbers = np.unique(labels, return_inverse=True)
-    targets = torch.nn.functional.one_hot(torch.as_tensor(numbers, device=seen.device)).float()
-    bias = targets.mean(dim=0)
-    weights = ridge_weights(standardised(seen), targets - bias, penalty=seen.shape[1])
+    weights, bias = probe_weights(seen, numbers, len(classes))
     return classes[(standardised(unseen, seen) @ weights + bias).argmax(dim=1).cpu().numpy()]
 
 
@@ -73,8 +72,9 @@ def accuracy_drop(features: torch.Tensor, pool: Pool, rng: np.random.Generator) 
     """
     if len(pool.classes) < 2:
         return None
-    first = np.unique(pool.groups, return_index=True)[1]
-    turns = ranks_within(2 * pool.labels[first] + pool.in_test[first], rng.random(len(first)))
+    first = first_rows(pool.groups)
+    class_and_side = 2 * pool.labels[first] + pool.in_test[first]
+    turns = ranks_within(class_and_side, rng.random(len(first)))
     learnt = ~pool.in_test & (turns[pool.groups] % 2 == 0)  # dealt in turn, so that each class is halved
     others = np.flatnonzero(~learnt)
     scored, rows = make_pool(pool.in_test[others], pool.labels[others], pool.groups[others])

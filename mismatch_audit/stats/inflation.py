@@ -31,11 +31,8 @@ class Estimate:
         if self.draws is None:
             return self
         groups = max(groups, FEWEST_UNITS)
-        factor = (
-            scipy.stats.t.ppf(0.975, groups - 1)
-            / scipy.stats.norm.ppf(0.975)
-            * ((groups + 1) / (groups - 1)) ** 0.5
-        )
+        t_over_z = scipy.stats.t.ppf(0.975, groups - 1) / scipy.stats.norm.ppf(0.975)
+        factor = t_over_z * ((groups + 1) / (groups - 1)) ** 0.5
         middle = np.median(self.draws)
         return Estimate(self.value, middle + factor * (self.draws - middle))
 
@@ -53,7 +50,7 @@ class Totals:
     trusted: np.ndarray  # by part: whether it has enough groups for an interval
 
     def mean(self, parts: list[int]) -> Estimate | None:
-        """Of these parts together. None if they are empty."""
+        """The mean score of these parts together. None if they are empty."""
         counts, sums = self.counts[:, parts].sum(axis=1), self.sums[:, parts].sum(axis=1)
         return _estimate(sums / counts, self.trusted[parts].any()) if counts[0] else None
 
@@ -63,7 +60,7 @@ class Totals:
         if not weights[0].any():
             return None
         means = self.sums / np.maximum(self.counts, 1e-30)
-        return _estimate((weights * means).sum(axis=1) / weights.sum(axis=1), True)
+        return _estimate((weights * means).sum(axis=1) / weights.sum(axis=1), trusted=True)
 
 
 def _estimate(values: np.ndarray, trusted: bool | np.bool_) -> Estimate:
@@ -96,10 +93,14 @@ class Resampler:
         right, wrong = halves * counts[0] / np.maximum(units, 1)
         counts[1:] += right + wrong
         sums[1:] += top * right
-        return Totals(counts, sums, (units >= FEWEST_UNITS) | ((units == counts[0]) & (units > 0)))
+        ungrouped = (units == counts[0]) & (units > 0)  # Jeffreys' interval holds for any number of these
+        return Totals(counts, sums, (units >= FEWEST_UNITS) | ungrouped)
 
     def difference(self, first: Estimate, second: Estimate, among: np.ndarray, top: float | None) -> Estimate:
-        """Between two models' means over the images `among`. Each also wins half a group, so two wins prove nothing."""
+        """One model's mean over the images `among`, less another's.
+
+        With scores of right or wrong, each model also wins half a group, so that a lead of two wins proves nothing.
+        """
         found = first - second
         if top is None or found.draws is None:
             return found
@@ -122,9 +123,8 @@ def inflation_of(
     whole, clean = totals.mean([0, 1]), totals.mean([0])
     assert whole is not None
     fewest = min(len(np.unique(resampler.groups[part])) for part in (leaked, ~leaked))
-    return Inflation(
-        whole, totals.mean([1]), clean, None if clean is None else (whole - clean).widened(fewest)
-    )
+    inflation = None if clean is None else (whole - clean).widened(fewest)
+    return Inflation(whole, totals.mean([1]), clean, inflation)
 
 
 def inflation_within_classes(
@@ -133,14 +133,14 @@ def inflation_within_classes(
     """As `plain`, but with each class's clean images standing for all of that class. One with none is left out."""
     count = int(labels.max()) + 1
     parts = resampler.totals(scores, labels + count * leaked, 2 * count)
-    (clean, dirty), (clean_sums, dirty_sums) = (
-        np.split(each, 2, axis=1) for each in (parts.counts, parts.sums)
-    )
-    kept = clean[0] > 0
-    excess = dirty_sums[:, kept] - dirty[:, kept] * clean_sums[:, kept] / clean[:, kept]
-    within = excess.sum(axis=1) / (clean + dirty)[:, kept].sum(axis=1)
+    n_clean, n_leaked = np.split(parts.counts, 2, axis=1)
+    clean_sums, leaked_sums = np.split(parts.sums, 2, axis=1)
+    kept = n_clean[0] > 0
+    excess = leaked_sums[:, kept] - n_leaked[:, kept] * clean_sums[:, kept] / n_clean[:, kept]
+    within = excess.sum(axis=1) / (n_clean + n_leaked)[:, kept].sum(axis=1)
     if plain.draws is None:
         return Estimate(float(within[0]), None)
-    # The plain inflation's draws hold the doubt about scores that are all right, which these would lack.
-    bare = parts.sums.sum(axis=1) / parts.counts.sum(axis=1) - clean_sums.sum(axis=1) / clean.sum(axis=1)
+    # These draws lack the half right and half wrong groups, so perfect scores would look certain. The draws of
+    # `plain` have them, and each is moved by what the classes change in that resampling.
+    bare = parts.sums.sum(axis=1) / parts.counts.sum(axis=1) - clean_sums.sum(axis=1) / n_clean.sum(axis=1)
     return Estimate(float(within[0]), (within - bare)[1:] + plain.draws)

@@ -19,6 +19,6 @@ def copying_p_value(samples: np.ndarray, held_out: np.ndarray) -> float:
 
 
 def nearness(samples: np.ndarray, held_out: np.ndarray) -> Nearness:
-    """From each image's distance to its nearest train image: the test of Meehan et al. (2020), in one cell."""
+    """The test of Meehan et al. (2020), in one cell. The arrays hold each image's distance to the nearest in train."""
     test = scipy.stats.mannwhitneyu(samples, held_out, alternative="less", method="asymptotic")
     return Nearness(1 - float(test.statistic) / (len(samples) * len(held_out)), float(test.pvalue))

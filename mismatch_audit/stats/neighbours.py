@@ -27,7 +27,7 @@ def nearest(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """(rows, count): the distances to the nearest of `among`, ascending, and their numbers.
 
-    `groups` are those of the two. A row of one's own group is infinitely far.
+    `groups` are those of `rows` and of `among`. Two rows of one group count as infinitely far apart.
     """
     sides = None if groups is None else [torch.as_tensor(each, device=rows.device) for each in groups]
     distances, numbers = [], []

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.stats
 import torch
 
-from mismatch_audit.stats.linear import standardised
+from mismatch_audit.stats.linear import first_rows, standardised
 from mismatch_audit.stats.neighbours import nearest
 
 FALSE_DISCOVERY_RATE = 0.1
@@ -31,7 +31,10 @@ def property_space(properties: np.ndarray, device: torch.device) -> torch.Tensor
 
 
 def _unusualness(distances: list[torch.Tensor], usual: np.ndarray) -> np.ndarray:
-    """From each row's distance to its neighbours in several spaces to its largest, in spreads of the `usual` rows."""
+    """How far each row lies from its neighbours, in the space where that is most unusual.
+
+    `distances` has an entry a space. On a log scale, the `usual` rows' median scores 0 and their 90th percentile 1.
+    """
     logs = torch.stack(distances, dim=1).clamp(min=1e-6).log().cpu().numpy()
     middle, high = np.quantile(logs[usual], [0.5, 0.9], axis=0)
     return ((logs - middle) / np.maximum(high - middle, 1e-3)).max(axis=1)
@@ -56,7 +59,8 @@ def find_outliers(
     scores = _unusualness(distances, train)
     # A group's images rise and fall together, so each group has one vote.
     shuffled = np.random.default_rng(0).permutation(train)
-    usual = np.sort(scores[shuffled[np.unique(groups[shuffled], return_index=True)[1]]])
+    voters = shuffled[first_rows(groups[shuffled])]
+    usual = np.sort(scores[voters])
     p_values = (1 + len(usual) - np.searchsorted(usual, scores[in_test] - 1e-5)) / (1 + len(usual))
     confirmed = scipy.stats.false_discovery_control(p_values) <= FALSE_DISCOVERY_RATE * (1 + 1e-9)
     fewest = math.ceil(len(p_values) / (1 + len(usual)) / FALSE_DISCOVERY_RATE - 1e-9)

@@ -1,7 +1,5 @@
 """An interval for the mean of paired differences, whose two sides may each come in groups."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import stats
 
@@ -34,7 +32,10 @@ def paired_interval(
 
 
 def predicted_gap(values: np.ndarray, covariate: np.ndarray) -> float:
-    """Of arrays shaped (2, N): the covariate's gap between the sides, times the values' slope on it within sides."""
+    """The gap in `values` between two sides that the covariate alone would give. Both are shaped (2, N).
+
+    It is the covariate's own gap, times the slope of the values on it within the sides.
+    """
     centred = covariate - covariate.mean(axis=1, keepdims=True)
     slope = (centred * values).sum() / max(np.square(centred).sum(), 1e-12)
     return float(slope * (covariate[1] - covariate[0]).mean())

@@ -34,7 +34,7 @@ def largest_size(train: np.ndarray, test: np.ndarray, groups: np.ndarray | None)
 def draw_subsets(
     train: np.ndarray, test: np.ndarray, groups: np.ndarray | None, size: int, seed: int, split: int
 ) -> Subsets:
-    """Each split has its own generator, so it does not depend on how many there are."""
+    """The subsets of random draw number `split`. Each has its own generator, so more draws change no earlier one."""
     rng = np.random.default_rng([seed, split])
     train, test = shuffled(train, groups, rng), shuffled(test, groups, rng)
     return Subsets(train[:size], train[-size:], test[:size])

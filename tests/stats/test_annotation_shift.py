@@ -11,9 +11,8 @@ IN_TEST = np.arange(300) >= 200
 def crowds(rng, scale=1.0, more=0, wider=1.0):
     """The boxes of one image are alike in class and size, as they are in real data."""
     images = np.repeat(np.arange(300), rng.poisson(6 + more * IN_TEST))
-    sizes = (rng.lognormal(-2, 0.3, 300) * np.where(IN_TEST, scale, 1))[images] * rng.lognormal(
-        0, 0.05, len(images)
-    )
+    sizes = (rng.lognormal(-2, 0.3, 300) * np.where(IN_TEST, scale, 1))[images]
+    sizes *= rng.lognormal(0, 0.05, len(images))
     stretch = np.where(IN_TEST, wider, 1)[images] * rng.lognormal(0, 0.1, len(images))
     return Objects(images, rng.integers(5, size=300)[images], np.stack([sizes * stretch, sizes / stretch], 1))
 

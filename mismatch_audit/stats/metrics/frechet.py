@@ -41,9 +41,8 @@ class Gaussian:
 def fit_gaussian(features: np.ndarray, device: torch.device | str = "cpu") -> Gaussian:
     def blocks() -> Iterator[torch.Tensor]:  # so that the features are never all in float64 at once
         for start in range(0, len(features), _ROWS_A_BLOCK):
-            yield torch.tensor(
-                np.ascontiguousarray(features[start : start + _ROWS_A_BLOCK]), device=device
-            ).double()
+            block = np.ascontiguousarray(features[start : start + _ROWS_A_BLOCK])
+            yield torch.tensor(block, device=device).double()
 
     count, width = features.shape
     mean = torch.stack([block.sum(dim=0) for block in blocks()]).sum(dim=0) / count

@@ -8,7 +8,7 @@ import scipy.special
 import torch
 
 from mismatch_audit.runtime.devices import falls_back_to_cpu
-from mismatch_audit.stats.linear import ridge_weights, standardised
+from mismatch_audit.stats.linear import probe_weights, standardised
 
 
 def inception_score(logits: np.ndarray) -> float:
@@ -38,9 +38,7 @@ def fit_probe(features: np.ndarray, labels: np.ndarray, classes: int, device: to
     """
     held = max(1, len(features) // 10)
     seen = torch.as_tensor(features[:-held], device=device)
-    targets = torch.nn.functional.one_hot(torch.as_tensor(labels[:-held], device=device), classes).float()
-    bias = targets.mean(dim=0)
-    weights = ridge_weights(standardised(seen), targets - bias, penalty=seen.shape[1])
+    weights, bias = probe_weights(seen, labels[:-held], classes)
     scores = Probe(seen, weights, bias).logits(features[-held:]).astype(np.float64)
     # Platt's smoothed targets keep the temperature finite when every held-out image is right.
     doubt = 1 / (held + 2)

@@ -15,7 +15,7 @@ Blocks = Mapping[str, np.ndarray]  # by metric: its value in each block
 
 
 def block_count(size: int) -> int:
-    """0 if sets of this size are too small to be cut up."""
+    """How many blocks sets of this size are cut into, or 0 if they are too small for that."""
     count = min(_MOST_BLOCKS, size // _SMALLEST_BLOCK)
     return count if count >= _FEWEST_BLOCKS else 0
 
@@ -35,7 +35,7 @@ def in_blocks(real: np.ndarray, generated: np.ndarray, device: torch.device) -> 
 
 
 def p_value_of(differences: np.ndarray) -> float:
-    """Of a paired t test over the blocks."""
+    """The p-value of a paired t test over the blocks."""
     if np.ptp(differences) == 0:
         return 1.0 if differences[0] == 0 else 2.0 ** (1 - len(differences))  # the sign test's
     return float(scipy.stats.ttest_1samp(differences, 0).pvalue)

@@ -4,22 +4,19 @@ Every question is put as a share: of images that have a label, of images with ov
 Whole images or groups are permuted, since the objects of one image are not independent.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
 
-from mismatch_audit.stats.linear import codes
+from mismatch_audit.stats.linear import codes, first_rows
 from mismatch_audit.stats.verdict.label_shift import MATERIAL
+from mismatch_audit.stats.verdict.permutation import draws_in_blocks
 
-_DRAWS, _MOST_DRAWS = 1999, 200_000
-_CELLS_A_BLOCK = 4_000_000
 _CUTS = np.arange(0.1, 1, 0.2)  # the quantiles at which counts, sizes and shapes are compared
-_LEAST_SD = (
-    0.01  # so that a rare label, whose change could never be material, does not set the bar for the rest
-)
+# So that a rare label, whose change could never be material, does not set the bar for the rest.
+_LEAST_SD = 0.01
 
 
 @dataclass(frozen=True)
@@ -35,9 +32,8 @@ class Objects:
         place = np.full(count, -1)
         place[images] = np.arange(len(images))
         kept = place[self.images] >= 0
-        return Objects(
-            place[self.images[kept]], self.labels[kept], None if self.boxes is None else self.boxes[kept]
-        )
+        boxes = None if self.boxes is None else self.boxes[kept]
+        return Objects(place[self.images[kept]], self.labels[kept], boxes)
 
 
 @dataclass(frozen=True)
@@ -66,37 +62,34 @@ def annotation_shift(
 ) -> AnnotationShift:
     """The statistic is the largest difference in any share, in standard deviations of its permutations."""
     units = np.arange(len(in_test)) if groups is None else codes(groups)
-    unit_in_test = in_test[np.unique(units, return_index=True)[1]]
+    unit_in_test = in_test[first_rows(units)]
     questions, counts, whole_of = _counts(objects, units)
     totals = counts.sum(axis=0)
 
     def shares(sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(draws, questions) in train and in test, from (draws, units)."""
+        """The shares in train and in test, each (draws, questions). `sides` is (draws, units), and true for test."""
         test = sides.astype(np.float64) @ counts
+        train = totals - test
         with np.errstate(invalid="ignore"):
-            return (totals - test)[:, 2:] / (totals - test)[:, whole_of], test[:, 2:] / test[:, whole_of]
+            return train[:, 2:] / train[:, whole_of], test[:, 2:] / test[:, whole_of]
 
-    draws = min(_MOST_DRAWS, max(_DRAWS, math.ceil(2 / (smallest_p or alpha)) - 1))
-    block = max(1, _CELLS_A_BLOCK // len(unit_in_test))
     train, test = shares(unit_in_test[None])
     differences = [test - train]
-    for count in np.diff([*range(0, draws, block), draws]):
+    for count in draws_in_blocks(smallest_p or alpha, len(unit_in_test)):
         drawn_train, drawn_test = shares(rng.permuted(np.tile(unit_in_test, (count, 1)), axis=1))
         differences.append(drawn_test - drawn_train)
 
-    sizes = np.abs(
-        np.nan_to_num(np.concatenate(differences))
-    )  # a side with no box shows no difference in boxes
+    # A side with no box has a share of NaN, and shows no difference in boxes.
+    sizes = np.abs(np.nan_to_num(np.concatenate(differences)))
     sd = np.sqrt((sizes**2).mean(axis=0)).clip(min=_LEAST_SD)
     largest = (sizes / sd).max(axis=1, initial=0)
     p_value = float((largest >= largest[0] - 1e-9).mean())
     bounds = (sizes[0] - np.quantile(largest, 1 - alpha, method="higher") * sd).clip(min=0)
+    figures = np.stack([train[0], test[0], bounds], axis=1).tolist()
     found = [
-        Share(*question, *values)
-        for question, *values in zip(
-            questions, train[0].tolist(), test[0].tolist(), bounds.tolist(), strict=True
-        )
-        if not np.isnan(values).any()
+        Share(kind, value, *own)
+        for (kind, value), own in zip(questions, figures, strict=True)
+        if not np.isnan(own).any()
     ]
     return AnnotationShift(p_value, found, p_value <= alpha and bool(bounds.max(initial=0) > MATERIAL))
 
@@ -108,9 +101,9 @@ def _counts(
 
     Column 0 counts a unit's images and column 1 its boxes.
     """
-    boxed: np.ndarray = (
-        np.zeros(len(objects.images), bool) if objects.boxes is None else objects.boxes.min(axis=1) > 0
-    )
+    boxed = np.zeros(len(objects.images), bool)
+    if objects.boxes is not None:
+        boxed = objects.boxes.min(axis=1) > 0
     columns, questions, whole_of = [np.arange(len(units)), objects.images[boxed]], [], []
     for kind, value, images in _questions(objects, len(units), boxed):
         columns.append(images)

@@ -16,9 +16,8 @@ from mismatch_audit.stats.verdict.sample import Sample, Selection, select
 from mismatch_audit.stats.verdict.two_sample import image_statistics
 
 LABEL_SHARE = 0.1  # of alpha; the images get the rest
-FEWEST_TO_CLEAR = (
-    5  # independent images a side. Fewer can show a mismatch, but cannot speak for a whole split
-)
+# Independent images a side. Fewer can show a mismatch, but cannot speak for a whole split.
+FEWEST_TO_CLEAR = 5
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Verdict:
     label_shift: LabelShift | None
     selection: Selection
     annotation_shift: AnnotationShift | None = None
-    label_share: float = 0.0  # of alpha, for each of those two tests
+    label_share: float = 0.0  # of alpha, for each of the tests of labels and of annotations
     repeat: Repeat | None = None
 
     @property
@@ -48,7 +47,7 @@ class Verdict:
         """All tests as one p-value: the smallest alpha at which any would reject with its share of it."""
         alphas = [1.0]
         if self.p_value is not None:
-            alphas.append(max(self.p_value, self.smallest_p) / (1 - LABEL_SHARE if self.label_share else 1))
+            alphas.append(max(self.p_value, self.smallest_p) / _image_share(self.label_share))
         for shift in (self.label_shift, self.annotation_shift):
             if shift is not None and shift.material:
                 alphas.append(shift.p_value / self.label_share)
@@ -62,9 +61,9 @@ def judge(sample: Sample, rules: Rules, device: torch.device) -> Verdict:
     selection = select(sample, rules.seed)
     pool, positions = selection.pool, selection.positions
     shift, annotated, label_share = _label_tests(sample, selection.label_rows, rules)
-    image_alpha = rules.alpha * (1 - LABEL_SHARE if label_share else 1)
+    image_alpha = rules.alpha * _image_share(label_share)
 
-    p_value, smallest, each = None, 1.0, {}
+    p_value, smallest, own_p_values = None, 1.0, {}
     if len(positions):
         permutations = _enough_permutations(rules, image_alpha)
         smallest = pool.smallest_p(permutations)
@@ -74,7 +73,8 @@ def judge(sample: Sample, rules: Rules, device: torch.device) -> Verdict:
             statistics = image_statistics(features, sample.properties[positions], pool, contrasts)
         table = torch.stack(list(statistics.values()), dim=1)
         p_value = combined_p_value(table)
-        each = dict(zip(statistics, rank_p_values(standardised(table.double()))[0].tolist(), strict=True))
+        observed = rank_p_values(standardised(table.double()))[0]
+        own_p_values = dict(zip(statistics, observed.tolist(), strict=True))
 
     level = image_alpha * (1 + 1e-9)  # so that rounding cannot lose a p-value equal to it
     repeat = repeated_picture(sample, rules.alpha)
@@ -85,20 +85,24 @@ def judge(sample: Sample, rules: Rules, device: torch.device) -> Verdict:
     }
     could_reject = smallest <= level and min(pool.groups_a_side) >= FEWEST_TO_CLEAR
     reasons = tuple(reason for reason, holds in found.items() if holds)
-    mismatch = True if reasons else False if could_reject else None
     return Verdict(
-        mismatch,
-        reasons,
-        p_value,
-        image_alpha,
-        smallest,
-        each,
-        shift,
-        selection,
-        annotated,
-        label_share,
-        repeat,
+        mismatch=bool(reasons) if reasons or could_reject else None,
+        reasons=reasons,
+        p_value=p_value,
+        image_alpha=image_alpha,
+        smallest_p=smallest,
+        statistics=own_p_values,
+        label_shift=shift,
+        selection=selection,
+        annotation_shift=annotated,
+        label_share=label_share,
+        repeat=repeat,
     )
+
+
+def _image_share(label_share: float) -> float:
+    """The share of alpha that the test on images gets: all of it, if no labels were tested."""
+    return 1 - LABEL_SHARE if label_share else 1
 
 
 def _enough_permutations(rules: Rules, image_alpha: float) -> int:
@@ -123,12 +127,9 @@ def _label_tests(
     groups = None if sample.groups is None else 2 * sample.groups[rows] + in_test
     shift = annotated = None
     if labels is not None:
-        shift = label_shift(
-            labels, in_test, groups, alpha, np.random.default_rng([rules.seed, 1, 2]), smallest_p
-        )
+        rng = np.random.default_rng([rules.seed, 1, 2])
+        shift = label_shift(labels, in_test, groups, alpha, rng, smallest_p)
     if objects is not None:
-        rng = np.random.default_rng([rules.seed, 1, 3])
-        annotated = annotation_shift(
-            objects.of(rows, len(sample.in_test)), in_test, groups, alpha, rng, smallest_p
-        )
+        rng, objects = np.random.default_rng([rules.seed, 1, 3]), objects.of(rows, len(sample.in_test))
+        annotated = annotation_shift(objects, in_test, groups, alpha, rng, smallest_p)
     return shift, annotated, share

@@ -1,18 +1,15 @@
 """Do the splits hold their classes in different proportions, and by enough to matter?"""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
 import scipy.stats
 
-from mismatch_audit.stats.linear import codes
+from mismatch_audit.stats.linear import codes, first_rows
+from mismatch_audit.stats.verdict.permutation import draws_in_blocks
 
 MATERIAL = 0.05  # the total variation that the lower bound must exceed
-_DRAWS = 1999
-_MOST_DRAWS = 200_000
-_CELLS_A_BLOCK = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ def label_shift(
     labels = codes(labels)
     units = np.arange(len(labels)) if groups is None else codes(groups)
     content = scipy.sparse.coo_array((np.ones(len(labels)), (units, labels))).tocsr()
-    unit_in_test = in_test[np.unique(units, return_index=True)[1]]
+    unit_in_test = in_test[first_rows(units)]
     # Groups with equal class counts are interchangeable, so draw how many there are of each kind.
     kind_of, kinds = _kinds(content)
     train, test = (
@@ -58,10 +55,9 @@ def label_shift(
         return ((counts - share * total) ** 2 / (total * share * (1 - share))).sum(axis=-1)
 
     difference = shares(test) - shares(train)
-    draws = min(_MOST_DRAWS, max(_DRAWS, math.ceil(2 / (smallest_p or alpha)) - 1))
-    block = max(1, _CELLS_A_BLOCK // max(kinds.shape))
+    blocks = draws_in_blocks(smallest_p or alpha, max(kinds.shape))
     null, errors = [], []
-    for count in np.diff([*range(0, draws, block), draws]):
+    for count in blocks:
         null.append(pearson(rng.multivariate_hypergeometric(train + test, test.sum(), count)))
         again = [shares(rng.multinomial(side.sum(), side / side.sum(), count)) for side in (train, test)]
         errors.append(np.abs(again[1] - again[0] - difference).sum(axis=1) / 2)
@@ -71,7 +67,7 @@ def label_shift(
     if len(unit_in_test) == len(labels) and least_expected >= 20 and len(total) > 1:
         p_value = float(scipy.stats.chi2.sf(observed, len(total) - 1))
     else:
-        p_value = (1 + int((np.concatenate(null) >= observed - 1e-9).sum())) / (draws + 1)
+        p_value = (1 + int((np.concatenate(null) >= observed - 1e-9).sum())) / (sum(blocks) + 1)
     variation = float(np.abs(difference).sum() / 2)
     bound = max(0.0, variation - float(np.quantile(np.concatenate(errors), 1 - alpha)))
     # The bootstrap sees no error in a handful of images of one class, so the test must reject too.

@@ -10,9 +10,11 @@ import numpy as np
 import scipy.special
 import torch
 
-from mismatch_audit.stats.linear import codes, standardised
+from mismatch_audit.stats.linear import codes, first_rows, rows_of_each, standardised
 
 _TIE = 1e-4  # in standard deviations: statistics this close differ by float32 rounding only
+_FEWEST_DRAWS, _MOST_DRAWS = 1999, 200_000
+_CELLS_A_BLOCK = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -31,27 +33,28 @@ class Pool:
     @cached_property
     def _units(self) -> tuple[np.ndarray, list[np.ndarray]]:
         """Each group's side, and the sets of groups that may change places."""
-        first = np.unique(self.groups, return_index=True)[1]
-        pure = (self.labels == self.labels[first][self.groups]).all()
-        strata = self.labels[first] if pure else np.zeros(len(first), np.int64)
+        first = first_rows(self.groups)
+        one_class_each = (self.labels == self.labels[first][self.groups]).all()
+        strata = self.labels[first] if one_class_each else np.zeros(len(first), np.int64)
         if self.tiers is not None:
             strata = codes(strata * (self.tiers.max() + 1) + self.tiers[first])
-        members = np.split(np.argsort(strata, kind="stable"), np.cumsum(np.bincount(strata))[:-1])
-        return self.in_test[first], members
+        return self.in_test[first], rows_of_each(strata)
 
     @property
     def groups_a_side(self) -> tuple[int, int]:
-        """In train and in test."""
+        """The number of groups in train, and in test."""
         return len(np.unique(self.groups[~self.in_test])), len(np.unique(self.groups[self.in_test]))
 
     def smallest_p(self, permutations: int) -> float:
-        """No statistic can give less. A relabelling and its mirror image give the same statistics."""
+        """The smallest p-value that any statistic could give with these groups."""
         sides, strata = self._units
         n, k = np.array([(len(members), sides[members].sum()) for members in strata]).T
-        log_count = (
+        log_choices = (
             scipy.special.gammaln(n + 1) - scipy.special.gammaln(k + 1) - scipy.special.gammaln(n - k + 1)
-        ).sum()
-        return max(1 / (permutations + 1), min(1.0, (2 if (2 * k == n).all() else 1) * math.exp(-log_count)))
+        )
+        # Where the sides are equally large, swapping them is a relabelling too, and gives the same statistics.
+        ties = 2 if (2 * k == n).all() else 1
+        return max(1 / (permutations + 1), min(1.0, ties * math.exp(-log_choices.sum())))
 
     def relabellings(self, permutations: int, rng: np.random.Generator) -> np.ndarray:
         """(1 + permutations, rows): whether each row is in test, the observed split first."""
@@ -91,6 +94,13 @@ def make_pool(
     return Pool(in_test[rows], codes(labels[rows]), units, None if tiers is None else tiers[rows]), rows
 
 
+def draws_in_blocks(smallest_p: float, cells_a_draw: int) -> list[int]:
+    """Enough random draws for a p-value to fall well under `smallest_p`, as the sizes of blocks that fit in memory."""
+    draws = min(_MOST_DRAWS, max(_FEWEST_DRAWS, math.ceil(2 / smallest_p) - 1))
+    block = max(1, _CELLS_A_BLOCK // cells_a_draw)
+    return [min(block, draws - start) for start in range(0, draws, block)]
+
+
 def rank_p_values(z: torch.Tensor) -> torch.Tensor:
     """For every entry, the share of its column that is as large. Ties count against it, so none is 0."""
     columns = z.T.contiguous()
@@ -99,7 +109,7 @@ def rank_p_values(z: torch.Tensor) -> torch.Tensor:
 
 
 def combined_p_value(statistics: torch.Tensor) -> float:
-    """For row 0 among the rows, by how far its statistics lie above their usual values.
+    """The p-value of row 0 among the rows, by how far its statistics lie above their usual values.
 
     Each statistic is standardised, those below zero count as zero, and the rest give one score: the root of the sum
     of their squares. So z = (3, 4, -2) scores 5.

@@ -13,7 +13,7 @@ from mismatch_audit.stats.verdict.sample import Sample
 
 SHARE = 0.1  # of its split, which the picture must exceed
 ALPHA_SHARE = 0.01
-_RARER = 5  # times, in the other split
+_RARER = 5  # its share of the other split must be this many times smaller
 _MOST_PICTURES = 20  # that can exceed SHARE in two splits
 _TIGHT = 0.2  # the spread of one picture's copies, at most, as a share of that of all images
 
@@ -50,13 +50,13 @@ def _common_pictures(sample: Sample, in_test: bool) -> Iterator[Repeat]:
                 continue
             count = int(copies[own].sum())
             total = (sample.in_test == in_test).sum() if grouped else own.sum()  # a group is drawn whole
+            p_value = scipy.stats.hypergeom.sf(count - 1, len(drawn), copies.sum(), own.sum())
             yield Repeat(
                 position=int(drawn[copies & own][0]),
                 in_test=in_test,
                 share=float(count / total),
                 other_share=float(copies[~own].mean()),
-                p_value=_MOST_PICTURES
-                * scipy.stats.hypergeom.sf(count - 1, len(drawn), copies.sum(), own.sum()),
+                p_value=_MOST_PICTURES * p_value,
             )
 
 

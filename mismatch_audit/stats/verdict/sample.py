@@ -10,7 +10,7 @@ from mismatch_audit.stats.linear import codes, ranks_within
 from mismatch_audit.stats.verdict.annotation_shift import Objects
 from mismatch_audit.stats.verdict.permutation import Pool, make_pool
 
-_MANY_COPIES = 0.01
+_MANY_COPIES = 0.01  # as a share of the drawn rows
 _LARGE_GROUP = 9  # images; groups this large are hardly ever left whole by a split of images
 _SIZES_DIFFER = 0.05  # the p-value under which the groups of two splits count as unlike in size
 
@@ -43,6 +43,7 @@ class Sample:
         return self.images if self.clusters is None else self.clusters
 
     def positions(self, which: np.ndarray | None) -> np.ndarray:
+        """The places in `rows` that a mask such as `chosen` marks, or all of them for None."""
         return np.arange(len(self.rows)) if which is None else np.flatnonzero(which)
 
 
@@ -79,8 +80,10 @@ def select(sample: Sample, seed: int) -> Selection:
         kept = independent = distinct[~np.isin(groups[rows[distinct]], shared)]
         numbers = codes(groups)
         tiers = np.bincount(numbers).clip(max=_LARGE_GROUP)[numbers]
-    elif groups is not None and (cap := _common_size(groups[rows[kept]], in_test[rows[kept]])):
-        kept = kept[ranks_within(groups[rows[kept]], priority[kept]) < cap]
+    elif groups is not None:
+        cap = _common_size(groups[rows[kept]], in_test[rows[kept]])
+        if cap:
+            kept = kept[ranks_within(groups[rows[kept]], priority[kept]) < cap]
     pool, pooled = make_pool(
         in_test[rows[kept]], *(None if x is None else x[rows[kept]] for x in (sample.labels, groups, tiers))
     )
@@ -116,7 +119,7 @@ def _label_rows(sample: Sample, distinct: np.ndarray) -> np.ndarray:
 
 
 def _common_size(groups: np.ndarray, in_test: np.ndarray) -> int | None:
-    """The most images a group may give for the two splits' groups to be alike in size. None if they are as they are.
+    """The most images a group may give for the two splits' groups to be alike in size. None if they already are.
 
     Groups of 8 in test and of 1 in train cannot change places: test's mean varies more than a mixture's would.
     """

@@ -24,7 +24,7 @@ def _eigenpairs(matrix: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def principal_axes(x: torch.Tensor) -> Axes:
-    """Of centred rows, through the smaller of the two Gram matrices."""
+    """The principal axes of centred rows, through the smaller of the two Gram matrices."""
     dual = len(x) < x.shape[1]
     values, vectors = _eigenpairs(gram(x if dual else x.T))
     return Axes(vectors * values.sqrt() if dual else x @ vectors, values / len(x))

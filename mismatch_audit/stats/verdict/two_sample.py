@@ -31,6 +31,8 @@ def image_statistics(
     tails = torch.cat([scores - _TAIL, -scores - _TAIL], dim=1).clamp(min=0)
     # Ranks forget how far out an image lies, and so cannot see a few that are very odd.
     values = standardised(property_space(properties, features.device))
+    centred_values = pool.centred(values)
+    white_values = whitened(centred_values, ridge=0.3)
     statistics = {
         "features: kernel": kernel_statistic(centred, contrasts),
         "features: whitened mean": mean_statistic(white_features, contrasts),
@@ -39,9 +41,9 @@ def image_statistics(
         "properties: whitened mean": mean_statistic(whitened(scores, _PROPERTY_RIDGE), contrasts),
         "properties: largest": _largest(contrasts @ scores),
         "properties: tails": _largest(contrasts @ tails),
-        "values: whitened mean": mean_statistic(whitened(pool.centred(values), 0.02), contrasts),
-        "values: neighbours": _neighbour_statistic(whitened(pool.centred(values), 0.3), contrasts, 4),
-        "values: close neighbours": _neighbour_statistic(values, contrasts, 24),
+        "values: whitened mean": mean_statistic(whitened(centred_values, ridge=0.02), contrasts),
+        "values: neighbours": _neighbour_statistic(white_values, contrasts, sharpness=4),
+        "values: close neighbours": _neighbour_statistic(values, contrasts, sharpness=24),
     }
     if len(pool.classes) > 1:
         fit = label_fit(features, torch.as_tensor(pool.labels, device=features.device))
