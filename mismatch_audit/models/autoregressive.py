@@ -17,7 +17,7 @@ RADIUS = 3
 _SIDE = 2 * RADIUS + 1
 NEIGHBOURS = RADIUS * _SIDE + RADIUS  # the rows above, then the pixels to the left
 _LEFT, _ABOVE = NEIGHBOURS - 1, NEIGHBOURS - _SIDE
-_LEVEL = 1 / 127.5  # of brightness, once encoded
+_LEVEL = 1 / 127.5  # the step from one pixel level to the next, once encoded
 
 
 def contexts(image: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -55,7 +55,7 @@ class Autoregressive(nn.Module):
         nn.init.zeros_(self.linear.weight)
 
     def distribution(self, neighbours: Tensor) -> LogisticMixture:
-        """Of the pixel after each row of `neighbours`, as one image of one row."""
+        """The distribution of the pixel after each row of `neighbours`, laid out as an image one pixel high."""
         inside, values = neighbours[..., -1].float(), encode(neighbours[..., :-1])
         nearest = inside[:, [_LEFT, _ABOVE], None]
         base = (values[:, [_LEFT, _ABOVE]] * nearest).sum(dim=1) / nearest.sum(dim=1).clamp(min=1)

@@ -18,7 +18,7 @@ class Diffusion:
     """What a scheduler's configuration says of the model."""
 
     betas: Tensor
-    large_variance: bool  # a reverse step's is beta, and not the posterior's
+    large_variance: bool  # a reverse step's variance is beta, and not that of the posterior
     predicts: str  # epsilon, v_prediction or sample
     clip: float | None  # the predicted image's range
 
@@ -39,9 +39,8 @@ class DDPMBound(nn.Module):
         posterior = beta * (1 - before) / (1 - signal)
         variance = (beta if diffusion.large_variance else posterior).clone()
         variance[0] = posterior[1]  # as Ho et al. do, since the posterior has none at the last step
-        weight = (beta * before.sqrt() / (1 - signal)).square() / (
-            2 * variance
-        )  # of the squared error in the image
+        # A step's KL divergence is a constant, plus this weight times the squared error in the predicted image.
+        weight = (beta * before.sqrt() / (1 - signal)).square() / (2 * variance)
         ratio = (1 - signal) / signal
         chance = weight * ratio / (1 + ratio.sqrt() / _HALF_ERROR_AT)
 

@@ -14,6 +14,7 @@ MIN_LOG_SCALE = -7.0
 
 
 def encode(levels: Tensor) -> Tensor:
+    """Levels 0 and 255 become -1 and 1."""
     return levels.float() / 127.5 - 1
 
 

@@ -29,7 +29,7 @@ def fourier_features(z: Tensor) -> Tensor:
     return torch.cat([z, *(p.sin() for p in phases), *(p.cos() for p in phases)], dim=1)
 
 
-def _silent(layer: nn.Module) -> nn.Module:
+def _zeroed(layer: nn.Module) -> nn.Module:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
@@ -42,12 +42,12 @@ class Block(nn.Module):
         self.first = nn.Sequential(
             nn.GroupNorm(config.groups, inputs), nn.SiLU(), nn.Conv2d(inputs, width, 3, padding=1)
         )
-        self.condition = _silent(nn.Linear(4 * width, width, bias=False))
+        self.condition = _zeroed(nn.Linear(4 * width, width, bias=False))
         self.second = nn.Sequential(
             nn.GroupNorm(config.groups, width),
             nn.SiLU(),
             nn.Dropout(config.dropout),
-            _silent(nn.Conv2d(width, width, 3, padding=1)),
+            _zeroed(nn.Conv2d(width, width, 3, padding=1)),
         )
         self.shortcut = nn.Identity() if inputs == width else nn.Conv2d(inputs, width, 1)
 
@@ -61,7 +61,7 @@ class Attention(nn.Module):
         super().__init__()
         self.norm = nn.GroupNorm(groups, width)
         self.qkv = nn.Linear(width, 3 * width)
-        self.out = _silent(nn.Linear(width, width))
+        self.out = _zeroed(nn.Linear(width, width))
 
     def forward(self, x: Tensor) -> Tensor:
         n, width, rows, columns = x.shape
@@ -83,7 +83,7 @@ class UNet(nn.Module):
         self.attention = Attention(width, config.groups) if config.attention else nn.Identity()
         self.up = nn.ModuleList(Block(2 * width, config) for _ in range(config.depth + 1))
         self.norm = nn.GroupNorm(config.groups, width)
-        self.head = _silent(nn.Conv2d(width, channels, 3, padding=1))
+        self.head = _zeroed(nn.Conv2d(width, channels, 3, padding=1))
 
     def forward(self, z: Tensor, level: Tensor) -> Tensor:
         """The noise in z (float32 NCHW), given each image's noise level scaled to 0..1."""

@@ -38,6 +38,7 @@ def antithetic_times(n: int, device: torch.device) -> Tensor:
 
 
 def encode(levels: Tensor) -> Tensor:
+    """The centres of 256 equal bins of -1..1. Unlike in PixelCNN++, no level lies at an end."""
     return (2 * levels.float() + 1) / 256 - 1
 
 

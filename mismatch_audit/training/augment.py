@@ -101,7 +101,9 @@ def autoaugment(images: Tensor) -> Tensor:
         for row, (chance, coin) in enumerate(torch.rand(n, 2).tolist()):
             name, probability, level = POLICIES[chosen[row]][stage]
             if chance < probability:
-                alike[name, (level or 0) / (9 if coin < 0.5 else -9)].append(row)
+                sign = 1 if coin < 0.5 else -1
+                strength = sign * (level or 0) / 9  # a level is 0 to 9, or None
+                alike[name, strength].append(row)
         for (name, strength), rows in alike.items():
             result[rows] = OPERATIONS[name](result[rows], strength)
     return result.permute(0, 2, 3, 1).contiguous()

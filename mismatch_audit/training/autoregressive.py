@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -15,8 +15,9 @@ from mismatch_audit.training import ranks
 from mismatch_audit.training.checkpoints import remembered
 from mismatch_audit.training.density import SAMPLES, Density
 from mismatch_audit.training.identity import digest
-from mismatch_audit.training.loop import Run, Task, seeded, train
+from mismatch_audit.training.loop import Run, Task, train
 from mismatch_audit.training.recipe import Recipe
+from mismatch_audit.training.seeds import seeded
 
 _MOST_PIXELS = {"cpu": 2_000_000, "gpu": 20_000_000}  # that are kept to train on, at 100 bytes each
 _PIXELS_A_PASS = {"cpu": 4096, "gpu": 262_144}
@@ -35,13 +36,15 @@ class AutoregressiveJob:
     run: Run
 
     @property
-    def kind(self) -> str:
+    def device_kind(self) -> str:
         return "cpu" if self.run.compute.device.type == "cpu" else "gpu"
 
 
 def training_pixels(job: AutoregressiveJob) -> np.ndarray:
     """The contexts of random pixels, equally many of each image, since each weighs equally in a split's BPD."""
-    wanted = min(_MOST_PIXELS[job.kind], (job.recipe.steps or _MOST_PIXELS["gpu"]) * job.recipe.batch_size)
+    wanted = _MOST_PIXELS[job.device_kind]
+    if job.recipe.steps:
+        wanted = min(wanted, job.recipe.steps * job.recipe.batch_size)
     rows = np.random.default_rng([job.run.seed, 0]).permutation(job.train)[:wanted]
     counts = job.pixels.sizes[rows].prod(axis=1).clip(max=wanted // len(rows))
     starts = np.cumsum([0, *counts])
@@ -70,7 +73,8 @@ def _passes(pixels: Pixels, rows: np.ndarray, size: int) -> Iterator[tuple[np.nd
         for start in range(0, total, size):
             chosen = np.arange(start, min(start + size, total))
             waiting.append((contexts(image, *np.divmod(chosen, image.shape[1])), np.full(len(chosen), place)))
-            if (count := count + len(chosen)) >= size:
+            count += len(chosen)
+            if count >= size:
                 yield joined()
                 count = 0
     if waiting:
@@ -78,13 +82,13 @@ def _passes(pixels: Pixels, rows: np.ndarray, size: int) -> Iterator[tuple[np.nd
 
 
 @torch.no_grad()
-def score(model: nn.Module, job: AutoregressiveJob) -> Tensor:
+def _score(model: nn.Module, job: AutoregressiveJob) -> Tensor:
     """The exact BPD of each image of the pairs."""
     device, rows = job.run.compute.device, job.pairs.ravel()
     own, sums = ranks.own_share(torch.arange(len(rows))).numpy(), np.zeros(len(rows))
     counts = job.pixels.sizes[rows].prod(axis=1)
     with track(f"{job.label}: scoring", int(counts[own].sum()), faster="a smaller --size") as advance:
-        for found, places in _passes(job.pixels, rows[own], _PIXELS_A_PASS[job.kind]):
+        for found, places in _passes(job.pixels, rows[own], _PIXELS_A_PASS[job.device_kind]):
             with job.run.compute.autocast():
                 bits = model(torch.as_tensor(found, device=device))
             sums += np.bincount(own[places], bits.cpu().numpy(), len(rows))
@@ -97,15 +101,12 @@ def train_autoregressive(job: AutoregressiveJob) -> Density:
     drawn = training_pixels(job)
     on_device = torch.as_tensor(drawn, device=device)
 
-    def scores(model: nn.Module) -> dict[str, Any]:
-        return {"bpd": score(model, job)}
-
     task = Task(
         label=job.label,
         build=lambda: Autoregressive(job.config, job.pixels.channels),
         rows=len(drawn),
         batch=lambda rows: (on_device.index_select(0, rows),),
-        score=scores,
+        score=lambda model: {"bpd": _score(model, job)},
         points=job.points,
         data=digest(job.pixels.content, job.train, job.pairs),
         model="autoregressive",
@@ -119,7 +120,7 @@ def train_autoregressive(job: AutoregressiveJob) -> Density:
         with seeded(device, job.run.seed):
             return cast(Autoregressive, trained.model).sample(SAMPLES, height, width)
 
-    # The loop counts pixels.
+    # The loop's "images" are pixels here.
     seen = [max(1, round(point["images_seen"] / sizes.prod(axis=1).mean())) for point in trained.curve]
     return Density(
         images_seen=seen,

@@ -24,6 +24,7 @@ from mismatch_audit.training.identity import Identity, digest, from_format_1
 
 FORMAT = 2
 _READABLE = (1, 2)  # they differ in their identity only
+_CACHE_VERSION = 1
 
 
 def read(path: Path) -> dict[str, Any] | None:
@@ -63,7 +64,7 @@ def _write_if_possible(path: Path, content: dict[str, Any]) -> None:
 
 
 def cached_path(*key: object) -> Path:
-    return cache_dir() / "trainings" / f"{digest(1, *key)}.pt"
+    return cache_dir() / "trainings" / f"{digest(_CACHE_VERSION, *key)}.pt"
 
 
 def remembered(compute: Callable[[], Tensor], *key: object) -> np.ndarray:

@@ -16,8 +16,9 @@ from mismatch_audit.runtime.progress import say, track
 from mismatch_audit.training import ranks
 from mismatch_audit.training.checkpoints import remembered
 from mismatch_audit.training.identity import digest
-from mismatch_audit.training.loop import SCORING, Run, Task, seeded, stream_seed, train
+from mismatch_audit.training.loop import Run, Task, train
 from mismatch_audit.training.recipe import Recipe
+from mismatch_audit.training.seeds import SCORING, seeded, stream_seed
 
 SAMPLES = 16
 PIXELS_PER_PASS = {"cpu": 16 * 32 * 32, "gpu": 128 * 32 * 32}  # on a CPU, what stays in its cache
@@ -46,7 +47,7 @@ class Density:
 
 
 def untrained(bpd: np.ndarray) -> Density:
-    """Of a model that is only scored."""
+    """The result of a model that is only scored: one point, and no samples."""
     return Density([0], [bpd], None, np.empty((0, 1, 1, 1), np.uint8))
 
 
@@ -77,7 +78,8 @@ def score_pairs(
     values = torch.zeros(2, n, device=device)
     own = ranks.own_share(torch.arange(n))
     with track(label, len(own), faster="a smaller --size") as advance:
-        for rows in filter(len, own.split(per_pass)):
+        for start in range(0, len(own), per_pass):
+            rows = own[start : start + per_pass]
             noise = torch.stack([noise_of(pair) for pair in rows.tolist()]).to(device)
             for side, images in enumerate(torch.tensor(pairs[:, rows.numpy()], device=device)):
                 with run.compute.autocast():

@@ -31,7 +31,7 @@ class Identity:
         return json.dumps(asdict(self), sort_keys=True)
 
     def differences(self, stored: Mapping[str, Any]) -> list[str]:
-        """In words. A setting that did not exist when the checkpoint was written is no difference."""
+        """The parts that differ, in words. A setting that the checkpoint does not know of is no difference."""
 
         def differs(ours: Any, theirs: Any) -> bool:
             if isinstance(ours, dict):

@@ -16,7 +16,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -29,10 +28,10 @@ from mismatch_audit.training.checkpoints import Checkpoint
 from mismatch_audit.training.identity import Identity, as_format_1, code_digest, settings_of
 from mismatch_audit.training.memory import SMALLEST_PASS, images_per_pass
 from mismatch_audit.training.recipe import Recipe
+from mismatch_audit.training.seeds import DROPOUT, INITIAL, ORDER, STEP, reseed, seeded, stream_seed
 
 SECONDS_BETWEEN_SAVES = 30
 STEPS_BETWEEN_GPU_CHECKS = 50  # reading the loss makes the host wait for the device
-INITIAL, ORDER, STEP, DROPOUT, SCORING = range(5)  # independent random streams
 
 
 @dataclass(frozen=True)
@@ -68,29 +67,6 @@ class Trained:
     identity: str
 
 
-def stream_seed(*key: int) -> int:
-    return int(np.random.SeedSequence([k % 2**64 for k in key]).generate_state(1)[0])
-
-
-@contextmanager
-def seeded(device: torch.device, *key: int) -> Iterator[None]:
-    """Seed torch for a block, and give the caller's generators back after it."""
-    devices = [] if device.type == "cpu" else [device]
-    with torch.random.fork_rng(devices, device_type=device.type):
-        _reseed(device, *key)
-        yield
-
-
-def _reseed(device: torch.device, *key: int) -> None:
-    seed = stream_seed(*key)
-    torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        with torch.cuda.device(device):
-            torch.cuda.manual_seed(seed)
-    elif device.type == "mps":
-        torch.mps.manual_seed(seed)
-
-
 def _prepare(task: Task, recipe: Recipe, run: Run) -> tuple[nn.Module, Checkpoint]:
     if min(task.rows, recipe.batch_size) < 2 * ranks.world_size():
         raise AuditError(
@@ -113,7 +89,8 @@ def _prepare(task: Task, recipe: Recipe, run: Run) -> tuple[nn.Module, Checkpoin
 
 def check_folder(task: Task, recipe: Recipe, run: Run) -> None:
     """Refuse a folder that holds another training, so that a command can do so before its first job."""
-    ranks.on_first(_prepare(task, recipe, run)[1].load)
+    _, checkpoint = _prepare(task, recipe, run)
+    ranks.on_first(checkpoint.load)
 
 
 def train(task: Task, recipe: Recipe, run: Run) -> Trained:
@@ -205,9 +182,9 @@ class Learner:
         recipe, seed = self.recipe, self.run.seed
         epoch, position = divmod(self.step, recipe.steps_per_epoch(self.task.rows))
         order = _epoch_order(self.task.rows, seed, epoch, self.device)
-        _reseed(self.device, seed, STEP, self.step)
+        reseed(self.device, seed, STEP, self.step)
         batch = self.task.batch(order[position * recipe.batch_size :][: recipe.batch_size])
-        _reseed(self.device, seed, DROPOUT, self.step, ranks.rank())
+        reseed(self.device, seed, DROPOUT, self.step, ranks.rank())
         while not self._backpropagate(batch):
             self.per_pass = max(SMALLEST_PASS, min(self.per_pass, len(batch[0])) // 2)
             say(f"{self.task.label}: out of memory; now {self.per_pass} images at a time.")
@@ -223,14 +200,15 @@ class Learner:
             self._average(min(recipe.ema, self.step / (self.step + 9)))
 
     def _backpropagate(self, batch: Sequence[Tensor]) -> bool:
-        """Leave the gradient of the batch's mean loss in the model; False if smaller passes might."""
+        """Leave the gradient of the batch's mean loss in the model. False if memory ran out and passes can shrink."""
         share = [ranks.own_share(tensor) for tensor in batch]
         passes = math.ceil(len(share[0]) / self.per_pass)
         weight = ranks.world_size() / len(batch[0])  # DistributedDataParallel averages over ranks
         self.optimizer.zero_grad()
         try:
             for k, part in enumerate(zip(*(t.tensor_split(passes) for t in share), strict=True)):
-                with self.parallel.no_sync() if self.parallel and k < passes - 1 else nullcontext():
+                last = k == passes - 1  # processes exchange gradients after the last pass only
+                with self.parallel.no_sync() if self.parallel and not last else nullcontext():
                     with self.run.compute.autocast():
                         loss = self.forward(*part).sum() * weight
                     self.scaler.scale(loss).backward()
@@ -254,9 +232,8 @@ class Learner:
         """Whether losses, weights and scores are all finite; every process gives the same answer."""
         size = nn.utils.get_total_norm(_floats(self.model))
         scores = self.curve[-1].values() if self.curve else []
-        return bool(ranks.summed(self.losses + size).isfinite()) and all(
-            torch.as_tensor(score).isfinite().all() for score in scores
-        )
+        finite = bool(ranks.summed(self.losses + size).isfinite())
+        return finite and all(torch.as_tensor(score).isfinite().all() for score in scores)
 
     @torch.no_grad()
     def score(self) -> None:

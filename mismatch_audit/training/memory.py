@@ -13,7 +13,7 @@ from mismatch_audit.runtime.devices import Compute, out_of_memory
 # A process that outgrows RAM is killed, not told, so the limit is set beforehand. It is the same
 # on every CPU because the size of a pass changes what BatchNorm sees.
 CPU_ACTIVATION_BYTES = 2 * 2**30
-SMALLEST_PASS = 3  # even passes of at most 3 never leave BatchNorm a single image
+SMALLEST_PASS = 3  # a batch cut evenly into passes of at most 3 never leaves BatchNorm a single image
 
 
 def activation_budget(device: torch.device) -> int:

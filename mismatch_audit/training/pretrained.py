@@ -64,11 +64,8 @@ def load_pretrained(name: str) -> Pretrained:
     if unet.config.out_channels != unet.config.in_channels or not config.variance_type.startswith("fixed"):
         raise AuditError(f"{source} learns its variances. Score it yourself, and pass --scores FILE.")
     clip = config.clip_sample_range if config.clip_sample else None
-    return Pretrained(
-        name,
-        unet.eval(),
-        Diffusion(scheduler.betas, "large" in config.variance_type, config.prediction_type, clip),
-    )
+    diffusion = Diffusion(scheduler.betas, "large" in config.variance_type, config.prediction_type, clip)
+    return Pretrained(name, unet.eval(), diffusion)
 
 
 def _check_pipeline(source: str, index: dict[str, Any]) -> None:
@@ -78,10 +75,8 @@ def _check_pipeline(source: str, index: dict[str, Any]) -> None:
             f"{source} is a latent model ({kind}): its bound is on latents, and says nothing of bits per pixel.\n"
             "Audit its samples with `audit samples`."
         )
-    if (
-        index.get("unet", [None])[-1] != "UNet2DModel"
-        or index.get("scheduler", [None])[-1] not in _SCHEDULERS
-    ):
+    unet, scheduler = (index.get(part, [None])[-1] for part in ("unet", "scheduler"))  # of [library, class]
+    if unet != "UNet2DModel" or scheduler not in _SCHEDULERS:
         raise AuditError(f"{source} is a {kind}, and not a DDPM of one UNet2DModel.\n{_REMEDY}.")
 
 

@@ -15,7 +15,8 @@ from mismatch_audit.stats.ridge import fit_ridge
 from mismatch_audit.training.checkpoints import remembered
 from mismatch_audit.training.classify import Labelled
 from mismatch_audit.training.identity import digest
-from mismatch_audit.training.loop import Run, stream_seed
+from mismatch_audit.training.loop import Run
+from mismatch_audit.training.seeds import stream_seed
 
 FILTERS_AT_ONCE = 128
 IMAGES_AT_ONCE = {"cpu": 8, "cuda": 1024, "mps": 256}  # on a CPU, what stays in its cache
@@ -40,10 +41,8 @@ def ridge_scores(job: RidgeJob) -> dict[str, np.ndarray]:
     labels = torch.tensor(train.labels, dtype=torch.long)[order]
     filters = patches.draw_filters(pixels, job.filters, generator)
     identity = digest("ridge", job.filters, train.images, train.labels, job.run.seed, device.type)
-    weights = torch.tensor(
-        remembered(partial(_fit, job, pixels, labels, filters, job.run.compute.statistics_device), identity),
-        device=device,
-    )
+    fit = partial(_fit, job, pixels, labels, filters, job.run.compute.statistics_device)
+    weights = torch.tensor(remembered(fit, identity), device=device)
 
     def score(images: np.ndarray) -> Tensor:
         blocks = _feature_blocks(job, patches.unit_pixels(torch.tensor(images)), filters)

@@ -50,8 +50,9 @@ class Recipe:
 
     def steps_per_epoch(self, rows: int) -> int:
         full, rest = divmod(rows, self.batch_size)
-        # BatchNorm cannot train on a last batch of one image.
-        return max(1, full + (rest > 1 and not self.drop_last))
+        if rest > 1 and not self.drop_last:  # BatchNorm cannot train on a last batch of one image
+            return full + 1
+        return max(1, full)
 
     def total_steps(self, rows: int) -> int:
         return self.steps or max(1, round((self.epochs or 0) * self.steps_per_epoch(rows)))

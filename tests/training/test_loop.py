@@ -64,7 +64,7 @@ def logits_from_scratch(job):
 
 @pytest.fixture
 def updates(monkeypatch):
-    """The steps taken so far; a step listed in `interrupt` meets Ctrl-C once."""
+    """The steps taken so far; the step set as `interrupt` meets Ctrl-C once."""
 
     class Updates(list):
         interrupt = None
@@ -117,8 +117,12 @@ def test_an_epoch_shows_each_image_at_most_once_in_a_new_order(rows, drop_last, 
     recipe = Recipe(lr=0.01, epochs=2, batch_size=16, drop_last=drop_last)
     task, _ = classifier_task(make_job(linear, recipe, rows))
     asked = []
-    watched = replace(task, batch=lambda rows: asked.append(rows.tolist()) or task.batch(rows))
-    curve = loop.train(watched, recipe, RUN).curve
+
+    def watched(rows):
+        asked.append(rows.tolist())
+        return task.batch(rows)
+
+    curve = loop.train(replace(task, batch=watched), recipe, RUN).curve
     batches = [batch for batch in asked if any(batch)]  # the memory probe asks for row 0 only
     assert [len(batch) for batch in batches] == 2 * sizes
     assert len(set().union(*batches[: len(sizes)])) == sum(sizes)
