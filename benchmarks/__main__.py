@@ -20,7 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--dataset", default="cifar10", help="a name or a path, with labels")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--only", action="append", choices=PARTS, help="repeats")
+    parser.add_argument("--only", action="append", choices=PARTS, help="can be given several times")
     arguments = parser.parse_args()
     compute = resolve_compute(arguments.device)
     figures = {

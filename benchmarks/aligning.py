@@ -69,18 +69,22 @@ def figures(copies: CopySet, pairs: np.ndarray) -> dict[str, Any]:
 
 
 def save_sheets(copies: CopySet, pairs: np.ndarray, similarity: np.ndarray, stem: Path, seed: int) -> None:
-    """Of the unlisted pairs: 100 at random, one from each of 100 clusters at random, and the 50 least similar."""
+    """Sheets of unlisted pairs: 100 at random, one from each of 100 random clusters, and the 50 least similar."""
     rest = np.flatnonzero(unlisted(copies, pairs))
-    if len(rest):
-        shuffled = np.random.default_rng(seed).permutation(rest)
-        clusters = components(len(copies.images), *pairs.T)[pairs[shuffled, 0]]
-        firsts = shuffled[np.unique(clusters, return_index=True)[1]]
-        chosen = {"random": shuffled[:100], "clusters": np.random.default_rng(seed).permutation(firsts)[:100]}
-        chosen["weakest"] = rest[np.argsort(similarity[rest])[:50]]
-        for name, rows in chosen.items():
-            for start in range(0, len(rows), 50):
-                file = stem.with_name(f"{stem.name}-{name}-{start}.png")
-                contact_sheet(copies.images, pairs[rows[start : start + 50]], file, side=128)
+    if not len(rest):
+        return
+    shuffled = np.random.default_rng(seed).permutation(rest)
+    clusters = components(len(copies.images), *pairs.T)[pairs[shuffled, 0]]
+    firsts = shuffled[np.unique(clusters, return_index=True)[1]]
+    chosen = {
+        "random": shuffled[:100],
+        "clusters": np.random.default_rng(seed).permutation(firsts)[:100],
+        "weakest": rest[np.argsort(similarity[rest])[:50]],
+    }
+    for name, rows in chosen.items():
+        for start in range(0, len(rows), 50):
+            file = stem.with_name(f"{stem.name}-{name}-{start}.png")
+            contact_sheet(copies.images, pairs[rows[start : start + 50]], file)
 
 
 def measure(name: str, copies: CopySet, finder: str, arguments: argparse.Namespace) -> dict[str, Any]:

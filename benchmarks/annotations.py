@@ -65,16 +65,15 @@ def write_coco(root: Path) -> float:
         (root / f"{split}2017").mkdir()
         ids = range(images) if split == "train" else range(COCO_IMAGES, COCO_IMAGES + images)
         for number in ids:
-            Image.fromarray(rng.integers(256, size=(8, 8, 3), dtype=np.uint8)).save(
-                root / f"{split}2017/{number:012}.jpg"
-            )
+            pixels = rng.integers(256, size=(8, 8, 3), dtype=np.uint8)
+            Image.fromarray(pixels).save(root / f"{split}2017/{number:012}.jpg")
         top = {
             "categories": [{"id": number, "name": f"class {number}"} for number in range(80)],
             "images": [{"id": n, "file_name": f"{n:012}.jpg", "width": 640, "height": 480} for n in ids],
         }
         file = root / "annotations" / f"instances_{split}2017.json"
         file.parent.mkdir(exist_ok=True)
-        with file.open("w") as stream:
+        with file.open("w", encoding="utf-8") as stream:
             stream.write(json.dumps(top)[:-1] + ', "annotations": [')
             for number in range(boxes):
                 values = rng.uniform(1, 400, 4 + 2 * OUTLINE_POINTS).round(2).tolist()
@@ -83,29 +82,25 @@ def write_coco(root: Path) -> float:
                     "image_id": ids[number % images],
                     "category_id": number % 79,
                     "iscrowd": 0,
+                    "bbox": values[:4],
+                    "segmentation": [values[4:]],
                 }
-                stream.write(
-                    ("," if number else "")
-                    + json.dumps(annotation | {"bbox": values[:4], "segmentation": [values[4:]]})
-                )
+                stream.write(("," if number else "") + json.dumps(annotation))
             stream.write("]}")
     return file.stat().st_size / 1e6
 
 
 def coco_cost() -> dict[str, object]:
     with tempfile.TemporaryDirectory() as scratch:
-        (root := Path(scratch, "coco")).mkdir()
+        root = Path(scratch, "coco")
+        root.mkdir()
+        train_file = root / "annotations" / "instances_train2017.json"
+        ours = f"import mismatch_audit; mismatch_audit.load_dataset({str(root)!r})"
+        peer = f"from pycocotools.coco import COCO; COCO({str(train_file)!r})"
         return {
             "megabytes": write_coco(root),
-            "open": asdict(
-                python_cost("-c", f"import mismatch_audit; mismatch_audit.load_dataset({str(root)!r})")
-            ),
-            "pycocotools": asdict(
-                python_cost(
-                    "-c",
-                    f"from pycocotools.coco import COCO; COCO({str(root / 'annotations/instances_train2017.json')!r})",
-                )
-            ),
+            "open": asdict(python_cost("-c", ours)),
+            "pycocotools": asdict(python_cost("-c", peer)),
             "remix": asdict(audit_cost("remix", root, "-o", Path(scratch, "remix"))),
         }
 
@@ -115,9 +110,8 @@ def main() -> None:
     parser.add_argument("--dataset", help="with boxes; without it, only the COCO file is measured")
     parser.add_argument("--draws", type=int, default=2000)
     arguments = parser.parse_args()
-    json.dump(
-        rates(arguments.dataset, arguments.draws) if arguments.dataset else coco_cost(), sys.stdout, indent=1
-    )
+    figures = rates(arguments.dataset, arguments.draws) if arguments.dataset else coco_cost()
+    json.dump(figures, sys.stdout, indent=1)
 
 
 if __name__ == "__main__":

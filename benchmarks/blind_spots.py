@@ -12,11 +12,10 @@ from benchmarks.shifts import random_pool
 from benchmarks.timing import empty_cache
 from mismatch_audit import audit_fid
 
-Entry = Any
 Case = Callable[[np.ndarray, np.ndarray, np.random.Generator], dict[str, bool]]
 
 
-def audited(train: Any, test: Any, rng: np.random.Generator, **options: Any) -> Entry:
+def audited(train: Any, test: Any, rng: np.random.Generator, **options: Any) -> Any:
     seed = int(rng.integers(2**31))
     return audit_fid(
         (train, test), extractor="pixels", splits=1, is_model="none", seed=seed, **options
@@ -57,9 +56,8 @@ def some_noise(images: np.ndarray, labels: np.ndarray, rng: np.random.Generator)
     test = images[1000:1500].copy()
     test[:10] = rng.integers(256, size=test[:10].shape)
     entry = audited((images[:1000], labels[:1000]), (test, labels[1000:1500]), rng)
-    shown, listed = (
-        {each["index"] for each in x} for x in (entry["outlier_search"]["most_unusual"], entry["outliers"])
-    )
+    shown = {each["index"] for each in entry["outlier_search"]["most_unusual"]}
+    listed = {each["index"] for each in entry["outliers"]}
     return {
         "caught": bool(entry["mismatch"]),
         "all shown": set(range(10)) <= shown,

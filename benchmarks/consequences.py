@@ -14,7 +14,7 @@ CPU = torch.device("cpu")
 
 
 def outcome(sample: Sample, seed: int) -> list[float]:
-    """NaN where there are too few groups for an interval."""
+    """Whether each interval covers 0 (NaN with too few groups), both were given, and any outlier was confirmed."""
     impact = impact_of(sample, select(sample, seed).independent, seed, CPU)
     intervals, outliers = (impact["accuracy_drop_ci"], impact["png_gap_ci"]), outliers_of(sample, CPU)
     covered = [each[0] <= 0 <= each[1] if each else np.nan for each in intervals]

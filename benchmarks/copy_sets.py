@@ -1,6 +1,7 @@
 """Sets of images with known copies, or known to have none."""
 
 import io
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -38,7 +39,8 @@ def cifair(data: Path) -> CopySet:
     rows: dict[bytes, int] = {}
     images = []
     for image in (*train, *test, *labelled["source"]):
-        if rows.setdefault(image.tobytes(), len(images)) == len(images):
+        if image.tobytes() not in rows:
+            rows[image.tobytes()] = len(images)
             images.append(image)
     same = labelled["same_shot"]
     pairs = zip(labelled["source"][same], test[labelled["test_row"][same]], strict=True)
@@ -73,8 +75,9 @@ def blends(data: Path, count: int, rng: np.random.Generator) -> CopySet:
     photos /= photos.std(axis=(1, 2, 3), keepdims=True)
 
     def parts() -> Iterator[np.ndarray]:
-        for row, turns, step in zip(*rng.integers([[len(photos)], [4], [2]], size=(3, 3)), strict=True):
-            yield np.rot90(photos[row], turns)[:, :: 2 * step - 1]
+        for row, turns, unmirrored in zip(*rng.integers([[len(photos)], [4], [2]], size=(3, 3)), strict=True):
+            turned = np.rot90(photos[row], turns)
+            yield turned if unmirrored else turned[:, ::-1]
 
     images = [(128 + 28 * sum(parts())).clip(0, 255).astype(np.uint8) for _ in range(count - 3200)]
     return with_planted(images, 200, rng)
@@ -107,9 +110,10 @@ def milk_jugs(folder: Path) -> CopySet:
     return CopySet(images, {"twins": [(a, b) for b in others for a in train if photos[a] == photos[b]]})
 
 
-def contact_sheet(images: Sequence[np.ndarray], pairs: np.ndarray, file: Path, side: int = 96) -> None:
+def contact_sheet(images: Sequence[np.ndarray], pairs: np.ndarray, file: Path) -> None:
     """Five pairs a row."""
-    sheet = Image.new("RGB", (5 * (2 * side + 16), -(-len(pairs) // 5) * (side + 8)), "white")
+    side = 128
+    sheet = Image.new("RGB", (5 * (2 * side + 16), math.ceil(len(pairs) / 5) * (side + 8)), "white")
     for place, pair in enumerate(pairs):
         for half, row in enumerate(pair):
             corner = (place % 5 * (2 * side + 16) + half * side, place // 5 * (side + 8))

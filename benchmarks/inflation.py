@@ -41,9 +41,8 @@ def coverage(
 def published_models(data: Path) -> dict[str, Any]:
     dataset, stored = load_dataset(data / "cifar10"), np.load(data / "predictions.npz")
     result = audit_score(dataset, dict(zip(stored["models"].tolist(), stored["predictions"], strict=True)))
-    leaked = np.isin(
-        range(len(dataset.test)), [pair["test_index"] for pair in audit_leaks(dataset).results[0]["pairs"]]
-    )
+    [leaks] = audit_leaks(dataset).results
+    leaked = np.isin(range(len(dataset.test)), [pair["test_index"] for pair in leaks["pairs"]])
     right = 100.0 * (stored["predictions"] == dataset.test.labels)
     direct = np.stack(
         [right.mean(axis=1), right[:, leaked].mean(axis=1), right[:, ~leaked].mean(axis=1)], axis=1
@@ -67,11 +66,8 @@ def main() -> None:
     )
     parser.add_argument("--data", type=Path, required=True)
     figures = published_models(parser.parse_args().data)
-    print(
-        json.dumps(
-            figures | {"coverage": {name: coverage(*case) for name, case in PLANTED.items()}}, indent=1
-        )
-    )
+    figures["coverage"] = {name: coverage(*case) for name, case in PLANTED.items()}
+    print(json.dumps(figures, indent=1))
 
 
 if __name__ == "__main__":

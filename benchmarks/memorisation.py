@@ -32,9 +32,8 @@ def main() -> None:
         sets = [(Measurements(ArrayImages(images)), np.arange(len(images)))]
         links = find_links(sets, torch.device("cpu"), Cluster())
     own, others = np.split(links.numbers[0], [len(train)])
-    real, planted = np.split(
-        np.isin(np.arange(len(others)), list(links.matches(others, own))), [len(held_out)]
-    )
+    is_copy = np.isin(np.arange(len(others)), list(links.matches(others, own)))
+    real, planted = np.split(is_copy, [len(held_out)])
 
     found, size = [], arguments.samples
     for number in range(arguments.draws):

@@ -53,10 +53,11 @@ def measure(dataset: str, device: str) -> dict[str, Any]:
         write_photos(dataset, Path(scratch, "data"))
         megabytes = sum(file.stat().st_size for file in Path(scratch).rglob("*.jpg")) / COUNT / 1e6
         cost = python_cost("-m", "benchmarks.photos", scratch, device)
-        times = json.loads(Path(scratch, "times.json").read_text())
+        times = json.loads(Path(scratch, "times.json").read_text(encoding="utf-8"))
     ratios = {run: times[run] / times["decoding"] for run in ("first", "rerun")}
     return {"mb_a_photo": megabytes, "seconds": times, "times_decoding": ratios, "peak_gb": cost.peak_gb}
 
 
 if __name__ == "__main__":
-    Path(sys.argv[1], "times.json").write_text(json.dumps(time_all(Path(sys.argv[1]), sys.argv[2])))
+    scratch, device = Path(sys.argv[1]), sys.argv[2]
+    (scratch / "times.json").write_text(json.dumps(time_all(scratch, device)), encoding="utf-8")

@@ -62,16 +62,16 @@ def main() -> None:
     parser.add_argument("--keep-as", help="keep our rates under this name, such as a release's")
     arguments = parser.parse_args()
     draws = Draws(arguments.dataset, arguments.foreign, arguments.heights, arguments.seed)
-    kept, figures = json.loads(KEPT.read_text()), {}
+    kept, figures = json.loads(KEPT.read_text(encoding="utf-8")), {}
     for suite in arguments.cases:
         rates = {}
         for name, case in SUITES[suite].items():
             digest, own, theirs = measure(draws, case, arguments.draws, arguments.peer)
             stored = kept["cases"].get(name, {})
-            peers = {
-                key: rate for key, rate in stored.items() if key != "draws" and stored["draws"] == digest
-            }
-            peers |= theirs | ({arguments.keep_as: own} if arguments.keep_as else {})
+            same_draws = stored.pop("draws", None) == digest
+            peers = stored | theirs if same_draws else theirs
+            if arguments.keep_as:
+                peers[arguments.keep_as] = own
             kept["cases"][name], rates[name] = {"draws": digest, **peers}, {"ours": own, **peers}
             print(name, rates[name], file=sys.stderr)
         shifted = [rate for name, rate in rates.items() if name != "no shift"]
@@ -81,7 +81,7 @@ def main() -> None:
     if arguments.peer:
         kept |= {"dataeval": version("dataeval"), "seed": arguments.seed}
     if arguments.peer or arguments.keep_as:
-        KEPT.write_text(json.dumps(kept, indent=1) + "\n")
+        KEPT.write_text(json.dumps(kept, indent=1) + "\n", encoding="utf-8")
     print(json.dumps(figures, indent=1))
 
 

@@ -55,7 +55,7 @@ PARTS = {"files": files, "mat": mat}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", default="cifar10", help="labelled colour images of one size")
-    parser.add_argument("--only", action="append", choices=PARTS, help="repeats")
+    parser.add_argument("--only", action="append", choices=PARTS, help="can be given several times")
     arguments = parser.parse_args()
     pool, figures = random_pool(arguments.dataset, 0, 30_000), {}
     for part in arguments.only or PARTS:

@@ -140,7 +140,9 @@ class Draws:
             return train, test
         if case.kind == "foreign":
             return self.clean, measures(*random_pool(self.foreign, self.seed))
-        return self.clean, measures(case.change(self.images), self.labels) if case.change else self.clean
+        if case.change is None:
+            return self.clean, self.clean
+        return self.clean, measures(case.change(self.images), self.labels)
 
     def draw(self, case: Case, number: int) -> tuple[Measures, Measures]:
         rng = np.random.default_rng([self.seed, number])
@@ -156,9 +158,8 @@ class Draws:
                 first = first[~absent[first]]
             return train.take(first[:n_train]), train.take(rest[: case.size])
         if case.kind == "missing":
-            return train.take(first), train.take(
-                rest[~self._sub_population(case.share, rng)[rest]][: case.size]
-            )
+            absent = self._sub_population(case.share, rng)
+            return train.take(first), train.take(rest[~absent[rest]][: case.size])
         rows = rest[: case.size]
         hit = np.arange(case.size) < round(case.share * case.size)
         if case.kind == "wrong labels":

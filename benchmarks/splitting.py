@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from benchmarks.shifts import as_sample, measures
 from benchmarks.timing import seconds
 from mismatch_audit.stats.balance import draw_split
+from mismatch_audit.stats.linear import codes
 from mismatch_audit.stats.verdict.judge import Rules, judge
 
 SHARES, FOLDS, SEEDS = np.array([0.7, 0.15, 0.15]), 5, 10
@@ -42,9 +44,8 @@ def by_scikit_learn(labels: np.ndarray, groups: np.ndarray, folds: int, seed: in
     from sklearn.model_selection import StratifiedGroupKFold
 
     split = np.empty(len(labels), int)
-    for fold, (_, rows) in enumerate(
-        StratifiedGroupKFold(folds, shuffle=True, random_state=seed).split(labels, labels, groups)
-    ):
+    splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
+    for fold, (_, rows) in enumerate(splitter.split(labels, labels, groups)):
         split[rows] = fold
     return split
 
@@ -82,14 +83,14 @@ def class_gap(labels: np.ndarray, split: np.ndarray) -> float:
 
 def balance() -> dict[str, dict[str, list[float]]]:
     """In percent, as means over the seeds: the class gap, and the largest error in a fold's size."""
-    finders = {
+    splitters = {
         "ours": lambda y, g, k, seed: by_us(y, g, np.full(k, 1 / k), seed),
         "scikit-learn": by_scikit_learn,
         "dataeval": by_dataeval,
     }
     figures: dict[str, dict[str, list[float]]] = {}
     for case, shape in CASES.items():
-        for name, splitter in finders.items():
+        for name, splitter in splitters.items():
             each = []
             for seed in range(SEEDS):
                 labels, groups = grouped_labels(np.random.default_rng(seed), *shape)
@@ -106,23 +107,16 @@ def speed() -> dict[str, float]:
     for rows, classes in ((100_000, 500), (1_000_000, 500), (100_000, 5000), (1_000_000, 5000)):
         for size in (1, 5):
             rng = np.random.default_rng(0)
-            groups = (
-                np.arange(rows)
-                if size == 1
-                else np.unique(rng.integers(rows // size, size=rows), return_inverse=True)[1]
-            )
+            groups = np.arange(rows) if size == 1 else codes(rng.integers(rows // size, size=rows))
             labels = rng.integers(classes, size=rows)[groups]
             name = f"{rows:,} rows, {classes:,} classes, groups of about {size}"
-            figures[name] = seconds(lambda labels=labels, groups=groups: by_us(labels, groups, SHARES, 0))
+            figures[name] = seconds(partial(by_us, labels, groups, SHARES, 0))
     return figures
 
 
 def false_alarms(crops: str, seeds: int) -> dict[str, float]:
     stored = np.load(crops)
-    pool, groups = (
-        measures(stored["images"], stored["labels"]),
-        np.unique(stored["groups"], return_inverse=True)[1],
-    )
+    pool, groups = measures(stored["images"], stored["labels"]), codes(stored["groups"])
     names, flagged = ("train", "val", "test"), {}
     for seed in range(seeds):
         split = by_us(pool.labels, groups, SHARES, seed)

@@ -1,4 +1,4 @@
-"""What the search for copies finds and misses: planted copies, look-alikes, and its shortlist against brute force."""
+"""What the search by SSIM finds and misses: planted copies, look-alikes, and its shortlist against brute force."""
 
 import argparse
 import json

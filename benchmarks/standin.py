@@ -30,11 +30,8 @@ def main() -> None:
     parser.add_argument("--heights", type=Path, required=True)
     parser.add_argument("-o", "--output", type=Path, required=True)
     arguments = parser.parse_args()
-    dataset, heights, rng = (
-        load_dataset(arguments.dataset),
-        np.load(arguments.heights),
-        np.random.default_rng(0),
-    )
+    dataset, heights = load_dataset(arguments.dataset), np.load(arguments.heights)
+    rng = np.random.default_rng(0)
     arguments.output.mkdir(parents=True, exist_ok=True)
     for name, split in (("train", dataset.train), ("test", dataset.test)):
         images = lower_resolution(to_array(split.images), heights[f"{name}_digit_height"], rng)

@@ -36,7 +36,7 @@ def from_folder(folder: Path) -> None:
     files = [file for file in files if not file.parent.name.endswith("annot")]
     listed = {}
     for sheet in folder.glob("*.csv"):
-        for row in csv.DictReader(sheet.read_text().splitlines()):
+        for row in csv.DictReader(sheet.read_text(encoding="utf-8").splitlines()):
             listed[Path(next(iter(row.values()))).stem] = row
     names = {name for row in listed.values() for name in row}
     columns = {

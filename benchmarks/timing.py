@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 from unittest import mock
 
@@ -29,25 +28,25 @@ class Cost:
 
 
 @contextmanager
-def empty_cache() -> Iterator[Path]:
+def empty_cache() -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, MISMATCH_AUDIT_CACHE=folder):
-        yield Path(folder)
+        yield
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    """The median. With repeats, a first run warms up and is not counted."""
-    times = []
-    for _ in range(repeats + (repeats > 1)):
+    """The median time of `work`. With repeats, a first run warms up and is not counted."""
+    times, warm_ups = [], 1 if repeats > 1 else 0
+    for _ in range(warm_ups + repeats):
         start = time.perf_counter()
         work()
         if torch.accelerator.is_available():
             torch.accelerator.synchronize()
         times.append(time.perf_counter() - start)
-    return median(times[-repeats:])
+    return median(times[warm_ups:])
 
 
 def python_cost(*arguments: object) -> Cost:
-    """Of `python ARGUMENTS`, from its start to its exit, with an empty cache."""
+    """The cost of `python ARGUMENTS`, from its start to its exit, with an empty cache."""
     with empty_cache():
         start = time.perf_counter()
         command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]

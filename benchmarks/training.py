@@ -84,12 +84,12 @@ def plain_rate(
 ) -> float:
     watch, gpu = Stopwatch(device, recipe), device.type == "cuda"
     sampler = RandomSampler(range(IMAGES), num_samples=watch.total * recipe.batch_size)
-    loader = DataLoader(data, recipe.batch_size, sampler=sampler, num_workers=4 * gpu, pin_memory=gpu)
+    workers = 4 if gpu else 0
+    loader = DataLoader(data, recipe.batch_size, sampler=sampler, num_workers=workers, pin_memory=gpu)
     parameters = [*model.to(device).parameters()]
+    optimizer: torch.optim.Optimizer
     if recipe.optimizer == "sgd":
-        optimizer: torch.optim.Optimizer = torch.optim.SGD(
-            parameters, recipe.lr, recipe.momentum, nesterov=True
-        )
+        optimizer = torch.optim.SGD(parameters, recipe.lr, recipe.momentum, nesterov=True)
     else:
         optimizer = torch.optim.AdamW(parameters, recipe.lr)
     for images, labels in islice(loader, watch.total):
@@ -149,9 +149,8 @@ def vdm_rates(data: Labelled, run: Run, steps: int) -> Sequence[float]:
 def measure(dataset: str, device: str, *, compile: bool = False) -> dict[str, Any]:
     split = load_dataset(dataset).train
     split = split.take(np.random.default_rng(0).integers(len(split), size=IMAGES))
-    data = Labelled(
-        to_array(split.images, 32), np.arange(IMAGES) % 10 if split.labels is None else split.labels
-    )
+    labels = np.arange(IMAGES) % 10 if split.labels is None else split.labels
+    data = Labelled(to_array(split.images, 32), labels)
     run = Run(resolve_compute(device, training=True), compile=compile)
     longer = 1 if run.compute.device.type == "cpu" else 20
     figures: dict[str, Any] = {"precision": run.compute.precision, "threads": torch.get_num_threads()}

@@ -18,7 +18,7 @@ ROUNDS = 3
 
 
 def write_sample(dataset: str, folder: Path, n_train: int, n_test: int) -> None:
-    """A dataset too small is repeated, each round with one other bit flipped, so that no image is a copy."""
+    """A dataset too small is repeated, each round with other bits of one pixel flipped, so that no image is a copy."""
     images, labels = random_pool(dataset, 0, n_train + n_test)
     rounds, rows = np.divmod(np.arange(n_train + n_test), len(images))
     images, labels = images[rows], labels[rows]

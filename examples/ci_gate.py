@@ -34,4 +34,5 @@ def faults(source: str, extractor: str = "resnet18") -> list[str]:
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(faults(*sys.argv[1:])) or 0)
+    if messages := faults(*sys.argv[1:]):
+        sys.exit("\n".join(messages))

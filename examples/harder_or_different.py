@@ -51,14 +51,14 @@ def main(arguments: list[str]) -> None:
     known, for_gaps = parser.parse_known_args(arguments)
     data = ["--from-table", known.from_table] if known.from_table else STUDY
     for command in (["simulate"], ["gaps", *data, *for_gaps]):
-        if status := subprocess.call(
-            [sys.executable, "-m", "mismatch_audit", *command, "-o", known.output / command[0]]
-        ):
+        folder = known.output / command[0]
+        if status := subprocess.call([sys.executable, "-m", "mismatch_audit", *command, "-o", folder]):
             sys.exit(status)
     result = json.loads((known.output / "gaps" / "result.json").read_text(encoding="utf-8"))
     print(f"\n{'':40}{'published':>10}{'here':>10}")
     for name, published, here in comparison(result):
-        print(f"{name:40}{published:>10g}{'-' if here is None else format(round(here, 3), 'g'):>10}")
+        shown = "-" if here is None else f"{round(here, 3):g}"
+        print(f"{name:40}{published:>10g}{shown:>10}")
 
 
 if __name__ == "__main__":

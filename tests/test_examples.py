@@ -62,7 +62,7 @@ def test_svhn_example_sets_the_published_figures_beside_the_result(tmp_path, cap
 
 def test_gaps_example_sets_the_published_figures_beside_the_result(real_data, tmp_path, capsys):
     harder_or_different.main(["--from-table", str(real_data / "lu2020.csv"), "-o", str(tmp_path)])
-    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    lines = printed(capsys)
     assert "mean hardness_gap 9.35 9.35" in lines
     assert "Figure 1 slope, target 1.34 1.325" in lines
     assert "alexnet tgt_to_tgt 58 58" in lines
