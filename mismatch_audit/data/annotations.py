@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Annotations:
-    """One entry an object."""
+    """Each array has one entry for each object."""
 
     images: np.ndarray  # the number of its image
     labels: np.ndarray  # indexing `names`
@@ -16,7 +16,7 @@ class Annotations:
     boxes: np.ndarray | None = None  # (objects, 2): width and height as shares of the image's, or NaN
 
     def take(self, images: np.ndarray) -> "Annotations":
-        """Those of these distinct images, which are numbered by their place among them."""
+        """The objects of these distinct images. Each image is renumbered by its place in `images`."""
         place = np.full(max(self.images.max(initial=0), images.max(initial=0)) + 1, -1)
         place[images] = np.arange(len(images))
         kept = place[self.images] >= 0
@@ -24,7 +24,7 @@ class Annotations:
         return replace(self, images=place[self.images[kept]], labels=self.labels[kept], boxes=boxes)
 
     def only_class(self, count: int) -> np.ndarray | None:
-        """Each of `count` images' class, if every one has objects of exactly one."""
+        """The class of each of `count` images, or None unless every image has objects of exactly one class."""
         pairs = np.unique(self.images * len(self.names) + self.labels)
         images, labels = np.divmod(pairs, max(1, len(self.names)))
         return labels if np.array_equal(images, np.arange(count)) else None
@@ -61,7 +61,7 @@ def from_matrix(matrix: np.ndarray, names: Sequence[str] | None) -> Annotations:
 
 
 def joined(each: Sequence[Annotations], starts: Sequence[int]) -> Annotations:
-    """Those of several splits, whose images begin at `starts`. Classes are matched by name."""
+    """The annotations of several splits, whose images begin at `starts`. Classes are matched by name."""
     names = list(dict.fromkeys(name for own in each for name in own.names))
     numbers = {name: number for number, name in enumerate(names)}
     labels = [np.array([numbers[name] for name in own.names], np.int64)[own.labels] for own in each]

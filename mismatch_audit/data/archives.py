@@ -11,8 +11,8 @@ from mismatch_audit.runtime.files import cache_dir, file_hash
 from mismatch_audit.runtime.progress import say
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-MAX_EXPANSION = 100  # times the archive's size, once past FREE_BYTES
-FREE_BYTES = 2**30
+MAX_EXPANSION = 100  # times the archive's size
+FREE_BYTES = 2**30  # any archive may expand to this, however small it is
 MAX_MEMBERS = 20_000_000
 
 

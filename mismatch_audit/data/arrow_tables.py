@@ -16,7 +16,7 @@ def features_of(schema: pa.Schema) -> dict[str, Any]:
 
 
 def label_names(feature: Any) -> list[str] | None:
-    """Of a ClassLabel, or of a list of them."""
+    """The class names of a ClassLabel feature, or of a list of them."""
     if isinstance(feature, list):
         return label_names(feature[0])
     if not isinstance(feature, dict):

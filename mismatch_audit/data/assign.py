@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mismatch_audit.data.comparison import Comparison
 from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.runtime.errors import AuditError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _SWAP_CANDIDATES = 256
 _SWAP_ROUNDS = 200
@@ -51,9 +55,8 @@ def draw_remix(pair: Comparison, seed: int = 0, counts: str = "original") -> Ass
     if groups is None or len(np.unique(groups[pair.rows])) == len(pair.rows):
         train, test = _draw_images(labels, wanted, random)
     else:
-        train, test = _draw_groups(
-            labels, np.unique(groups[pair.rows], return_inverse=True)[1], wanted, random
-        )
+        _, group_numbers = np.unique(groups[pair.rows], return_inverse=True)
+        train, test = _draw_groups(labels, group_numbers, wanted, random)
     train, test = train[random.permutation(len(train))], test[random.permutation(len(test))]
     return with_pair(pair, pair.rows[train], pair.rows[test])
 
@@ -64,6 +67,7 @@ def pooled_labels(pair: Comparison) -> np.ndarray:
 
 
 def wanted_test_counts(labels: np.ndarray, n_train: int, counts: str) -> np.ndarray:
+    """By class: as many as test had, if `counts` is "original", or else in proportion to the two splits together."""
     pooled = np.bincount(labels)
     if counts == "original":
         return np.bincount(labels[n_train:], minlength=len(pooled))
@@ -108,12 +112,25 @@ def _draw_groups(
         reached = np.cumsum(sizes[members]) - sizes[members] / 2
         in_test[members[reached < share[label] * sizes[members].sum()]] = True
 
+    _swap_towards(wanted, content, in_test, len(labels), random)
+    return np.flatnonzero(~in_test[groups]), np.flatnonzero(in_test[groups])
+
+
+def _swap_towards(
+    wanted: np.ndarray,
+    content: "csr_array",
+    in_test: np.ndarray,
+    n_images: int,
+    random: np.random.RandomState,
+) -> None:
+    """Change `in_test`, a group or two at a time, for as long as that brings its class counts nearer `wanted`."""
+
     def candidates(side: np.ndarray) -> np.ndarray:
         return random.permutation(np.flatnonzero(side))[:_SWAP_CANDIDATES]
 
     nothing = np.zeros((1, len(wanted)))
     failures = 0
-    while failures < (_SWAP_ROUNDS if len(sizes) > _SWAP_CANDIDATES else 1):
+    while failures < (_SWAP_ROUNDS if len(in_test) > _SWAP_CANDIDATES else 1):
         excess = content.T @ in_test - wanted
         if not excess.any():
             break
@@ -125,7 +142,7 @@ def _draw_groups(
         error += (after.sum(1)[:, None] + added.sum(1)) ** 2
         as_it_is = error[-1, -1]
         size = wanted.sum() + after.sum(1)[:, None] + added.sum(1)
-        error[(size == 0) | (size == len(labels))] = np.inf
+        error[(size == 0) | (size == n_images)] = np.inf
         out, into = np.unravel_index(error.argmin(), error.shape)
         if error[out, into] < as_it_is or np.isinf(error[-1, -1]):
             if out < len(leaving):  # the last choice on each side is to move nothing
@@ -134,4 +151,3 @@ def _draw_groups(
                 in_test[entering[into]] = True
         else:
             failures += 1
-    return np.flatnonzero(~in_test[groups]), np.flatnonzero(in_test[groups])

@@ -39,14 +39,14 @@ def write_list(dataset: Dataset, assignment: Assignment, column: str, folder: Pa
     splits = {row: name for name, rows in assignment.rows.items() for row in rows.tolist()}
     rows, files = sorted(splits), _files(dataset)
     groups = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
-    first: dict[str, Sequence[object]] = (
-        {"file": [files[row] for row in rows]} if files else {"row": dataset.stored_rows[rows].tolist()}
-    )
-    write_csv(
-        folder / ASSIGNMENT_FILE,
-        {**first, column: [splits[row] for row in rows], "group": groups[rows].tolist()},
-        as_text=True,
-    )
+    columns: dict[str, Sequence[object]] = {}
+    if files:
+        columns["file"] = [files[row] for row in rows]
+    else:
+        columns["row"] = dataset.stored_rows[rows].tolist()
+    columns[column] = [splits[row] for row in rows]
+    columns["group"] = groups[rows].tolist()
+    write_csv(folder / ASSIGNMENT_FILE, columns, as_text=True)
 
 
 def list_manifest(path: Path) -> Mapping[str, Any] | None:
@@ -57,20 +57,21 @@ def list_manifest(path: Path) -> Mapping[str, Any] | None:
 
 
 def with_listed_splits(source: Dataset, path: Path, stored: Mapping[str, Any]) -> Dataset:
-    file, column = path if path.is_file() else path / ASSIGNMENT_FILE, "fold" if stored["folds"] else "split"
+    file = path if path.is_file() else path / ASSIGNMENT_FILE
+    column = "fold" if stored["folds"] else "split"
     files = _files(source)
     key = "file" if files else "row"
-    sheet, rows_of = read_spreadsheet(file, [key, column, "group"]), defaultdict(list)
+    sheet = read_spreadsheet(file, [key, column, "group"])
+    rows_of = defaultdict(list)
     for row, name in enumerate(files or map(str, range(len(source)))):
         rows_of[str(inert(name)).strip()].append(row)
     if not files and len(source) != sum(stored["before"]["split_sizes"].values()):
         raise AuditError(
             f"{source.name} no longer has the number of images that {file} was made for. Split it again."
         )
-    assigned, spellings = (
-        defaultdict(list),
-        {class_key(str(inert(name))): str(inert(name)) for name in stored["split_sizes"]},
-    )
+    written_names = [str(inert(name)) for name in stored["split_sizes"]]
+    spellings = {class_key(name): name for name in written_names}
+    assigned = defaultdict(list)
     groups = np.full(len(source), "", object)
     for line, name, split, group in zip(
         sheet.lines, *(sheet.columns[each] for each in (key, column, "group")), strict=True
@@ -84,8 +85,7 @@ def with_listed_splits(source: Dataset, path: Path, stored: Mapping[str, Any]) -
         groups[row] = group
     grouping = numbered_groups(groups.astype(str), file.name)
     grouped = replace(source, grouping=grouping if len(grouping.names) < len(source) else None)
-    names = [name for name in map(inert, stored["split_sizes"]) if name in assigned]
-    order = dict.fromkeys([*map(str, names), *assigned])
+    order = dict.fromkeys([*(name for name in written_names if name in assigned), *assigned])
     dataset = Assignment({name: np.array(assigned[name]) for name in order}).applied(grouped)
     notes = [
         f"Its images are those of {source.name}.",

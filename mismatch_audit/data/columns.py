@@ -35,11 +35,16 @@ def text_column(part: Part, name: str, split: str) -> np.ndarray:
             f"The {split} split has {len(part.images):,} images but '{name}' of shape {values.shape}."
         )
     values = values.ravel()
-    missing = (values != values) | np.equal(values.astype(object), np.array(None))
+    missing = (values != values) | np.equal(values.astype(object), np.array(None))  # NaN or None
     text = as_text(values[~missing])
     filled = np.zeros(len(values), text.dtype)
     filled[~missing] = text
     return filled
+
+
+def whole_column(parts: Mapping[str, Part], name: str) -> np.ndarray:
+    """The `text_column` of every part, laid end to end."""
+    return np.concatenate([text_column(part, name, split) for split, part in parts.items()])
 
 
 def splits_of(values: np.ndarray) -> tuple[np.ndarray, list[str]]:

@@ -18,7 +18,7 @@ MAX_COMPARISONS = 100
 class Comparison:
     dataset: Dataset
     reference: str  # the split in the place of train
-    query: str  # and of test
+    query: str  # the split in the place of test
 
     @cached_property
     def reference_rows(self) -> np.ndarray:

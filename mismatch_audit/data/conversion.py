@@ -17,7 +17,8 @@ def choose_format(dataset: Dataset, asked: str | None) -> tuple[str, bool]:
     parts = list(origin.parts.values())
     of_files = stock is not None and all(isinstance(part.images, FileImages) for part in parts)
     lost = _lost_in_conversion(stock) if stock else None
-    stays = asked is None or (asked == "folders" == origin.format and lost)
+    # Asking for the folders that it already has does not cost it the files beside them.
+    stays = asked is None or (asked == "folders" and origin.format == "folders" and lost is not None)
     if stock and of_files and stays and not _is_plain(origin, stock):
         _check_homes(stock)
         return stock.annotated_as or origin.format, True
@@ -48,7 +49,7 @@ def _is_plain(origin: Origin, stock: Inventory) -> bool:
 
 
 def _lost_in_conversion(stock: Inventory) -> str | None:
-    """A list with a row for each image becomes columns. Other annotations have no place in another format."""
+    """What another format has no place for, if anything. A list with one row an image is safe: it becomes columns."""
     for paths in (*stock.side_files.values(), *stock.claimed.values()):
         if paths:
             return f"files such as {paths[0]}"

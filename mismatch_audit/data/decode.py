@@ -58,7 +58,7 @@ def is_image_name(name: str) -> bool:
 class Picture:
     pixels: np.ndarray
     mode: str  # how it was stored
-    turned: bool = False  # upright, by its EXIF tag
+    turned: bool = False  # whether its EXIF tag had it turned upright
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,10 @@ class Encoded:
     def format(self) -> str:
         with reading(self.name, _REMEDY), self.stream() as stream:
             head = stream.read(deep.HEAD_BYTES)
-            if deep.is_dicom(head) or deep.is_tiff(head):
-                return "DICOM" if deep.is_dicom(head) else "TIFF"
+            if deep.is_dicom(head):
+                return "DICOM"
+            if deep.is_tiff(head):
+                return "TIFF"
             with _open(stream) as image:
                 return "JPEG" if image.format == "MPO" else str(image.format)
 
@@ -178,7 +180,7 @@ def _rgb_pixels(image: Image.Image) -> np.ndarray:
 
 
 def to_rgb(values: np.ndarray, scale: float = 1.0) -> np.ndarray:
-    """(H, W, 1, 3 or 4) values, of which `scale` makes 0..255. Transparency is laid over white."""
+    """From (H, W, C) values with 1, 3 or 4 channels, which `scale` takes to 0..255. Transparency is laid over white."""
     if values.dtype != np.uint8:
         values = np.rint(values.astype(np.float32) * np.float32(scale)).clip(0, 255).astype(np.uint8)
     if values.shape[2] == 4:

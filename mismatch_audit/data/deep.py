@@ -56,7 +56,9 @@ class Deep:
 
 
 def kind_of(values: np.ndarray) -> str:
-    return "bytes" if values.dtype == np.uint8 else "floats" if values.dtype.kind == "f" else "integers"
+    if values.dtype == np.uint8:
+        return "bytes"
+    return "floats" if values.dtype.kind == "f" else "integers"
 
 
 def is_dicom(head: bytes) -> bool:
@@ -68,7 +70,7 @@ def is_tiff(head: bytes) -> bool:
 
 
 def is_deep_png(head: bytes) -> bool:
-    return head.startswith(b"\x89PNG") and head[24:25] == b"\x10"
+    return head.startswith(b"\x89PNG") and head[24:25] == b"\x10"  # 16 bits a channel
 
 
 def check_pixels(height: int, width: int) -> None:

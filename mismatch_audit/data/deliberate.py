@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from mismatch_audit.data.columns import text_column
+from mismatch_audit.data.columns import whole_column
 from mismatch_audit.data.comparison import Comparison
 from mismatch_audit.data.names import split_word, words
 from mismatch_audit.runtime.errors import AuditError
@@ -42,10 +42,8 @@ def why_deliberate(pair: Comparison) -> str | None:
     for name in (first.keys.get(key, key) for key in first.columns):
         if _SITE_WORDS & set(words(name)):
             with suppress(AuditError):  # not in every split
-                values = np.concatenate([text_column(part, name, split) for split, part in parts.items()])
-                reference, query = (
-                    set(values[dataset.stored_rows[rows]]) for rows in (pair.reference_rows, pair.query_rows)
-                )
+                values = whole_column(parts, name)[dataset.stored_rows]
+                reference, query = set(values[pair.reference_rows]), set(values[pair.query_rows])
                 if reference.isdisjoint(query) and len(query) <= _MOST_SITES:
                     return f"they share no {name}"
     return None

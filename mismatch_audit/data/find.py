@@ -72,10 +72,9 @@ def _best(place: Place, depth: int) -> list[Found]:
             each for folder in inner for each in _best(replace(place, folder=folder, named=False), depth - 1)
         ]
         # `images/train` alone is a split. `cats/train` beside `dogs/` is not.
-        only_wraps = (
-            len(wrapped) == 1 and sum(each.holds_images for each in place.folder.folders.values()) == 1
-        )
-        only_wraps &= all(each.evidence == Evidence.ANY_IMAGES for each in found)
+        folders_with_images = sum(each.holds_images for each in place.folder.folders.values())
+        nothing_here = all(each.evidence == Evidence.ANY_IMAGES for each in found)
+        only_wraps = len(wrapped) == 1 and folders_with_images == 1 and nothing_here
         least = Evidence.ONE_SPLIT if only_wraps else Evidence.SPLITS_INSIDE
         found = [each for each in wrapped if each.evidence >= least or not found] or found
     strongest = max((each.evidence for each in found), default=None)

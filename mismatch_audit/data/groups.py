@@ -32,14 +32,17 @@ def find_groups(parts: Mapping[str, Part], options: ReadOptions) -> tuple[Groups
     if option is None and not any("groups" in part.columns for part in main.values()):
         return None, _suggestions(main)
     source = "groups" if option is None else str(option)
-    values, notes = dict(zip(main, _group_values(main, source, options.encoding), strict=True)), []
+    values = dict(zip(main, _group_values(main, source, options.encoding), strict=True))
     for name in (name for name in parts if name not in main):
         try:
             values[name] = _group_values({**main, name: parts[name]}, source, options.encoding)[-1]
         except AuditError:
             values[name] = np.full(len(parts[name].images), "")
-    for name in (name for name in parts if not (values[name] != "").any()):
-        notes.append(f"No groups were found for {name}, so each of its images counts as a group of its own.")
+    notes = [
+        f"No groups were found for {name}, so each of its images counts as a group of its own."
+        for name in parts
+        if (values[name] == "").all()
+    ]
     named = next((part.keys[source] for part in main.values() if source in part.keys), source)
     return numbered_groups(np.concatenate([values[name] for name in parts]), named), notes
 

@@ -49,7 +49,9 @@ class ImageSet(ABC):
 
     def __getitem__(self, row: int) -> np.ndarray:
         """One image. For many, `scan` and `apply` are much faster."""
-        return pixels(next(self.stored(np.array([range(len(self))[row]])))[1])
+        row = range(len(self))[row]  # counts a negative row from the end, and raises IndexError
+        _, item = next(self.stored(np.array([row])))
+        return pixels(item)
 
     def scan(self, function: Callable[[Stored], T], chunk: int = _CHUNK) -> Iterator[list[tuple[int, T]]]:
         """Chunks of (row, function(stored image)), computed by threads a little ahead of the caller."""

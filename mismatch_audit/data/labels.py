@@ -42,16 +42,13 @@ def flat_labels(labels: np.ndarray, count: int, split: str) -> np.ndarray:
 def align_classes(splits: Mapping[str, Part]) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
     """Each labelled split's class numbers, and the names that they index."""
     flat = {
-        split: flat_labels(raw.labels, len(raw.images), split)
-        for split, raw in splits.items()
-        if raw.labels is not None
+        split: flat_labels(part.labels, len(part.images), split)
+        for split, part in splits.items()
+        if part.labels is not None
     }
-    declared = [raw.label_names for raw in splits.values() if raw.label_names]
-    if (
-        not declared
-        and all(raw.format == "mat" for raw in splits.values())
-        and _svhn_digits(list(flat.values()))
-    ):
+    declared = [part.label_names for part in splits.values() if part.label_names]
+    all_mat = all(part.format == "mat" for part in splits.values())
+    if all_mat and not declared and _svhn_digits(list(flat.values())):
         flat = {split: labels % 10 for split, labels in flat.items()}
 
     spelled, codes = [], []
@@ -105,4 +102,5 @@ def _names_of(values: np.ndarray, names: Sequence[str] | None, split: str) -> li
 
 
 def _natural(name: str) -> tuple[int, int, str]:
+    """A sort key that puts numbers first, by value."""
     return (0, int(name), name) if name.removeprefix("-").isdecimal() else (1, 0, name)

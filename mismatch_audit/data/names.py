@@ -15,20 +15,9 @@ _SPLIT_WORDS = {
 _FURTHER_SPLITS = {"calibration", "dev", "eval", "extra", "holdout", "ood", "pred", "unlabeled", "unlabelled"}
 _FILLERS = {"set", "split", "data", "dataset", "images", "image", "imgs", "img", "files"}
 MASK_WORDS = {
-    *(
-        "mask",
-        "masks",
-        "annot",
-        "ann",
-        "annotation",
-        "annotations",
-        "label",
-        "labels",
-        "gt",
-        "groundtruth",
-        "truth",
-    ),
-    *("seg", "segmentation", "segmentations", "trimap", "trimaps", "target", "targets", "depth"),
+    *("mask", "masks", "annot", "ann", "annotation", "annotations", "label", "labels"),
+    *("gt", "groundtruth", "truth", "target", "targets", "depth"),
+    *("seg", "segmentation", "segmentations", "trimap", "trimaps"),
 }
 _NAME_BYTES = 200
 _IMAGE_WORDS = {"image", "images", "img", "imgs", "jpegimages", "pngimages", "frames", "rgb", "photos"}
@@ -47,7 +36,11 @@ def class_key(name: str) -> str:
 
 
 def words(name: str) -> list[str]:
-    """`PublicTest`, `public_test` and `public test` are the same two. So are `train2017` and `trainannot`."""
+    """A name's words, in lower case.
+
+    `PublicTest` and `public_test` both give public and test. A split's word is parted from what follows it in
+    `train2017` and `trainannot`.
+    """
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
     return re.findall(
         r"[^\W_]+", re.sub(r"(train|test|val|valid)(?=\d|annot|mask|label|image|img)", r"\1 ", spaced)

@@ -56,7 +56,7 @@ class ReadOptions(Options):
         self.band_numbers()
 
     def layout_options(self) -> dict[str, object]:
-        """Those that were given to say how the files are to be read."""
+        """The options that say how the files are read, where they differ from their defaults."""
         names = ("label_column", "file_column", "encoding", "masks", "bands")
         return {
             name: getattr(self, name) for name in names if getattr(self, name) != getattr(ReadOptions, name)

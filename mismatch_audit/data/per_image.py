@@ -40,9 +40,6 @@ class PerImage:
             raise AuditError(f"{self.path} has no column '{heading}'. Its columns of values are: {there}.")
         return key
 
-    def is_numeric(self, key: str) -> bool:
-        return all(_NUMBER.fullmatch(cell) for cell in self.sheet.columns[key])
-
     def numbers(self, key: str) -> np.ndarray:
         """With a decimal point or a decimal comma."""
         cells, heading = self.sheet.columns[key], self.sheet.headings[key]
@@ -73,11 +70,10 @@ def read_per_image(path: Path, dataset: Dataset, splits: Sequence[str], encoding
         except NoHeader:
             continue
         stated = _stated_splits(path, sheet, dataset)
-        found = (
-            _by_file(sheet, dataset, names, stated, splits)
-            if key == "file"
-            else _by_row(sheet, dataset, stated, splits)
-        )
+        if key == "file":
+            found = _by_file(sheet, dataset, names, stated, splits)
+        else:
+            found = _by_row(sheet, dataset, stated, splits)
         return PerImage(path, sheet, _one_each(path, sheet, key, found, dataset))
     wanted = "file or row" if all(names) else "row, since these images have no file names"
     raise AuditError(
@@ -107,7 +103,8 @@ def _by_row(
     found = []
     for cell, split in zip(sheet.columns["row"], stated, strict=True):
         index = as_whole(cell)
-        found.append(rows_of[split][int(index) :][:1].tolist() if re.fullmatch(r"\d{1,12}", index) else [])
+        exists = re.fullmatch(r"\d{1,12}", index) and int(index) < len(rows_of[split])
+        found.append([int(rows_of[split][int(index)])] if exists else [])
     return found
 
 

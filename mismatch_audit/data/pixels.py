@@ -59,13 +59,15 @@ def streamed(images: ImageSet, resolution: int | None) -> Pixels:
         image = _fitted(item, resolution)
         return image.shape[:2], is_grey(image), pixel_hash(image)
 
-    sizes, hashes, grey = np.empty((len(images), 2), np.int64), np.empty(len(images), "V16"), True
+    sizes, hashes = np.empty((len(images), 2), np.int64), np.empty(len(images), "V16")
+    all_grey = True
     with track("Reading images", len(images)) as advance:
         for chunk in images.scan(survey):
-            for row, (size, own_grey, digest) in chunk:
-                sizes[row], hashes[row], grey = size, digest, grey and own_grey
+            for row, (size, grey, digest) in chunk:
+                sizes[row], hashes[row] = size, digest
+                all_grey = all_grey and grey
             advance(len(chunk))
-    return Pixels(images, resolution, 1 if grey else 3, sizes, hashes.view(np.uint8))
+    return Pixels(images, resolution, 1 if all_grey else 3, sizes, hashes.view(np.uint8))
 
 
 def _fitted(item: Stored, resolution: int | None) -> np.ndarray:

@@ -33,20 +33,21 @@ class Predictions:
 @dataclass(frozen=True)
 class Reading:
     dataset: Dataset
-    split: str  # which rows without a split, and arrays, are about
-    value: str | None
-    column: str | None
+    split: str  # the one that an array is about, and a line that names no split
+    value: str | None  # the column of a figure, which is then read in place of a class
+    column: str | None  # of the predicted class
     encoding: str
 
 
 def read_predictions(given: Any, name: str, how: Reading) -> Predictions:
-    if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() != ".npy":
+    is_path = isinstance(given, str | os.PathLike)
+    if is_path and Path(given).suffix.lower() != ".npy":
         listed = read_per_image(Path(given).expanduser(), how.dataset, [how.split], how.encoding)
         if how.value is not None:
             return Predictions(name, listed.rows, listed.numbers(listed.column(how.value)))
         return Predictions(name, listed.rows, *_listed_classes(listed, how))
 
-    is_path, rows = isinstance(given, str | os.PathLike), how.dataset.rows_of(how.split)
+    rows = how.dataset.rows_of(how.split)
     where = str(given) if is_path else name
     with reading(where, "Save a plain array of labels or probabilities"):
         array = np.load(Path(given).expanduser(), allow_pickle=False) if is_path else np.asarray(given)

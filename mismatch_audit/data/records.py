@@ -14,9 +14,8 @@ FILES_FILE = "files.csv"
 ASSIGNMENT_FILE = "assignment.csv"
 LOADING_FILE = "LOADING.md"
 EXTRA_FILE = "extra.npz"
-INDEX_FOLDER = (
-    "__indices__"  # where readers would take our index files for data. Hugging Face skips such a name
-)
+# For our index files, where readers would take them for data at the top. Hugging Face skips such a name.
+INDEX_FOLDER = "__indices__"
 _OURS = re.compile(r"manifest\.json|files\.csv|assignment\.csv|extra\.npz|[^/]+_index\.npy|__indices__/[^/]+")
 
 

@@ -28,7 +28,8 @@ def inventory_of(parts: Mapping[str, Part], sources: Mapping[str, Source]) -> In
 
 def with_side_files(parts: dict[str, Part], source: Source) -> tuple[dict[str, Part], list[str], Inventory]:
     """The parts, the titles of what was found beside them, and the inventory."""
-    stock, titles, options = inventory_of(parts, {"": source}), list[str](), source.options
+    stock, options = inventory_of(parts, {"": source}), source.options
+    titles: list[str] = []
     if not stock.images:
         return parts, titles, stock
     for name, format in FORMATS.items():
@@ -42,7 +43,8 @@ def with_side_files(parts: dict[str, Part], source: Source) -> tuple[dict[str, P
         for found in stock.lists
         if any(found.sheet.file in part.also_read for part in parts.values())
     ]
-    titles += [listing(described, 3)] if described else []
+    if described:
+        titles.append(listing(described, 3))
     if stock.faults and not any(part.labels is not None or part.annotations for part in parts.values()):
         raise next(iter(stock.faults.values()))  # the labels may be in that file
     groups = source.folder.path / GROUPS_FILE

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from mismatch_audit.data.annotations import Annotations, joined
-from mismatch_audit.data.columns import column_listing, column_named, splits_of, text_column
+from mismatch_audit.data.columns import column_listing, column_named, splits_of, whole_column
 from mismatch_audit.data.dataset import UNLABELLED, Dataset, Origin, Part
 from mismatch_audit.data.decode import Encoded
 from mismatch_audit.data.groups import find_groups
@@ -22,6 +22,7 @@ from mismatch_audit.runtime.errors import AuditError, listing
 MAX_SPLITS = 100
 BY_FOLDER = "folder"  # for --split-by
 _FORMAT_SAMPLE = 200  # files a split
+_FULL_16_BIT_SCALE = 255 / 65535
 
 
 def assemble(name: str, origin: Origin, options: ReadOptions) -> Dataset:
@@ -70,9 +71,7 @@ def split_by_column(dataset: Dataset, column: str) -> Dataset:
         raise AuditError(
             f"--split-by '{column}' is not a column of {dataset.name}. There are: {column_listing(parts)}."
         )
-    values = np.concatenate([text_column(part, column, split) for split, part in parts.items()])[
-        dataset.stored_rows
-    ]
+    values = whole_column(parts, column)[dataset.stored_rows]
     if (blank := np.flatnonzero(values == "")).size:
         first = dataset.images.name(blank[0]) or f"row {blank[0]}"
         raise AuditError(
@@ -140,10 +139,10 @@ def _share_scale(parts: Mapping[str, Part]) -> list[str]:
     """Give all 16-bit arrays the scale of the brightest."""
     arrays = [part.images for part in parts.values() if isinstance(part.images, ScaledImages)]
     deep = [images for images in arrays if images.dtype == np.uint16]
-    scale = min((images.scale for images in deep), default=255 / 65535)
+    scale = min((images.scale for images in deep), default=_FULL_16_BIT_SCALE)
     for images in deep:
         images.scale = scale
-    if scale == 255 / 65535:
+    if scale == _FULL_16_BIT_SCALE:
         return []
     return [
         f"The 16-bit values run over 0..{255 / scale:.0f} at most, so that range became 0..255, in every split alike."

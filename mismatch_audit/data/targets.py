@@ -50,15 +50,20 @@ def _without_classes(part: Part, labels: np.ndarray) -> Part:
         annotations = from_matrix(labels, part.label_names)
     else:
         notes += ("The labels are continuous or have several dimensions, so they are not compared.",)
+    keys = {key: name for key, name in part.keys.items() if key != "label_names"}
+    return with_labels_as_targets(
+        replace(part, labels=None, label_names=None, keys=keys, annotations=annotations, notes=notes)
+    )
+
+
+def with_labels_as_targets(part: Part) -> Part:
+    """The column `labels` means classes, so one that holds anything else is renamed."""
 
     def renamed(key: str) -> str:
         return TARGETS if key == "labels" else key
 
-    keys = {renamed(key): name for key, name in part.keys.items() if key != "label_names"}
     columns = {renamed(key): column for key, column in part.columns.items()}
-    return replace(
-        part, labels=None, label_names=None, columns=columns, keys=keys, annotations=annotations, notes=notes
-    )
+    return replace(part, columns=columns, keys={renamed(key): name for key, name in part.keys.items()})
 
 
 def _with_classes_of_objects(parts: Mapping[str, Part]) -> dict[str, Part]:

@@ -23,9 +23,8 @@ def is_document(name: str) -> bool:
 class Folder:
     path: Path  # absolute
     above: tuple[Path, ...] = ()  # the real paths of the folders that led here
-    masks: set[str] = field(
-        default_factory=set, compare=False
-    )  # absolute paths; shared with the folders below
+    # Absolute paths. The folders below share this one set.
+    masks: set[str] = field(default_factory=set, compare=False)
 
     @cached_property
     def _entries(self) -> dict[str, "Folder | None"]:

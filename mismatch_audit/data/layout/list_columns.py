@@ -13,6 +13,7 @@ from mismatch_audit.data.layout.list_labels import NONE, asked_keys, label_advic
 from mismatch_audit.data.layout.lists import ImageList, ListedRows
 from mismatch_audit.data.names import qualifier, usual_name
 from mismatch_audit.data.options import ReadOptions
+from mismatch_audit.data.targets import with_labels_as_targets
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
 
@@ -22,8 +23,8 @@ _LIST_WORDS = {"label", "labels", "annotation", "annotations", "metadata", "list
 
 def with_list_columns(stock: Inventory, parts: Mapping[str, Part], options: ReadOptions) -> dict[str, Part]:
     described = {split: _described(stock, split, part, options) for split, part in parts.items()}
+    known = {key for found in stock.lists for key in found.sheet.keys}
     for flag, asked in (("--label-column", options.label_column), ("--file-column", options.file_column)):
-        known = {key for found in stock.lists for key in found.sheet.keys}
         missing = stock.images and asked and asked != NONE and not asked_keys(asked, known) <= known
         if missing and len(stock.parts) > 1:
             raise AuditError(
@@ -34,22 +35,14 @@ def with_list_columns(stock: Inventory, parts: Mapping[str, Part], options: Read
     if any(part.annotations and not parts[split].annotations for split, part in described.items()):
         for split, part in described.items():
             if part.labels is not None and parts[split].labels is None:
-                described[split] = replace(
-                    part, labels=None, annotations=from_label_lists(zip(part.labels.tolist()))
-                )
+                annotations = from_label_lists([label] for label in part.labels.tolist())
+                described[split] = replace(part, labels=None, annotations=annotations)
     return {split: _with_targets(part) for split, part in described.items()}
 
 
 def _with_targets(part: Part) -> Part:
-    """The column `labels` means classes, so one that is not used as those goes by its own name."""
-    if part.labels is not None or "labels" not in part.columns or not part.annotations:
-        return part
-    columns = {"targets" if key == "labels" else key: column for key, column in part.columns.items()}
-    return replace(
-        part,
-        columns=columns,
-        keys={"targets" if key == "labels" else key: name for key, name in part.keys.items()},
-    )
+    has_several_labels = part.labels is None and "labels" in part.columns and part.annotations
+    return with_labels_as_targets(part) if has_several_labels else part
 
 
 def _described(stock: Inventory, split: str, part: Part, options: ReadOptions) -> Part:
@@ -57,9 +50,9 @@ def _described(stock: Inventory, split: str, part: Part, options: ReadOptions) -
     lists = [
         found for found in stock.lists if _describes(found, part) and any(n in images for n in found.rows_of)
     ]
-    for kin in _kin(
-        sorted(lists, key=lambda found: (found.sheet.file not in part.files, not _is_main(found)))
-    ):
+    # The list that gave the split comes first, then those with a name such as labels.csv.
+    lists.sort(key=lambda found: (found.sheet.file not in part.files, not _is_main(found)))
+    for kin in _kin(lists):
         part = _with_columns(part, ListedRows(kin, images), split, options)
     return part
 
@@ -99,17 +92,14 @@ def _with_columns(part: Part, rows: ListedRows, split: str, options: ReadOptions
         roles[found.split_column] = "split"
     notes = [note for each in rows.lists for note in _list_notes(each, rows.images, part)]
     free = [place for place in range(len(sheet.keys)) if place not in roles]
-    wanted = options.label_column is not None or (part.labels is None and part.annotations is None)
-    if (
-        wanted
-        and "labels" not in part.columns
-        and (chosen := label_columns(rows, free, options.label_column))
-    ):
-        part = with_labels(part, rows, chosen, split)
-        if len(chosen) == 1 and part.labels is not None:
-            roles[chosen[0]] = "labels"
-    elif wanted and options.label_column is None and "labels" not in part.columns and sheet.has_header:
-        notes += label_advice(rows, free)
+    unlabelled = part.labels is None and part.annotations is None
+    if "labels" not in part.columns and (unlabelled or options.label_column is not None):
+        if chosen := label_columns(rows, free, options.label_column):
+            part = with_labels(part, rows, chosen, split)
+            if len(chosen) == 1 and part.labels is not None:
+                roles[chosen[0]] = "labels"
+        elif options.label_column is None and sheet.has_header:
+            notes += label_advice(rows, free)
 
     columns, keys = dict(part.columns), dict(part.keys)
     for place, key in enumerate(sheet.keys):
