@@ -9,6 +9,7 @@ import io
 import json
 import tarfile
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -198,12 +199,8 @@ def save_roboflow_coco(root, data):
     for split, own in data.items():
         for place, item in enumerate(own):
             put(root / split / f"{place}.png", encoded(item.image))
-        content = coco(
-            own,
-            lambda place, _: f"{place}.png",
-            lambda place, _: place,
-            CLASSES[:: -1 if split == "test" else 1],
-        )
+        classes = CLASSES[::-1] if split == "test" else CLASSES
+        content = coco(own, lambda place, _: f"{place}.png", lambda place, _: place, classes)
         text(root / split / "_annotations.coco.json", json.dumps(content))
 
 
@@ -326,7 +323,8 @@ def save_camvid(root, data):
 
 def read_camvid(root, split):
     lines = (root / f"{split}.txt").read_text().replace("/SegNet/CamVid/", "").splitlines()
-    assert all(line.startswith(f"{split}/") and f" {split}annot/" in line for line in lines)
+    assert all(line.startswith(f"{split}/") for line in lines)
+    assert all(f" {split}annot/" in line for line in lines)
     return [tuple(pixels(root / path) for path in line.split()) for line in lines]
 
 
@@ -360,9 +358,11 @@ def read_imagefolder(root, split):
 
 
 def kaggle(folder):
+    one_folder = "{split}" not in folder
+
     def save(root, data):
         for split, own in data.items():
-            names = [f"id{item.number if '{' not in folder else place}" for place, item in enumerate(own)]
+            names = [f"id{item.number if one_folder else place}" for place, item in enumerate(own)]
             for name, item in zip(names, own, strict=True):
                 put(root / folder.format(split=split) / f"{name}.png", encoded(item.image))
             rows = [(item.caption, name, item.label) for name, item in zip(names, own, strict=True)]
@@ -442,8 +442,6 @@ def save_captions(root, data):
 
 
 def read_captions(root, split):
-    from pathlib import Path
-
     from torchvision.datasets import ImageFolder
 
     folder = ImageFolder(root / split)

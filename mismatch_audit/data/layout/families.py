@@ -27,9 +27,8 @@ def plan_members(moves: Moves, images_of: Mapping[str, Collection[int]]) -> list
     families, splits_of = defaultdict(list), {}
     for path, images in images_of.items():
         own = {moves.stock.splits[image] for image in images}
-        template = next(
-            filter(names_a_split, (moves.old_home(split).template(path) for split in sorted(own))), path
-        )
+        templates = (moves.old_home(split).template(path) for split in sorted(own))
+        template = next(filter(names_a_split, templates), path)
         splits_of[path] = own if names_a_split(template) else {*moves.splits}
         if WHOLE in moves.homes:  # each new split gets a file of its own
             splits_of[path] = set()

@@ -10,7 +10,7 @@ from mismatch_audit.data.names import MASK_WORDS, class_key, path_parts, split_w
 
 _ROLE_TOKENS = MASK_WORDS | {"img", "image", "sat", "leftimg8bit", "gtfine", "gtcoarse"}
 _SPLITS = {"train", "val", "test"}
-_MOST_ENDINGS = 3  # words after an image's name in its side file's, as in 12_gtFine_labelIds.png
+_MOST_ENDINGS = 3  # words that a side file's name may add to its image's, as in 12_gtFine_labelIds.png
 
 
 def stem_of(path: str) -> str:
@@ -114,6 +114,7 @@ class Finder:
         return len(numbers) == 1 or len({self.paths[number] for number in numbers}) == 1
 
     def _context(self, number: int) -> frozenset[str]:
+        """The words of an image's split and folders."""
         return _words(f"{self.splits[number] if self.splits else ''}/{posixpath.dirname(self.paths[number])}")
 
     def _fitting(self, numbers: Sequence[int], near: frozenset[str]) -> list[int]:
@@ -123,6 +124,7 @@ class Finder:
         return [number for number, own in contexts if not splits or not own or own & splits]
 
     def _nearest(self, numbers: list[int], near: frozenset[str]) -> list[int]:
+        """The images whose context has most of these words, and then the fewest others."""
         if len(numbers) < 2:
             return numbers
         scores = [(len(own & near), -len(own - near - _SPLITS)) for own in map(self._context, numbers)]

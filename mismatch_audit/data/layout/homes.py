@@ -10,18 +10,18 @@ from mismatch_audit.data.names import UNSPLIT, split_word, words
 from mismatch_audit.runtime.errors import AuditError
 
 _SPLIT = re.compile(r"(?i)train[-_]?val(id)?|train(ing)?|test(ing)?|val(idation|id)?")
-WHOLE = ""  # among the homes: that of a source which goes whole into each new split's folder
+# Among the homes: the key of a source with no splits, whose whole layout is repeated in each new split's folder.
+WHOLE = ""
 _ANY, _HOME = "\0", "\1"  # in a template: the split's name, and the folder of its images
 
 
 @dataclass(frozen=True)
 class Home:
     split: str
-    folders: tuple[
-        str, ...
-    ]  # that hold its images alone, each ending in a slash; none if splits share theirs
-    class_folders: bool
-    inner: str  # what follows the class folder in every path, such as `images/`
+    # The folders that hold only its images, each ending in a slash. Empty if the splits share their folders.
+    folders: tuple[str, ...] = ()
+    class_folders: bool = False
+    inner: str = ""  # what follows the class folder in every path, such as `images/`
 
     def folder_of(self, path: str) -> str | None:
         return next((folder for folder in self.folders if path.startswith(folder)), None)
@@ -41,19 +41,18 @@ class Home:
         if split_word(self.split) != self.split:
             return re.search(rf"(?i)(?<![^\W_]){re.escape(self.split)}(?![^\W_])", name)
         # A data.yaml may call the folder `test` its val.
-        own = {self.split, *(split_word(folder) for folder in self.folders)} & set(
-            map(split_word, words(name))
-        )
-        return next((match for match in _SPLIT.finditer(name) if split_word(match[0]) in own - {None}), None)
+        spellings = {self.split, *map(split_word, self.folders)} - {None}
+        own = spellings & set(map(split_word, words(name)))
+        return next((match for match in _SPLIT.finditer(name) if split_word(match[0]) in own), None)
 
     def template(self, path: str) -> str:
         """What a file's path shares with that of the same file of another split."""
         folder = self.folder_of(path)
         names = path.removeprefix(folder or "").split("/")
         for place, name in enumerate(names):
-            match = self.named_in(name) or (
-                _SPLIT.search(name) if "trainval" in "".join(words(name)) else None
-            )
+            match = self.named_in(name)
+            if match is None and "trainval" in "".join(words(name)):
+                match = _SPLIT.search(name)
             if match and (folder is None or place == len(names) - 1):
                 names[place] = name[: match.start()] + _ANY + name[match.end() :]
         return ("" if folder is None else _HOME) + "/".join(names)
@@ -74,11 +73,11 @@ def homes_of(stock: Inventory) -> dict[str, Home]:
     # Where lists give the splits, images change folders only if every split has one to itself.
     if all(home.folders for home in listed) and len(set(folders)) == len(folders):
         return homes
-    return homes | {home.split: Home(home.split, (), False, "") for home in listed}
+    return homes | {home.split: Home(home.split) for home in listed}
 
 
 def with_new_splits(homes: Mapping[str, Home], names: Collection[str]) -> dict[str, Home]:
-    """A home for each of these splits, made after the first that there is.
+    """A home for each of these splits. New ones are modelled on that of train, or else on the first.
 
     A dataset that has one folder and no split in its name goes whole into a folder for each split.
     """
@@ -97,9 +96,7 @@ def with_new_splits(homes: Mapping[str, Home], names: Collection[str]) -> dict[s
         raise AuditError(
             f"The folders of this dataset do not show where a split {new[0]} would go. Pass --list-only."
         )
-    return {WHOLE: Home(model.split, ("",), False, "")} | {
-        name: Home(name, (f"{name}/",), False, "") for name in names
-    }
+    return {WHOLE: Home(model.split, ("",))} | {name: Home(name, (f"{name}/",)) for name in names}
 
 
 def _home(stock: Inventory, split: str) -> Home:
@@ -108,13 +105,13 @@ def _home(stock: Inventory, split: str) -> Home:
     own = (stock.sources[prefix].relative(folder) for folder in part.homes)
     folders = tuple(prefix + ("" if folder == "." else f"{folder}/") for folder in own)
     if not folders:
-        common, unplaced = (
-            posixpath.commonpath(list(map(posixpath.dirname, paths))).split("/"),
-            Home(split, (), False, ""),
-        )
+        common = posixpath.commonpath(list(map(posixpath.dirname, paths))).split("/")
+        unplaced = Home(split)
         depth = max((place + 1 for place, name in enumerate(common) if unplaced.named_in(name)), default=0)
         folders = ("/".join(common[:depth]) + "/",) if depth else ()
-    inner = set()
+    inner = ""
     if part.class_folders:
-        inner = {posixpath.dirname(path.removeprefix(folders[0]).partition("/")[2]) for path in paths}
-    return Home(split, folders, part.class_folders, f"{min(inner)}/".lstrip("/") if len(inner) == 1 else "")
+        below_class = {posixpath.dirname(path.removeprefix(folders[0]).partition("/")[2]) for path in paths}
+        if len(below_class) == 1:
+            inner = f"{below_class.pop()}/".lstrip("/")
+    return Home(split, folders, part.class_folders, inner)

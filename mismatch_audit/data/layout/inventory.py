@@ -53,6 +53,10 @@ class Inventory:
     def masks(self) -> frozenset[str]:
         return frozenset(prefix + path for prefix, source in self.sources.items() for path in source.masks)
 
+    def is_plain_image(self, path: str) -> bool:
+        """Whether it is an image file and no mask."""
+        return is_image_name(path) and path not in self.masks
+
     def prefix_of(self, path: str) -> str:
         """For a path, or for the name of a split and a slash."""
         return next(prefix for prefix in self.sources if path.startswith(prefix))
@@ -75,12 +79,8 @@ class Inventory:
         alike = defaultdict(list)
         for path in self.others:
             suffix = "" if is_image_name(path) else posixpath.splitext(path)[1].lower()
-            alike[
-                not is_image_name(path),
-                path.partition("/")[0] if "/" in path else "",
-                suffix,
-                self._reason(path),
-            ].append(path)
+            top_folder = path.partition("/")[0] if "/" in path else ""
+            alike[not is_image_name(path), top_folder, suffix, self._reason(path)].append(path)
         entries: list[PassedOver] = []
         for (_, _, suffix, reason), members in sorted(alike.items()):
             shared = posixpath.commonpath(members) or "."
@@ -113,8 +113,7 @@ def take_stock(
                 stock.claimed[format] = own
                 _remove(stock, own)
         _take_lists(stock)
-    groups = {source.options.groups and os.path.abspath(source.options.groups) for source in sources.values()}  # noqa: PTH100
-    _remove(stock, [path for path in stock.others if groups != {None} and str(stock.file(path)) in groups])
+    _take_groups_file(stock)
     stock.documents = [path for path in stock.others if is_document(posixpath.basename(path))]
     _remove(stock, stock.documents)
     return stock
@@ -152,17 +151,26 @@ def _remove(stock: Inventory, paths: Sequence[str]) -> None:
 
 
 def _take_side_files(stock: Inventory) -> None:
-    loose_images = any(path.count("/") == stock.prefix_of(path).count("/") for path in stock.images)
+    def at_the_top(path: str) -> bool:
+        return path.count("/") == stock.prefix_of(path).count("/")
+
+    loose_images = any(map(at_the_top, stock.images))
     taken = []
     for path in stock.others:
-        at_the_top = path.count("/") == stock.prefix_of(path).count("/")
-        if (is_image_name(path) and path not in stock.masks) or (at_the_top and not loose_images):
+        if stock.is_plain_image(path) or (at_the_top(path) and not loose_images):
             continue
         if (owners := stock.finder.owners(path)) and stock.finder.is_one(owners):
             for image in owners:
                 stock.side_files.setdefault(image, []).append(path)
             taken.append(path)
     _remove(stock, taken)
+
+
+def _take_groups_file(stock: Inventory) -> None:
+    """The file that --groups names is read, so it is not passed over."""
+    options = (source.options.groups for source in stock.sources.values())
+    if files := {os.path.abspath(option) for option in options if option}:  # noqa: PTH100
+        _remove(stock, [path for path in stock.others if str(stock.file(path)) in files])
 
 
 def _take_lists(stock: Inventory) -> None:

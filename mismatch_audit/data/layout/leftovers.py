@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
-from mismatch_audit.data.decode import is_image_name
 from mismatch_audit.data.layout.finder import stem_of
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.lists import is_submission
@@ -13,7 +12,7 @@ from mismatch_audit.data.names import class_key, split_word, words
 from mismatch_audit.runtime.errors import AuditError
 
 _MOST_COPIED = 64 * 2**20  # bytes of a file
-_SCANNED = 4 * 2**20
+_SCANNED = 4 * 2**20  # bytes at the start of a file
 _FEWEST_ROWS = 10  # of a file that has one for each image; fewer could be chance
 _DATA_SUFFIXES = (
     ".mat",
@@ -40,18 +39,18 @@ _ANNOTATION_WORDS = {
     "gt",
     "struct",
 }
+_LISTS_IMAGES = re.compile(rb"(?i)\.(jpe?g|png)\b.*\n.*\.(jpe?g|png)\b")  # on two lines in a row
 _REMEDY = "Move it out of the dataset's folder to write the rest"
 
 
 def files_to_copy(stock: Inventory) -> list[str]:
     """Small text files that are about no image, such as a list of classes. It refuses if a file would be lost."""
     _check_twin_folders(stock)
-    unread_stems = {stem_of(path) for path in stock.others if is_image_name(path) and path not in stock.masks}
+    unread_stems = {stem_of(path) for path in stock.others if stock.is_plain_image(path)}
     names = {class_key(name) for path in stock.images for name in (posixpath.basename(path), stem_of(path))}
     copied = []
     for path in stock.others:
-        unread = is_image_name(path) and path not in stock.masks
-        if unread or stem_of(path) in unread_stems or is_submission(path) or not stock.file(path).is_file():
+        if stem_of(path) in unread_stems or is_submission(path) or not stock.file(path).is_file():
             continue
         if path in stock.faults:
             raise stock.faults[path]
@@ -62,11 +61,8 @@ def files_to_copy(stock: Inventory) -> list[str]:
             head = stream.read(_SCANNED)
         if doubt := _doubt(stock, path, head, names):
             raise AuditError(f"{stock.file(path)} {doubt}, and cannot be carried along.\n{_REMEDY}.")
-        if (
-            b"\0" not in head
-            and stock.file(path).stat().st_size <= _MOST_COPIED
-            and not re.search(rb"(?i)\.(jpe?g|png)\b.*\n.*\.(jpe?g|png)\b", head)
-        ):
+        is_small_text = b"\0" not in head and stock.file(path).stat().st_size <= _MOST_COPIED
+        if is_small_text and not _LISTS_IMAGES.search(head):
             copied.append(path)
     return copied
 
@@ -83,35 +79,25 @@ def _check_mask(stock: Inventory, path: str) -> None:
 
 
 def _doubt(stock: Inventory, path: str, head: bytes, names: Collection[str]) -> str | None:
+    """Why a file may be about the images, if it may. `names` holds their names and stems."""
     if "/" in path and stock.images and len(stock.finder.owners(path)) > 1:
         return "could belong to any of several images"
     own = set(words(path))
     if path.lower().endswith(_DATA_SUFFIXES):
-        return (
-            "seems to hold annotations"
-            if own & _ANNOTATION_WORDS or (stock.images and any(map(split_word, own)))
-            else None
-        )
+        suspect = own & _ANNOTATION_WORDS or (stock.images and any(map(split_word, own)))
+        return "seems to hold annotations" if suspect else None
     if not path.lower().endswith(_TEXT_DATA):
         return None
     cells = set(re.findall(r"[^\s\"',;|<>:=/\\\[\](){}]+", class_key(head.decode(errors="ignore"))))
-    if (
-        sum(
-            not cell.isdecimal() and any(c.isdigit() or c == "." for c in cell)
-            for cell in cells
-            if cell in names
-        )
-        > 1
-    ):
+    # A bare number or a plain word could be an image's name by chance.
+    named = [cell for cell in cells if cell in names and not cell.isdecimal()]
+    if sum(any(c.isdigit() or c == "." for c in cell) for cell in named) > 1:
         return "names images of the dataset"
     with stock.file(path).open("rb") as stream:
         lines = sum(1 for line in stream if line.strip())
     sizes = [len(part.images) for part in stock.parts.values()]
-    if (
-        lines >= _FEWEST_ROWS
-        and not own & {"classes", "names", "wnids"}
-        and {lines, lines - 1} & {*sizes, sum(sizes)}
-    ):
+    one_each = {lines, lines - 1} & {*sizes, sum(sizes)}  # with or without a header
+    if one_each and lines >= _FEWEST_ROWS and not own & {"classes", "names", "wnids"}:
         return "has a line for each image"
     return None
 
@@ -120,7 +106,7 @@ def _check_twin_folders(stock: Inventory) -> None:
     """Images in no split that have exactly the names of a split's, such as depth maps."""
     folders = defaultdict(set)
     for path in stock.others:
-        if is_image_name(path) and path not in stock.masks:
+        if stock.is_plain_image(path):
             folders[posixpath.dirname(path)].add(stem_of(path))
     if not folders or not stock.images:
         return

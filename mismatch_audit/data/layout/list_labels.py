@@ -37,6 +37,7 @@ _NO_LABELS = {
     "rle",
     "mask",
 }
+_FLAGS = {"0", "1", "-1", "0.0", "1.0"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?")
 
 
@@ -45,12 +46,13 @@ def asked_keys(asked: str, known: set[str]) -> set[str]:
 
 
 def label_columns(rows: ListedRows, free: Sequence[int], asked: str | None) -> list[int]:
+    """One column, or several of 0 and 1, or none. `free` holds those that have no other role."""
     sheet = rows.sheet
     if asked is not None:
         keys = asked_keys(asked, set(sheet.keys))
-        return (
-            [place for place, key in enumerate(sheet.keys) if key in keys] if keys <= set(sheet.keys) else []
-        )
+        if not keys <= set(sheet.keys):
+            return []
+        return [place for place, key in enumerate(sheet.keys) if key in keys]
     for headings in _LABEL_HEADINGS:
         named = sorted(
             (p for p in free if sheet.keys[p] in headings), key=lambda p: headings.index(sheet.keys[p])
@@ -66,18 +68,12 @@ def label_columns(rows: ListedRows, free: Sequence[int], asked: str | None) -> l
     free = [
         place for place in free if sheet.headings[place] or (not sheet.has_header and any(rows.column(place)))
     ]
-    if (
-        len(free) > 1
-        and sheet.has_header
-        and all(set(sheet.text(place)) <= {"0", "1", "-1", "0.0", "1.0"} for place in free)
-    ):
-        return list(free)
+    if len(free) > 1 and sheet.has_header and all(set(sheet.text(place)) <= _FLAGS for place in free):
+        return list(free)  # a column for each label
     alone = len(free) == 1 and rows.first.split_column is None
-    return (
-        list(free[:1])
-        if free and (alone or not sheet.has_header) and _could_be_classes(rows, free[0])
-        else []
-    )
+    if free and (alone or not sheet.has_header) and _could_be_classes(rows, free[0]):
+        return [free[0]]
+    return []
 
 
 def _agree(rows: ListedRows, columns: Sequence[int]) -> bool:
@@ -100,11 +96,9 @@ def _could_be_classes(rows: ListedRows, column: int) -> bool:
 
 def label_advice(rows: ListedRows, free: Sequence[int]) -> list[str]:
     names = [rows.sheet.headings[place] for place in free if _could_be_classes(rows, place)]
-    return (
-        [f"No column was taken as the label. If one is, name it with --label-column: {listing(names)}."]
-        if names
-        else []
-    )
+    if not names:
+        return []
+    return [f"No column was taken as the label. If one is, name it with --label-column: {listing(names)}."]
 
 
 def _continuous(cells: Sequence[str]) -> bool:
@@ -128,9 +122,8 @@ def with_labels(part: Part, rows: ListedRows, columns: Sequence[int], split: str
     several = any(len(names) > 1 for names in each) or any(
         isinstance(row[columns[0]], list | dict) for row in sheet.rows
     )
-    if not several and (
-        unlisted := [path for path, places in zip(rows.paths, rows.places, strict=True) if not places]
-    ):
+    unlisted = [path for path, places in zip(rows.paths, rows.places, strict=True) if not places]
+    if unlisted and not several:
         raise AuditError(
             f"{sheet.file} has no row for {counted(len(unlisted), f'{split} image')}: {listing(unlisted, 3)}.\n"
             f"Add them, remove the images, or pass --label-column {NONE}."

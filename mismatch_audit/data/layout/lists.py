@@ -57,11 +57,9 @@ class ImageList:
         images = self.candidates[row]
         if images and self.finder.is_one(images):
             return None
-        problem = (
-            f"could be {listing((self.finder.paths[n] for n in images), 3)}"
-            if images
-            else "is not an image of the dataset"
-        )
+        problem = "is not an image of the dataset"
+        if images:
+            problem = f"could be {listing((self.finder.paths[n] for n in images), 3)}"
         return f"{self.sheet.at(row)}: '{self.cells[row]}' {problem}"
 
 
@@ -69,8 +67,10 @@ class ListedRows:
     """The rows of some lists with the same columns, by the images of one split."""
 
     def __init__(self, lists: Sequence[ImageList], images: range) -> None:
-        self.images, self.lists, self.first, self.sheet = images, lists, lists[0], lists[0].sheet
+        self.images, self.lists = images, lists
+        self.first, self.sheet = lists[0], lists[0].sheet
         self.paths = [self.first.finder.paths[image] for image in images]
+        # By image: the number of the list, and the row in it, of each of its rows.
         self.places = [
             [(number, row) for number, found in enumerate(lists) for row in found.rows_of.get(image, ())]
             for image in images
@@ -111,7 +111,7 @@ def as_image_list(path: str, sheet: Sheet, finder: Finder, file_column: str | No
         matched = [cell for cell, images in zip(cells, found[column], strict=True) if images]
         suffixed = any(map(is_image_name, matched))
         if suffixed or (2 * len(matched) >= len(cells) and _could_be_ids(sheet, column, matched)):
-            ranks[column] = not names_masks(heading), suffixed, heading_rank(heading), len(set(matched))
+            ranks[column] = not names_masks(heading), suffixed, _heading_rank(heading), len(set(matched))
     if not ranks:
         return None
     best = [column for column, rank in ranks.items() if rank == max(ranks.values())]
@@ -124,14 +124,19 @@ def as_image_list(path: str, sheet: Sheet, finder: Finder, file_column: str | No
     return ImageList(path, sheet, best[0], finder)
 
 
-def heading_rank(heading: str) -> int:
+def heading_names_files(heading: str) -> bool:
+    return bool(_FILE_WORDS & set(words(heading)))
+
+
+def _heading_rank(heading: str) -> int:
     """How surely a heading says that its column names files."""
-    own = words(heading)
-    return 2 if _FILE_WORDS & set(own) else 1 if own in (["id"], ["name"], ["id", "code"]) else 0
+    if heading_names_files(heading):
+        return 2
+    return 1 if words(heading) in (["id"], ["name"], ["id", "code"]) else 0
 
 
 def _could_be_ids(sheet: Sheet, column: int, matched: Sequence[str]) -> bool:
     """Among files named 1.png and 2.png, any column of small numbers finds some."""
-    if not all(map(str.isdecimal, matched)) or heading_rank(sheet.headings[column]):
+    if not all(map(str.isdecimal, matched)) or _heading_rank(sheet.headings[column]):
         return True
     return column == 0 and len(set(matched)) == len(matched)

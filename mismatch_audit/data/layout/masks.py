@@ -16,7 +16,7 @@ from mismatch_audit.runtime.errors import AuditError
 
 NONE = "none"  # for --masks
 _LOOKED_AT = 5  # files of a folder
-_MASK_COLOURS = 40  # cover nearly all of a mask
+_MASK_COLOURS = 40  # this many colours cover nearly all of a mask
 
 
 def find_masks(root: Path, images: Sequence[str], option: str | None) -> frozenset[str]:
@@ -66,7 +66,7 @@ def _named_as_masks(folder: str, paths: Sequence[str]) -> list[str]:
 
 
 def _are_masks(root: Path, paths: Sequence[str], finder: Finder, folders: Mapping[str, list[str]]) -> bool:
-    """They have a mask's name. But `mask/` beside `no_mask/` may be a class, whose files are numbered alike."""
+    """Whether files named as masks are masks. `mask/` beside `no_mask/` may be a class, with files numbered alike."""
     sample = paths[:: max(1, len(paths) // 50)]
     pairs = [(path, finder.paths[owners[0]]) for path in sample if (owners := finder.owners(path))]
     if 2 * len(pairs) <= len(sample):
@@ -74,9 +74,8 @@ def _are_masks(root: Path, paths: Sequence[str], finder: Finder, folders: Mappin
     mask_folder, image_folder = map(posixpath.dirname, pairs[0])
     if all(map(names_images, set(image_folder.split("/")) - set(mask_folder.split("/")))):
         return True
-    if _look_like_masks(root, [mask for mask, _ in pairs]) and not _look_like_masks(
-        root, [b for _, b in pairs]
-    ):
+    masks, images = [mask for mask, _ in pairs], [image for _, image in pairs]
+    if _look_like_masks(root, masks) and not _look_like_masks(root, images):
         return True
     if len(_siblings(mask_folder, folders)) <= 2 and _stems(paths) == _stems(folders[image_folder]):
         raise _undecided(root, f"{mask_folder}/", f"{image_folder}/", mask_folder.rpartition("/")[2])

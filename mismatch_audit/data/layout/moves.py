@@ -38,7 +38,7 @@ class Moves:
     each: Sequence[Move]  # in the new order
 
     def old_home(self, split: str) -> Home:
-        return self.homes.get(WHOLE) or self.homes[split]
+        return _old_home(self.homes, split)
 
     @property
     def deeper(self) -> int:
@@ -47,22 +47,27 @@ class Moves:
 
     @cached_property
     def splits(self) -> list[str]:
-        """Those that are written."""
+        """The splits that are written."""
         return list(dict.fromkeys(move.stored_in for move in self.each))
 
     @cached_property
     def split_before(self) -> dict[int, str]:
-        """By image, as the dataset has it."""
+        """By image: its split in the dataset."""
         names = self.dataset.split_names
         return dict(
             zip(image_numbers(self.dataset, self.stock), (names[n] for n in self.dataset.splits), strict=True)
         )
 
 
+def _old_home(homes: Mapping[str, Home], split: str) -> Home:
+    return homes.get(WHOLE) or homes[split]
+
+
 def image_numbers(dataset: Dataset, stock: Inventory) -> list[int]:
     """By row of the dataset: its number in the inventory."""
     parts, within = dataset.locate(np.arange(len(dataset)))
-    return (np.array([stock.numbers[split].start for split in dataset.origin.parts])[parts] + within).tolist()
+    starts = np.array([stock.numbers[split].start for split in dataset.origin.parts])
+    return (starts[parts] + within).tolist()
 
 
 def plan_moves(dataset: Dataset, assignment: Assignment, stock: Inventory) -> Moves:
@@ -76,14 +81,15 @@ def plan_moves(dataset: Dataset, assignment: Assignment, stock: Inventory) -> Mo
             target = split if split in homes else stock.splits[image]
             moves.append(Move(row, image, split, target, placer.paths(image, target, dataset.class_of(row))))
     namer = _Namer(stock)
-    for move in sorted(
-        moves, key=lambda move: move.stored_in != stock.splits[move.image]
-    ):  # who stays keeps its name
+    # The images that stay are named first, so that they keep their names.
+    for move in sorted(moves, key=lambda move: move.stored_in != stock.splits[move.image]):
         move.files.update(namer.free_paths(move))
     return Moves(dataset, stock, homes, moves)
 
 
 class _Placer:
+    """Finds the folder in a split for an image and its side files."""
+
     def __init__(self, stock: Inventory, homes: Mapping[str, Home]) -> None:
         self.stock, self.homes = stock, homes
         # `Test_masks/` is the twin of `Train_masks/`, though the images lie in `test/`.
@@ -94,9 +100,8 @@ class _Placer:
             for path in paths
         }
         for split, folder in sorted(folders):
-            self._twins[split, (homes.get(WHOLE) or homes[split]).template(f"{folder}/").casefold()] = (
-                f"{folder}/"
-            )
+            template = _old_home(homes, split).template(f"{folder}/")
+            self._twins[split, template.casefold()] = f"{folder}/"
         self._class_folders = {
             class_key(name): name
             for split, part in stock.parts.items()
@@ -105,7 +110,7 @@ class _Placer:
         }
 
     def paths(self, image: int, target: str, label: str | None) -> dict[str, str]:
-        old, new = self.homes.get(WHOLE) or self.homes[self.stock.splits[image]], self.homes[target]
+        old, new = _old_home(self.homes, self.stock.splits[image]), self.homes[target]
         files = [self.stock.images[image], *self.stock.side_files.get(image, ())]
         if old is new:
             return {path: path for path in files}
@@ -127,6 +132,8 @@ class _Placer:
 
 
 class _Namer:
+    """Renames an image and its side files where their new paths are taken."""
+
     def __init__(self, stock: Inventory) -> None:
         self.stock = stock
         self._taken = {class_key(path): path for path in (*stock.others, *stock.documents)}

@@ -8,7 +8,7 @@ from typing import Any
 
 from mismatch_audit.data.layout.families import plan_members
 from mismatch_audit.data.layout.finder import stem_of
-from mismatch_audit.data.layout.lists import ImageList, heading_rank
+from mismatch_audit.data.layout.lists import ImageList, heading_names_files
 from mismatch_audit.data.layout.moves import Move, Moves
 from mismatch_audit.data.layout.sheets import ABSENT, PROBED_ROWS, Row, Sheet, cell_text
 from mismatch_audit.data.layout.spelling import PathStyle, style_of
@@ -54,7 +54,7 @@ class _List:
                 (cell, image) for image, row in sample if (cell := cell_text(self.sheet.rows[row][column]))
             ]
             meant = [(cell, path) for cell, image in cells if (path := _meant(cell, self.files_of(image)))]
-            named = column == self.found.column or heading_rank(self.sheet.headings[column]) == 2
+            named = column == self.found.column or heading_names_files(self.sheet.headings[column])
             if meant and 2 * len(meant) > len(cells) and (named or not meant[0][0].isdecimal()):
                 columns[key] = self.style(*meant[0])
             elif (
@@ -122,20 +122,19 @@ def _rows(move: Move, old: _List, new: _List, split_cells: Mapping[str, Mapping[
     for number in old.found.rows_of[move.image]:
         record = dict(zip(old.sheet.keys, old.sheet.rows[number], strict=True))
         for key in old.path_columns:
-            if (path := _meant(cell := cell_text(record[key]), list(move.files))) is not None:
-                style = new.path_columns.get(key) if new is not old else None
-                record[key] = _respelled(
-                    record[key], path, move.files[path], style or old.style(cell, path), old.moves.deeper
-                )
+            cell = cell_text(record[key])
+            if (path := _meant(cell, list(move.files))) is not None:
+                style = (new.path_columns.get(key) if new is not old else None) or old.style(cell, path)
+                record[key] = _respelled(record[key], path, move.files[path], style, old.moves.deeper)
         if move.split != old.moves.split_before[move.image]:
             record |= {key: _split_cell(split_cells[key], move.split) for key in old.split_columns}
         if old is not new:
             _check_fits(old.sheet, new.sheet, record)
         filler = ABSENT if new.sheet.file.suffix.lower() == ".jsonl" else ""
-        rows.append(
-            [record.pop(key, filler) for key in keys]
-            + ([] if new.sheet.has_header else list(record.values()))
-        )
+        row = [record.pop(key, filler) for key in keys]
+        if not new.sheet.has_header:  # it can take the cells that it has no column for
+            row += record.values()
+        rows.append(row)
     return rows
 
 

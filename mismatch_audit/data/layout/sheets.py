@@ -22,7 +22,8 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".lst", ".list", ".jsonl", ".parquet")
 ABSENT = object()  # a key that a line of JSON does not have
 PROBED_ROWS = 200
 _PROBED_CHARACTERS = 2**20
-_SPACES, _SPACES_AFTER_NAME = " ", "name "  # the second allows spaces in a first cell that ends in a suffix
+# Two more separators, for text lists. The second allows spaces in a first cell that ends in an image's suffix.
+_SPACES, _SPACES_AFTER_NAME = " ", "name "
 _NAME_FIRST = re.compile(rf"(?i)(.*?(?:{'|'.join(map(re.escape, FORMATS))}))(\s.*)?")
 Row = list[Any]
 IsImage = Callable[[str], bool]
@@ -47,11 +48,13 @@ class Sheet:
 
     def text(self, column: int) -> list[str]:
         names = self.class_names.get(column)
-        values = (row[column] for row in self.rows)
-        return [
-            (names[value] if value >= 0 else "") if names and type(value) is int else cell_text(value)
-            for value in values
-        ]
+
+        def as_text(value: Any) -> str:
+            if names and type(value) is int:
+                return names[value] if value >= 0 else ""  # Hugging Face stores no label as -1
+            return cell_text(value)
+
+        return [as_text(row[column]) for row in self.rows]
 
     def at(self, row: int) -> str:
         return f"{self.file}, line {self.lines[row]}"
@@ -79,10 +82,9 @@ def read_sheet(file: Path, is_image: IsImage, encoding: str) -> Sheet | None:
 def _delimited(file: Path, is_image: IsImage, encoding: str) -> Sheet | None:
     stored = read_text(file, encoding)
     text = stored.removeprefix(BOM)
-    separators = [
-        *SEPARATORS,
-        *([] if file.suffix.lower() in (".csv", ".tsv") else [_SPACES, _SPACES_AFTER_NAME]),
-    ]
+    separators = list(SEPARATORS)
+    if file.suffix.lower() not in (".csv", ".tsv"):
+        separators += [_SPACES, _SPACES_AFTER_NAME]
     probes = {separator: _probe(text, separator, is_image) for separator in separators}
     separator = max(separators, key=lambda each: probes[each][0])
     (_, matches), column = probes[separator]
@@ -103,9 +105,8 @@ def _delimited(file: Path, is_image: IsImage, encoding: str) -> Sheet | None:
     headings = [heading.strip() for heading in header] or [""] * width
     if repeated := [key for key, count in Counter(map(column_key, headings)).items() if key and count > 1]:
         raise AuditError(f"{file} has more than one column named {listing(repeated)}. Keep one.")
-    style = _Style(
-        separator, "\r\n" if "\r\n" in text[:_PROBED_CHARACTERS] else "\n", encoding, stored != text
-    )
+    newline = "\r\n" if "\r\n" in text[:_PROBED_CHARACTERS] else "\n"
+    style = _Style(separator, newline, encoding, marked=stored != text)
     rows = [(cells + [""] * width)[:width] for _, cells in data]
     return Sheet(file, headings, rows, [line for line, _ in data], partial(style.write, above))
 
@@ -153,7 +154,9 @@ def _first_data_row(rows: Sequence[list[str]], column: int, is_image: IsImage) -
     first = (suffixed or found)[0]
 
     def is_data(cell: str) -> bool:
-        return is_image_name(cell) if suffixed else any(map(str.isdigit, cell)) and " " not in cell
+        if suffixed:
+            return is_image_name(cell)
+        return any(map(str.isdigit, cell)) and " " not in cell
 
     while first and is_data(cells[first - 1]):
         first -= 1

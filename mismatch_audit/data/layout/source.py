@@ -61,8 +61,6 @@ class Source:
 
     def image_list(self, file: Path) -> ImageList | None:
         sheet = self.sheet(file)
-        return (
-            as_image_list(self.relative(file), sheet, self.finder, self.options.file_column)
-            if sheet
-            else None
-        )
+        if sheet is None:
+            return None
+        return as_image_list(self.relative(file), sheet, self.finder, self.options.file_column)

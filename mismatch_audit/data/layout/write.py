@@ -40,18 +40,20 @@ def write_moved(moves: Moves, folder: Path, *, link: bool = False) -> None:
                     _copy(moves.stock, move, old, new_file(folder, new), link)
                     written.add(new)
             advance(1)
-    groups = moves.dataset.groups
-    has_column = all(
-        part.keys.get("groups", GROUPS_FILE) != GROUPS_FILE for part in moves.stock.parts.values()
-    )
-    if groups is not None and not has_column and not (folder / GROUPS_FILE).exists():
-        columns: dict[str, list[object]] = {
-            "path": [move.path for move in moves.each],
-            "group": [int(groups[move.row]) for move in moves.each],
-        }
-        write_csv(
-            folder / GROUPS_FILE, columns, encoding=next(iter(moves.stock.sources.values())).options.encoding
-        )
+    _write_groups(moves, folder)
+
+
+def _write_groups(moves: Moves, folder: Path) -> None:
+    """groups.csv, unless the lists carry the groups already."""
+    groups, stock = moves.dataset.groups, moves.stock
+    has_column = all(part.keys.get("groups", GROUPS_FILE) != GROUPS_FILE for part in stock.parts.values())
+    if groups is None or has_column or (folder / GROUPS_FILE).exists():
+        return
+    columns: dict[str, list[object]] = {
+        "path": [move.path for move in moves.each],
+        "group": [int(groups[move.row]) for move in moves.each],
+    }
+    write_csv(folder / GROUPS_FILE, columns, encoding=next(iter(stock.sources.values())).options.encoding)
 
 
 def _copy(stock: Inventory, move: Move, path: str, file: Path, link: bool) -> None:
@@ -72,13 +74,14 @@ def _check_moves(moves: Moves) -> None:
     folders = [folder for home in moves.homes.values() for folder in home.folders]
     if len(set(folders)) < len(folders):
         raise AuditError("Two splits of the dataset are the same folder. Give each its own images first.")
-    kinds: dict[str, set[str]] = {split: set() for split in stock.numbers}
-    for image, paths in stock.side_files.items():
-        kinds[stock.splits[image]].update("masks" if is_image_name(path) else "side files" for path in paths)
-    for old, new in {
+    with_masks = {
+        stock.splits[image] for image, paths in stock.side_files.items() if any(map(is_image_name, paths))
+    }
+    routes = {
         (stock.splits[move.image], move.stored_in) for move in moves.each if move.stored_in in stock.parts
-    }:
-        if "masks" in kinds[new] - kinds[old]:
+    }
+    for old, new in routes:
+        if new in with_masks and old not in with_masks:
             raise AuditError(
                 f"The {new} images have masks and the {old} images have none, so they cannot be mixed.\n"
                 "Choose two splits that have them, with --compare A B."

@@ -80,16 +80,12 @@ def test_a_format_that_would_lose_annotations_is_refused(audit, tmp_path, layout
 def test_a_list_with_a_row_an_image_becomes_columns_in_another_format(audit, tmp_path):
     import pyarrow.parquet as pq
 
-    assert (
-        audit(
-            "remix", saved(tmp_path / "d", "metadata.csv"), "--format", "parquet", "-o", tmp_path / "new"
-        ).status
-        == 0
-    )
+    source = saved(tmp_path / "d", "metadata.csv")
+    assert audit("remix", source, "--format", "parquet", "-o", tmp_path / "new").status == 0
     captions = [
-        text
+        caption
         for file in (tmp_path / "new").glob("*.parquet")
-        for text in pq.read_table(file)["text"].to_pylist()
+        for caption in pq.read_table(file)["text"].to_pylist()
     ]
     assert sorted(captions) == sorted(item.caption for _, _, item in each(DATA))
 

@@ -184,4 +184,7 @@ def test_published_datasets_open_as_they_are(real_data, name, sizes, boxes):
     assert dataset.split_sizes == dict(zip(("train", "val", "test"), sizes, strict=True))
     assert not dataset.origin.passed_over
     count = len(dataset.annotations.images) if dataset.annotations else 0
-    assert (count > 0 if isinstance(boxes, bool) else count) == boxes
+    if isinstance(boxes, bool):  # only whether there are any is known
+        assert (count > 0) == boxes
+    else:
+        assert count == boxes
