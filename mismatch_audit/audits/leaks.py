@@ -18,7 +18,7 @@ from mismatch_audit.audits.copy_keys import (
     examples,
     suggested_keys,
 )
-from mismatch_audit.audits.opening import for_other_images, modes_of, open_dataset, pair_keys
+from mismatch_audit.audits.opening import files_named_by, for_other_images, modes_of, open_dataset, pair_keys
 from mismatch_audit.audits.options import LeaksOptions
 from mismatch_audit.audits.result import Result, data_hash, provenance
 from mismatch_audit.audits.results.common import NoSummary, Provenance
@@ -61,6 +61,7 @@ def audit_leaks(options: LeaksOptions) -> Result[LeaksEntry, NoSummary]:
     destination = None
     if options.write_clean is not None:
         read = [path for other, _ in opened[1:] for path in other.origin.paths]
+        read += files_named_by(options)
         destination = plan_destination(opened[0][0], options.write_clean, options.format, options.force, read)
 
     search, *others = (search_of(*each, options, with_features=source is not None) for each in opened)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mismatch_audit.audits.options import LoadOptions
+from mismatch_audit.audits.options import LeaksOptions, LoadOptions, NewSplitOptions, RemixOptions
 from mismatch_audit.audits.results.common import Contents, PairKeys
 from mismatch_audit.audits.searching import aligned_search
 from mismatch_audit.audits.wording import passed_over_text, sizes_text
@@ -83,6 +84,15 @@ def reading_only(options: ReadOptions, **changes: Any) -> SplitOptions:
 def for_other_images(options: ReadOptions) -> SplitOptions:
     """The options for images that a dataset is compared with, without those that describe the dataset alone."""
     return reading_only(options, groups=None, label_column=None, file_column=None, masks=None)
+
+
+def files_named_by(options: LeaksOptions | NewSplitOptions | RemixOptions) -> list[Path]:
+    """What a command reads besides its datasets, and so must not replace when it writes one."""
+    given = [options.groups, options.weights, options.not_copies]
+    if isinstance(options, RemixOptions):
+        given.append(options.indices)
+    paths = [Path(each).expanduser() for each in given if each]
+    return [path for path in paths if path.exists()]  # --groups may be a column or a pattern
 
 
 def _without_unreadable(dataset: Dataset, kept: np.ndarray, names: list[str]) -> Dataset:

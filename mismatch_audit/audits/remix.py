@@ -9,7 +9,7 @@ from mismatch_audit.audits.compare import draw_all, drawn_hashes, feature_proven
 from mismatch_audit.audits.crossings import crossings
 from mismatch_audit.audits.fid import fid_entry
 from mismatch_audit.audits.manifest import manifest, read_indices
-from mismatch_audit.audits.opening import open_dataset, reading_only
+from mismatch_audit.audits.opening import files_named_by, open_dataset, reading_only
 from mismatch_audit.audits.options import DEFAULT_SSIM, RemixOptions
 from mismatch_audit.audits.result import Result, plain, provenance
 from mismatch_audit.audits.results.common import NoSummary
@@ -94,10 +94,7 @@ def _comparing_only(pair: Comparison) -> Dataset:
 def _destination(dataset: Dataset, options: RemixOptions) -> Destination | None:
     if options.output is None:
         return None
-    inputs = (Path(path).expanduser() for path in (options.groups, options.weights, options.indices) if path)
-    return plan_destination(
-        dataset, options.output, options.format, options.force, filter(Path.exists, inputs)
-    )
+    return plan_destination(dataset, options.output, options.format, options.force, files_named_by(options))
 
 
 def _with_copies_as_groups(pair: Comparison, search: Search) -> Comparison:

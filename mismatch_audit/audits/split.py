@@ -12,7 +12,7 @@ from mismatch_audit.audits.copy_keys import suggested_keys
 from mismatch_audit.audits.crossings import crossings
 from mismatch_audit.audits.fid import fid_entry
 from mismatch_audit.audits.manifest import manifest
-from mismatch_audit.audits.opening import open_dataset
+from mismatch_audit.audits.opening import files_named_by, open_dataset
 from mismatch_audit.audits.options import NewSplitOptions
 from mismatch_audit.audits.result import Result, plain, provenance
 from mismatch_audit.audits.results.common import NoSummary
@@ -104,15 +104,12 @@ def split(options: NewSplitOptions) -> Result[SplitEntry, NoSummary]:
 def _destination(dataset: Dataset, options: NewSplitOptions) -> Destination | None:
     if options.output is None:
         return None
-    inputs = (
-        Path(path).expanduser() for path in (options.groups, options.weights, options.not_copies) if path
-    )
     planned = plan_destination(
         dataset,
         options.output,
         options.format,
         options.force,
-        filter(Path.exists, inputs),
+        files_named_by(options),
         list_only=options.only_a_list,
         link=options.link,
     )

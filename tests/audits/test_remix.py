@@ -288,6 +288,16 @@ def test_nothing_is_overwritten(audit, tmp_path):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("command", [("remix", "-o"), ("split", "-o"), ("leaks", "--write-clean")])
+@pytest.mark.parametrize("option", ["--not-copies", "--weights"])
+def test_force_spares_a_file_that_an_option_names(audit, tmp_path, command, option):
+    folder, (name, output) = save_folders(tmp_path / "in", DATA), command
+    mine = put(tmp_path / "out" / "mine.csv", b"id,other_id\n")
+    outcome = audit(name, "--dataset", folder, option, mine, output, mine.parent, "--force")
+    assert outcome.refused("overlaps", "mine.csv")
+    assert mine.exists()
+
+
 def test_a_full_disk_leaves_the_old_remix_and_no_half_one(audit, tmp_path, monkeypatch):
     remix("digits", tmp_path / "out")
     before = contents(tmp_path)
