@@ -34,12 +34,13 @@ class AlignedSearch(Search):
         dismissed: Pairs | None = None,
     ) -> None:
         super().__init__(dataset, measurements, ssim, device)
-        self.cluster, self.with_features, self.dismissed = cluster or Cluster(), with_features, dismissed
-        self._joint: dict[Search, Links] = {}
+        self.workers = cluster or Cluster()
+        self.with_features, self.dismissed = with_features, dismissed
+        self._joint: dict[Search, Links] = {}  # of this dataset together with another
 
     def _find(self, *searches: Search) -> Links:
         sets = [(each.measurements, np.arange(len(each.dataset))) for each in searches]
-        links = find_links(sets, self.device, self.cluster, with_features=self.with_features)
+        links = find_links(sets, self.device, self.workers, with_features=self.with_features)
         return without_dismissed(links, self.dismissed) if self.dismissed else links
 
     @cached_property
@@ -48,30 +49,33 @@ class AlignedSearch(Search):
 
     @cached_property
     def blank(self) -> np.ndarray:
-        """By row."""
+        """By row: whether the image is blank."""
         return self.links.blank[self.links.numbers[0]]
 
     @cached_property
     def clusters(self) -> np.ndarray:
         """By row: a number that it shares with its copies, with theirs, and so on. A blank image has its own."""
         joined = self.links.clusters()[self.links.numbers[0]]
-        return codes(np.where(self.blank, -1 - np.arange(len(joined)), joined))
+        alone = -1 - np.arange(len(joined))  # negative, so that no cluster has them
+        return codes(np.where(self.blank, alone, joined))
 
     def between(self, query: str, reference: str, other: Search | None = None) -> list[Copy]:
-        if other is not None and other not in self._joint:
-            self._joint[other] = self._find(self, other)
-        links, other = (self.links, self) if other is None else (self._joint[other], other)
-        return self._best(
-            links, self.dataset.rows_of(query), other, other.dataset.rows_of(reference), earlier=False
-        )
+        if other is None:
+            links, other = self.links, self
+        else:
+            if other not in self._joint:
+                self._joint[other] = self._find(self, other)
+            links = self._joint[other]
+        rows, among = self.dataset.rows_of(query), other.dataset.rows_of(reference)
+        return self._best(links, rows, other, among, earlier=False)
 
     def within(self, split: str) -> list[Copy]:
         rows = self.dataset.rows_of(split)
         return self._best(self.links, rows, self, rows, earlier=True)
 
     def groups(self) -> np.ndarray:
-        rows, given = searched_rows(self.dataset), self.dataset.groups
-        return codes(joined_groups(self.clusters, *([] if given is None else [given]))[rows])
+        groupings = [self.clusters] if self.dataset.groups is None else [self.clusters, self.dataset.groups]
+        return codes(joined_groups(*groupings)[searched_rows(self.dataset)])
 
     def _best(
         self, links: Links, rows: np.ndarray, other: Search, among: np.ndarray, *, earlier: bool
@@ -80,32 +84,28 @@ class AlignedSearch(Search):
         found = links.matches(links.numbers[0][rows], links.numbers[-1][among], earlier=earlier)
         pairs = np.array([(rows[place], among[match.place]) for place, match in found.items()], np.int64)
         ssims = self._ssims(pairs.reshape(-1, 2), other)
-        return [
-            Copy(
-                row, other_row, match.exact, 1.0 if match.exact else value, match.similarity, match.transform
-            )
-            for (row, other_row), match, value in zip(pairs.tolist(), found.values(), ssims, strict=True)
-        ]
+        copies = []
+        for (row, other_row), match, value in zip(pairs.tolist(), found.values(), ssims, strict=True):
+            value = 1.0 if match.exact else value
+            copies.append(Copy(row, other_row, match.exact, value, match.similarity, match.transform))
+        return copies
 
     def _ssims(self, pairs: np.ndarray, other: Search) -> list[float]:
-        ours, theirs = (
-            each.measurements.thumbnails(rows, "print")
-            for each, rows in zip((self, other), pairs.T, strict=True)
-        )
+        ours = self.measurements.thumbnails(pairs[:, 0], "print")
+        theirs = other.measurements.thumbnails(pairs[:, 1], "print")
         if len({image.shape for image in (*ours, *theirs)}) > 1:
-            ours, theirs = (
-                [resize(image, PRINT_SIDE, PRINT_SIDE) for image in side] for side in (ours, theirs)
-            )
-        batches = (slice(start, start + _PAIRS_A_BATCH) for start in range(0, len(pairs), _PAIRS_A_BATCH))
-        return [
-            value
-            for at in batches
-            for value in ssim(np.stack(ours[at]), np.stack(theirs[at]), self.device).clip(max=1).tolist()
-        ]
+            ours = [resize(image, PRINT_SIDE, PRINT_SIDE) for image in ours]
+            theirs = [resize(image, PRINT_SIDE, PRINT_SIDE) for image in theirs]
+        values = []
+        for start in range(0, len(pairs), _PAIRS_A_BATCH):
+            at = slice(start, start + _PAIRS_A_BATCH)
+            values += ssim(np.stack(ours[at]), np.stack(theirs[at]), self.device).clip(max=1).tolist()
+        return values
 
 
 def joined_groups(*groupings: np.ndarray) -> np.ndarray:
     """By row: one group wherever any of these groupings has two rows together."""
     rows = np.arange(len(groupings[0]))
+    # Link each row to the first row of its group, once for each grouping.
     firsts = [np.unique(each, return_index=True)[1][codes(each)] for each in groupings]
     return components(len(rows), np.tile(rows, len(firsts)), np.concatenate(firsts))

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-import scipy.sparse
 import torch
 
+from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.search import Copy, Search, searched_rows
-from mismatch_audit.copies.ssim import Matches, similar_pairs
+from mismatch_audit.copies.ssim import SimilarPairs, similar_pairs
+from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.decode import resize
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.thumbnails import PRINT_SIDE as SIDE
@@ -45,15 +45,24 @@ def _stack(images: Sequence[np.ndarray]) -> np.ndarray:
     return np.stack(images) if images else np.empty((0, SIDE, SIDE, 3), np.uint8)
 
 
-def _merged(exact: dict[int, int], near: dict[int, tuple[int, float]]) -> Matches:
-    best = dict(sorted((near | {row: (match, 1.0) for row, match in exact.items()}).items()))
-    rows, matches = (
-        np.fromiter(values, np.int64) for values in (best, (match for match, _ in best.values()))
-    )
-    return Matches(rows, matches, np.array([value for _, value in best.values()]))
+def _merged(exact: dict[int, int], near: dict[int, tuple[int, float]]) -> SimilarPairs:
+    """By row, `exact` has a match, and `near` a match and its SSIM. Where both have one, the exact match wins."""
+    best = near | {row: (match, 1.0) for row, match in exact.items()}
+    rows = sorted(best)
+    matches, ssims = [best[row][0] for row in rows], [best[row][1] for row in rows]
+    return SimilarPairs(np.array(rows, np.int64), np.array(matches, np.int64), np.array(ssims))
 
 
-def copies_in(queries: Prints, corpus: Prints, threshold: float, device: torch.device, label: str) -> Matches:
+def _by_row(near: SimilarPairs, queries: np.ndarray, corpus: np.ndarray) -> dict[int, tuple[int, float]]:
+    """Each query's match and SSIM. `queries` and `corpus` are the rows of the images that were searched."""
+    return {
+        queries[i]: (corpus[j], value) for i, j, value in zip(near.query, near.corpus, near.ssim, strict=True)
+    }
+
+
+def copies_in(
+    queries: Prints, corpus: Prints, threshold: float, device: torch.device, label: str
+) -> SimilarPairs:
     """The best match in the corpus of each query that has one."""
     if queries.small.shape[1:] != corpus.small.shape[1:]:
         queries, corpus = queries.at_full_side(), corpus.at_full_side()
@@ -64,12 +73,10 @@ def copies_in(queries: Prints, corpus: Prints, threshold: float, device: torch.d
         return _merged(exact, {})
     rest = np.setdiff1d(np.arange(len(queries.hashes)), list(exact))
     near = similar_pairs(queries.small[rest], corpus.small[kept], threshold, device, label=label).best()
-    return _merged(
-        exact, {rest[i]: (kept[j], s) for i, j, s in zip(near.query, near.corpus, near.ssim, strict=True)}
-    )
+    return _merged(exact, _by_row(near, rest, kept))
 
 
-def copies_within(prints: Prints, threshold: float, device: torch.device, label: str) -> Matches:
+def copies_within(prints: Prints, threshold: float, device: torch.device, label: str) -> SimilarPairs:
     """The best earlier match of each image that has one. Dropping those images leaves one of each."""
     kept, first = prints.distinct()
     exact = {row: match for row, match in enumerate(first) if match != row}
@@ -77,9 +84,7 @@ def copies_within(prints: Prints, threshold: float, device: torch.device, label:
         return _merged(exact, {})
     small = prints.small[kept]
     near = similar_pairs(small, small, threshold, device, ranks=np.arange(len(small)), label=label).best()
-    return _merged(
-        exact, {kept[i]: (kept[j], s) for i, j, s in zip(near.query, near.corpus, near.ssim, strict=True)}
-    )
+    return _merged(exact, _by_row(near, kept, kept))
 
 
 def copy_groups(
@@ -101,8 +106,8 @@ def copy_groups(
 
 
 def _joined(groups: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    links = scipy.sparse.coo_array((np.ones(len(a)), (groups[a], groups[b])), shape=(groups.max() + 1,) * 2)
-    return scipy.sparse.csgraph.connected_components(links, directed=False)[1][groups].astype(np.int64)
+    """The groups, with that of each row of `a` joined to that of its row of `b`."""
+    return components(groups.max() + 1, groups[a], groups[b])[groups]
 
 
 class SsimSearch(Search):
@@ -110,20 +115,17 @@ class SsimSearch(Search):
 
     method, thumbnail = "ssim", "print"
 
-    @cached_property
-    def _prints(self) -> dict[str, Prints]:
-        return {}
+    def __init__(
+        self, dataset: Dataset, measurements: Measurements, ssim: float, device: torch.device
+    ) -> None:
+        super().__init__(dataset, measurements, ssim, device)
+        self._prints: dict[str, Prints] = {}  # by split
 
     def between(self, query: str, reference: str, other: Search | None = None) -> list[Copy]:
         other = other or self
         assert isinstance(other, SsimSearch)
-        matches = copies_in(
-            self._prints_of(query),
-            other._prints_of(reference),
-            self.ssim,
-            self.device,
-            f"{query} against {reference}",
-        )
+        queries, corpus = self._prints_of(query), other._prints_of(reference)
+        matches = copies_in(queries, corpus, self.ssim, self.device, f"{query} against {reference}")
         return self._copies(matches, query, other, reference)
 
     def within(self, split: str) -> list[Copy]:
@@ -132,23 +134,20 @@ class SsimSearch(Search):
 
     def groups(self) -> np.ndarray:
         rows, given = searched_rows(self.dataset), self.dataset.groups
-        return copy_groups(
-            take_prints(self.measurements, rows),
-            None if given is None else given[rows],
-            self.ssim,
-            self.device,
-        )
+        prints = take_prints(self.measurements, rows)
+        return copy_groups(prints, None if given is None else given[rows], self.ssim, self.device)
 
     def _prints_of(self, split: str) -> Prints:
         if split not in self._prints:
             self._prints[split] = take_prints(self.measurements, self.dataset.rows_of(split))
         return self._prints[split]
 
-    def _copies(self, matches: Matches, query: str, other: "SsimSearch", reference: str) -> list[Copy]:
-        rows, other_rows = (
-            self.dataset.rows_of(query)[matches.query],
-            other.dataset.rows_of(reference)[matches.corpus],
-        )
+    def _copies(self, matches: SimilarPairs, query: str, other: "SsimSearch", reference: str) -> list[Copy]:
+        rows = self.dataset.rows_of(query)[matches.query]
+        other_rows = other.dataset.rows_of(reference)[matches.corpus]
         exact = self.measurements.facts(rows)["hash"] == other.measurements.facts(other_rows)["hash"]
-        columns = (rows, other_rows, exact, matches.ssim.clip(max=1.0), matches.ssim.clip(max=1.0))
-        return [Copy(*each) for each in zip(*(column.tolist() for column in columns), strict=True)]
+        columns = (rows.tolist(), other_rows.tolist(), exact.tolist(), matches.ssim.clip(max=1.0).tolist())
+        return [
+            Copy(row, other_row, is_exact, ssim=value, similarity=value)
+            for row, other_row, is_exact, value in zip(*columns, strict=True)
+        ]

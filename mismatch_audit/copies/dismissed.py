@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mismatch_audit.copies.aligning.standout import SAME_PICTURE
 from mismatch_audit.copies.links import Links
 from mismatch_audit.data.spreadsheet import as_whole, read_spreadsheet
 from mismatch_audit.runtime.errors import AuditError, check_format, listing, reading
@@ -14,23 +15,21 @@ from mismatch_audit.runtime.ownership import NOT_COPIES_FORMAT
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.runtime.words import counted
 
-_SAME_PICTURE = 0.95
 _ID = re.compile(r"(?i)h[0-9a-f]{32}")
 _REMEDY = "Give the file that the page's button saved"
 Pairs = dict[int, tuple[bytes, bytes]]  # by line of the file: the hashes of two images' pixels
 
 
 def image_id(pixel_hash: bytes) -> str:
-    """It outlives a new split or name. The letter keeps a spreadsheet from taking it for a number."""
+    """An id that survives a new split or file name. Its letter keeps a spreadsheet from taking it for a number."""
     return f"h{pixel_hash.hex()}"
 
 
 def read_dismissed(path: Path) -> Pairs:
     sheet = read_spreadsheet(path, ["id", "other_id"])
     with reading(path, _REMEDY):
-        check_format(
-            path, max(map(int, map(as_whole, sheet.columns.get("format", ["1"])))), NOT_COPIES_FORMAT
-        )
+        versions = [int(as_whole(cell)) for cell in sheet.columns.get("format", ["1"])]
+        check_format(path, max(versions), NOT_COPIES_FORMAT)
     pairs = {}
     for line, a, b in zip(sheet.lines, sheet.columns["id"], sheet.columns["other_id"], strict=True):
         if not (_ID.fullmatch(a) and _ID.fullmatch(b)):
@@ -40,7 +39,10 @@ def read_dismissed(path: Path) -> Pairs:
 
 
 def without_dismissed(links: Links, dismissed: Pairs) -> Links:
-    """An image that is no copy of another is no copy of that one's close copies either."""
+    """The links, less the dismissed pairs.
+
+    If a is no copy of b, then neither is a close copy of a, so those links go too.
+    """
     numbers = {key: number for number, key in enumerate(links.hashes.tolist())}
     unknown = [line for line, pair in dismissed.items() if not set(pair) <= numbers.keys()]
     if len(unknown) == len(dismissed):
@@ -58,12 +60,12 @@ def without_dismissed(links: Links, dismissed: Pairs) -> Links:
     }
     close = defaultdict(set)
     for (a, b), similarity in zip(ends, links.pairs["similarity"], strict=True):
-        if similarity >= _SAME_PICTURE and frozenset((a, b)) not in marked:
+        if similarity >= SAME_PICTURE and frozenset((a, b)) not in marked:
             close[a].add(b)
             close[b].add(a)
     gone = set(marked)
     for pair in marked:
         a, b = min(pair), max(pair)
-        ours, theirs = {a} | close[a] - close[b], {b} | close[b] - close[a]
+        ours, theirs = {a} | (close[a] - close[b]), {b} | (close[b] - close[a])
         gone |= {frozenset((x, y)) for x in ours for y in theirs}
     return replace(links, pairs=links.pairs[np.array([frozenset(pair) not in gone for pair in ends], bool)])

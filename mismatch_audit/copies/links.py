@@ -1,15 +1,15 @@
 """Which of some distinct images are copies of each other, by aligning. The answer is stored, by the set of images."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 import torch
 
 from mismatch_audit.copies.aligning.candidates import components
-from mismatch_audit.copies.aligning.search import find_copies
+from mismatch_audit.copies.aligning.search import Copies, find_copies
 from mismatch_audit.copies.aligning.transform import Transform
 from mismatch_audit.copies.spool import spooled
 from mismatch_audit.measure.measurements import Measurements
@@ -18,9 +18,10 @@ from mismatch_audit.runtime.devices import falls_back_to_cpu
 from mismatch_audit.runtime.executors import Cluster
 
 METHOD_VERSION = 1  # raise it whenever the search could give another answer
-_NEIGHBOURS, _TILE = 4, 1024  # of a network's shortlist
-_NONE = np.iinfo(np.int64).max
-_BLANK = -1  # in the place of `b`
+_NEIGHBOURS = 4  # of each image by a network's features, which are compared too
+_TILE = 1024  # images whose neighbours are found at a time
+_NOWHERE = np.iinfo(np.int64).max  # a place after every other
+_BLANK = -1  # a blank image is stored as a link with this for `b`
 _LINK = np.dtype(
     [
         ("a", "<i8"),
@@ -61,19 +62,20 @@ class Links:
 
         With `earlier` the two are the same, and only a copy at an earlier place counts.
         """
-        first = np.full(len(self.blank), _NONE)  # by number: its first place among the others
+        first = np.full(len(self.blank), _NOWHERE)  # by number: its first place among the others
         np.minimum.at(first, among, np.arange(len(among)))
-        first[self.blank] = _NONE
+        first[self.blank] = _NOWHERE
         best: dict[int, tuple[int, int]] = {}  # by number: the pair and the copy
+        # The least similar come first, so that a better pair overwrites them.
         for pair in np.argsort(self.pairs["similarity"], kind="stable").tolist():
             a, b = int(self.pairs["a"][pair]), int(self.pairs["b"][pair])
             for own, other in ((a, b), (b, a)):
-                if first[other] < (first[own] if earlier else _NONE):
+                if first[other] < (first[own] if earlier else _NOWHERE):
                     best[own] = pair, other
 
         found = {}
         for place, own in enumerate(images.tolist()):
-            if first[own] < (place if earlier else _NONE):
+            if first[own] < (place if earlier else _NOWHERE):
                 found[place] = Match(int(first[own]), True, 1.0, Transform())
             elif own in best:
                 pair, other = best[own]
@@ -94,6 +96,7 @@ class Links:
 def find_links(
     sets: Sequence[Images], device: torch.device, cluster: Cluster, *, with_features: bool = False
 ) -> Links:
+    """Search the distinct images of all the sets together, or read the stored answer."""
     hashes = np.concatenate([measurements.facts(rows)["hash"] for measurements, rows in sets])
     distinct, first, numbers = np.unique(hashes, return_index=True, return_inverse=True)
     starts = np.cumsum([0, *(len(rows) for _, rows in sets)])
@@ -102,14 +105,10 @@ def find_links(
     rows_held = [rows[first[own] - start] for (_, rows), own, start in zip(sets, held, starts, strict=False)]
 
     source = sets[0][0].source if with_features else None
+    features_name = source.shelf().folder.name if source else None
     shelf = Shelf(
         "measurements",
-        {
-            "of": "copies",
-            "version": METHOD_VERSION,
-            "device": device.type,
-            "features": source and source.shelf().folder.name,
-        },
+        {"of": "copies", "version": METHOD_VERSION, "device": device.type, "features": features_name},
     )
     key = hashlib.sha256(distinct.tobytes()).digest()[:16]
     if (stored := shelf.read([key]).get(key)) is None:
@@ -119,24 +118,28 @@ def find_links(
                 [each.features(rows) for (each, _), rows in zip(sets, rows_held, strict=True) if len(rows)]
             )
             extra = _neighbours(features[np.argsort(np.concatenate(held))], device)
-        details = chain.from_iterable(map(_details, (each for each, _ in sets), rows_held, held))
+        details = (
+            (int(own[place]), detail)
+            for (measurements, _), rows, own in zip(sets, rows_held, held, strict=True)
+            for place, detail in measurements.stream_details(rows)
+        )
         with spooled(len(distinct), details) as read:
             found = find_copies(len(distinct), read, device, extra=extra, cluster=cluster)
-        links = [
-            (a, b, similarity, t.mirror, t.turn, t.scale, t.shift)
-            for a, b, similarity, t in zip(found.a, found.b, found.similarity, found.transforms, strict=True)
-        ]
-        links += [(a, _BLANK, 0, False, 0, 1, (0, 0)) for a in np.flatnonzero(found.blank)]
-        shelf.add(key, stored := np.array(links, _LINK))
+        stored = _as_records(found)
+        shelf.add(key, stored)
         shelf.flush()
     blank = np.isin(np.arange(len(distinct)), stored["a"][stored["b"] == _BLANK])
     return Links(np.split(numbers, starts[1:-1]), stored[stored["b"] != _BLANK], blank, distinct)
 
 
-def _details(
-    measurements: Measurements, rows: np.ndarray, numbers: np.ndarray
-) -> Iterator[tuple[int, np.ndarray]]:
-    return ((int(numbers[place]), detail) for place, detail in measurements.stream_details(rows))
+def _as_records(found: Copies) -> np.ndarray:
+    """A _LINK for each pair, then one for each blank image."""
+    links = [
+        (a, b, similarity, t.mirror, t.turn, t.scale, t.shift)
+        for a, b, similarity, t in zip(found.a, found.b, found.similarity, found.transforms, strict=True)
+    ]
+    links += [(a, _BLANK, 0, False, 0, 1, (0, 0)) for a in np.flatnonzero(found.blank)]
+    return np.array(links, _LINK)
 
 
 def _neighbours(features: np.ndarray, device: torch.device) -> tuple[np.ndarray, np.ndarray]:

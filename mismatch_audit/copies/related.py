@@ -16,11 +16,11 @@ from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import AuditError
 
 AUTO = "auto"  # for --groups
-_NO_GROUPS = {"images", "labels", "groups", "path", "split", "targets"}
+_NO_GROUPS = {"images", "labels", "groups", "path", "split", "targets"}  # columns that are never suggested
 
 
 def suggestions_for(dataset: Dataset, measurements: Measurements) -> list[Suggestion]:
-    """Those that the images bear out, less any that the dataset's groups already keep together."""
+    """The groupings that the images bear out, less any that the dataset's groups already keep together."""
     paths, columns = dataset.images.names(), other_columns(dataset)
     if not all(paths) and not columns:
         return []
@@ -36,16 +36,14 @@ def suggestions_for(dataset: Dataset, measurements: Measurements) -> list[Sugges
             columns=columns,
             labels=labels,
         )
-    given = dataset.groups
-    return [
-        each
-        for each in found
-        if given is None or joined_groups(given, each.groups).max() + 1 < len(np.unique(given))
-    ]
+    if (given := dataset.groups) is None:
+        return found
+    # A suggestion adds something only if it joins two of the given groups.
+    return [each for each in found if joined_groups(given, each.groups).max() + 1 < len(np.unique(given))]
 
 
 def other_columns(dataset: Dataset) -> dict[str, np.ndarray]:
-    """As text, by row."""
+    """The columns that could name groups, each as text by row."""
     parts, columns = dataset.origin.parts, {}
     first = next(iter(parts.values()))
     for key in first.columns:

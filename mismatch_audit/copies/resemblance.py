@@ -8,7 +8,7 @@ from mismatch_audit.copies.aligning.planes import Read, layers_of, planes_of, re
 from mismatch_audit.runtime.progress import track
 
 _ROWS_A_READ = 2048
-_TRAITS = 22
+_TRAITS = 22  # 6 of tone, and a layout of 4 × 4
 
 
 def traits_of(count: int, read: Read, classes: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ class Search(ABC):
         self, dataset: Dataset, measurements: Measurements, ssim: float, device: torch.device
     ) -> None:
         self.dataset, self.measurements, self.ssim, self.device = dataset, measurements, ssim, device
-        measurements.facts(searched_rows(dataset))
+        measurements.facts(searched_rows(dataset))  # check the size, and measure all splits in one pass
 
     @abstractmethod
     def between(self, query: str, reference: str, other: "Search | None" = None) -> list[Copy]:

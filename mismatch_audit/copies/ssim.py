@@ -19,21 +19,26 @@ _PAIRS_A_BATCH = {"cpu": 64, "cuda": 8192}
 
 
 @dataclass(frozen=True)
-class Matches:
+class SimilarPairs:
+    """For each pair: a place among the queries, a place in the corpus, and the SSIM of the two images."""
+
     query: np.ndarray
     corpus: np.ndarray
     ssim: np.ndarray
 
-    def best(self) -> "Matches":
-        """Each query's best, by query."""
+    def best(self) -> "SimilarPairs":
+        """Each query's most similar pair, in the order of the queries."""
         order = np.lexsort((self.corpus, -self.ssim, self.query))
         first = order[np.unique(self.query[order], return_index=True)[1]]
-        return Matches(self.query[first], self.corpus[first], self.ssim[first])
+        return SimilarPairs(self.query[first], self.corpus[first], self.ssim[first])
 
 
 @cache
 def _band(size: int, device: torch.device, whole_windows: bool) -> torch.Tensor:
-    """Sums over a window at each position, or only at those where it fits."""
+    """The matrix that gathers a window along one axis.
+
+    With `whole_windows` it gives the sum at each position where a window fits; otherwise the mean at every position.
+    """
     positions = torch.arange(size, device=device)
     band = ((positions[:, None] - positions).abs() <= WINDOW // 2).float()
     return band[WINDOW // 2 : size - WINDOW // 2] if whole_windows else band / band.sum(dim=1, keepdim=True)
@@ -50,7 +55,7 @@ def _planes(images: np.ndarray, device: torch.device) -> torch.Tensor:
 
 @falls_back_to_cpu
 def ssim(a: np.ndarray, b: np.ndarray, device: torch.device) -> np.ndarray:
-    """Of each pair a[i], b[i] of uint8 NHWC images."""
+    """The SSIM of each pair a[i], b[i] of uint8 NHWC images."""
     x, y, n = _planes(a, device), _planes(b, device), WINDOW**2
     # Sums of 49 products of bytes are exact in float32. The variances subtract them, so that is done in float64.
     sx, sy, squares, products = (_windows(planes).double() for planes in (x, y, x * x + y * y, x * y))
@@ -98,14 +103,14 @@ def similar_pairs(
     *,
     ranks: np.ndarray | None = None,
     label: str = "Comparing images",
-) -> Matches:
+) -> SimilarPairs:
     """Pairs with SSIM over the threshold, among each query's SHORTLIST nearest in the embedding.
 
     To search a set against itself give `ranks`, ascending: an image is compared with those of lower rank only.
     """
     found = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
     if not len(queries) or not len(corpus):
-        return Matches(*found[0])
+        return SimilarPairs(*found[0])
     reach = 2.5 * (1 - threshold) + 0.05  # generous, since the embedding adds up what SSIM multiplies
     limits = np.full(len(queries), len(corpus)) if ranks is None else np.searchsorted(ranks, ranks)
     batch = _PAIRS_A_BATCH[device.type]
@@ -121,7 +126,7 @@ def similar_pairs(
                 values = ssim(queries[i], corpus[j], device)
                 found.append((i[values > threshold], j[values > threshold], values[values > threshold]))
             advance(int(limits[tile].sum()))
-    return Matches(*map(np.concatenate, zip(*found, strict=True)))
+    return SimilarPairs(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def _shortlist(

@@ -36,9 +36,8 @@ _SPLIT_WORD = re.compile(r"(train|training|val|valid|validation|dev|test|testing
 
 @dataclass(frozen=True)
 class Suggestion:
-    option: (
-        str | None
-    )  # for --groups: a column, or a pattern that matches every path. None if neither can say it
+    # For --groups: a column, or a pattern that matches every path. None if neither can say it.
+    option: str | None
     description: str  # completes "Images are related by ..."
     groups: np.ndarray  # by row, numbered by first appearance
     resemblance: float = 0.0  # 0 if a group's images are no more alike than others of their class; at most 1
@@ -90,8 +89,11 @@ def suggest_groups(
                 found.append(prefix)
         if not found:
             a, b, far = _neighbours(paths)
-            found += _runs(traits(), a, b, far) if len(a) >= _LEAST_NEIGHBOURS else []
-    return list({one.groups.tobytes(): one for one in reversed(found)}.values())[::-1]
+            if len(a) >= _LEAST_NEIGHBOURS:
+                found += _runs(traits(), a, b, far)
+    # Where several give the same groups, the first of them stands in the place of the last.
+    distinct = {one.groups.tobytes(): one for one in reversed(found)}
+    return list(reversed(distinct.values()))
 
 
 def _numbered(names: np.ndarray) -> np.ndarray:
@@ -101,7 +103,7 @@ def _numbered(names: np.ndarray) -> np.ndarray:
 
 
 def _usable_columns(columns: Mapping[str, np.ndarray], count: int) -> Iterator[tuple[str, np.ndarray]]:
-    """Those of names or whole numbers, as text, with missing values empty."""
+    """The columns of names or whole numbers, as text, with missing values empty."""
     for name, column in columns.items():
         values = np.asarray(column)
         if values.size != count or (values.dtype.kind == "f" and (values[np.isfinite(values)] % 1).any()):
@@ -125,7 +127,10 @@ def _could_be_groups(names: np.ndarray, groups: np.ndarray) -> bool:
 
 
 def _could_be_classes(names: np.ndarray, groups: np.ndarray, labelled: bool) -> bool:
-    """Few groups could be. Without labels to rule it out, so could large ones, and those named by words."""
+    """Whether the groups could be classes.
+
+    They could if there are few. Without labels to rule it out, they also could if they are large or named by words.
+    """
     sizes = np.bincount(groups)
     shared = sizes[sizes > 1]
     if len(shared) < _MANY_GROUPS:
@@ -135,11 +140,12 @@ def _could_be_classes(names: np.ndarray, groups: np.ndarray, labelled: bool) -> 
 
 
 def _lies_within(fine: np.ndarray, coarse: np.ndarray) -> bool:
+    """Whether each fine group is inside one coarse group."""
     return len(np.unique(fine << 32 | coarse)) == fine.max() + 1
 
 
 def _neighbours(paths: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pairs of rows whose names differ by one step of a final number, in order; and for each a row further on."""
+    """Rows, the rows that follow them in a sequence of numbered names, and rows far from them in that sequence."""
     matches = {row: match for row, path in enumerate(paths) if (match := _NUMBERED.search(path))}
     # A sequence may be spread over the splits' folders, unless each folder counts from the start.
     by_folder = len({match[0] for match in matches.values()}) < len(matches)
@@ -150,11 +156,8 @@ def _neighbours(paths: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarra
     places = np.flatnonzero(sequences[:-1] == sequences[1:])
     starts = np.searchsorted(sequences, sequences[places])
     lengths = np.bincount(sequences)[sequences[places]]
-    return (
-        rows[places],
-        rows[places + 1],
-        rows[(starts + (places - starts + lengths // 2) % lengths).astype(int)],
-    )
+    far = starts + (places - starts + lengths // 2) % lengths  # half a sequence on, wrapping round
+    return rows[places], rows[places + 1], rows[far.astype(int)]
 
 
 def _runs(traits: np.ndarray, a: np.ndarray, b: np.ndarray, far: np.ndarray) -> list[Suggestion]:

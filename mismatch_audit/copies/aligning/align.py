@@ -21,7 +21,7 @@ _PIXELS_A_BATCH = {"cpu": 2**18, "cuda": 2**24}
 _LEAST_OVERLAP = 0.45  # of each image
 _MOST_STRETCH = 1.6
 _HOPELESS = 0.65  # a pair less similar than this at 32 px is not compared at a larger size
-_NEAR_MISS = 0.04
+_NEAR_MISS = 0.04  # a pair that lacks less similarity than this is tried the other way round
 
 
 def _batches(count: int, side: int, device: torch.device) -> list[slice]:
@@ -90,19 +90,14 @@ def align_details(
     """
     warps, similarity, excess = _align_one_way(a, b, warps, device)
     near = np.flatnonzero((excess < 0) & (excess > -_NEAR_MISS))
-    back, other, other_excess = _align_one_way(
-        [b[row] for row in near.tolist()],
-        [a[row] for row in near.tolist()],
-        np.linalg.inv(warps[near]),
-        device,
+    near_a, near_b = [a[row] for row in near.tolist()], [b[row] for row in near.tolist()]
+    back_warps, back_similarity, back_excess = _align_one_way(
+        near_b, near_a, np.linalg.inv(warps[near]), device
     )
-    passed = other_excess >= 0
+    passed = back_excess >= 0
     rows = near[passed]
-    warps[rows], similarity[rows], excess[rows] = (
-        np.linalg.inv(back[passed]),
-        other[passed],
-        other_excess[passed],
-    )
+    warps[rows] = np.linalg.inv(back_warps[passed])
+    similarity[rows], excess[rows] = back_similarity[passed], back_excess[passed]
     return warps, similarity, excess >= 0
 
 
@@ -113,16 +108,16 @@ def _align_one_way(
     sides = np.array([min(len(x), len(y)) for x, y in zip(a, b, strict=True)], int)
     warps, similarity, excess = warps.copy(), np.zeros(len(warps), "f4"), np.zeros(len(warps), "f4")
     for side in sorted({32, *sides.tolist()}):
-        pairs = (
-            np.arange(len(warps))
-            if side == 32
-            else np.flatnonzero((sides == side) & (similarity > _HOPELESS))
-        )
-        level, steps = (32, 5) if side == 32 else (64, 2)
+        if side == 32:  # every pair starts here
+            pairs = np.arange(len(warps))
+            aligning_side, steps = 32, 5
+        else:
+            pairs = np.flatnonzero((sides == side) & (similarity > _HOPELESS))
+            aligning_side, steps = 64, 2
         for batch in _batches(len(pairs), side, device):
             rows = pairs[batch]
             x, y = (planes_of([squares[row] for row in rows], side, device) for squares in (a, b))
-            bands = [band(resized(planes, level), 0.7, 2.0) for planes in (x, y)]
+            bands = [band(resized(planes, aligning_side), 0.7, 2.0) for planes in (x, y)]
             warp = refine(bands[0], bands[1], torch.tensor(warps[rows], device=device), steps)
             score, needed = compare(x, y, warp)
             score = score * _plausible(warp, overlap(warp, 32, 0))

@@ -27,7 +27,10 @@ class Layer:
 
 
 def layers_of(detail: np.ndarray) -> list[Layer]:
-    """Unpack what measure.detail stored: the image inside its borders, then perhaps all of it. None if blank."""
+    """Unpack what measure.detail stored: the image inside its borders, then perhaps all of it.
+
+    A blank image has no layers.
+    """
     layers = []
     while len(detail) > _HEADER:
         header = np.frombuffer(detail[:_HEADER].tobytes(), "<f4")

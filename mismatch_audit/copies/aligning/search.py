@@ -54,6 +54,7 @@ def find_copies(
     """Search all `count` images against all. `read` gives what measure.detail made of some ascending rows.
 
     `extra` holds the two rows of further pairs to compare, such as a network's nearest neighbours.
+    `cluster` is the machines that do the work. Everywhere else here, a cluster is a connected set of copies.
     A cluster of over LARGEST_COMPLETED images comes out connected, but not with all of its pairs.
     """
     with without_tf32():
@@ -86,8 +87,8 @@ def find_copies(
 class _Search:
     """The steps of a search, and the pairs of layers that it has compared and found so far."""
 
-    def __init__(self, catalogue: Catalogue, device: torch.device, cluster: Cluster) -> None:
-        self.catalogue, self.device, self.cluster = catalogue, device, cluster
+    def __init__(self, catalogue: Catalogue, device: torch.device, workers: Cluster) -> None:
+        self.catalogue, self.device, self.workers = catalogue, device, workers
         self.found = Candidates.joined([])
         self.rejected = Candidates.joined([])  # on a close look
 
@@ -118,7 +119,7 @@ class _Search:
         return pairs
 
     def verify(self, pairs: Candidates) -> None:
-        """Add those that are copies to `found`."""
+        """Align and compare the pairs, and add those that are copies to `found`."""
         # Two pages of text, shrunk with their margins, look alike. Their first layers can tell them apart.
         shrunk = self.catalogue.is_shrunk(pairs.a) & self.catalogue.is_shrunk(pairs.b)
         pairs = self._promising(self._new(pairs[~shrunk]))
@@ -144,12 +145,12 @@ class _Search:
         self.rejected = Candidates.joined([self.rejected, pairs[~copies]])
 
     def _new(self, pairs: Candidates) -> Candidates:
-        """Those that were not yet compared, and whose images are not yet known to be copies."""
+        """The pairs that were not yet compared, and whose images are not yet known to be copies."""
         known = np.isin(self.catalogue.by_row(pairs).keys(), self.catalogue.by_row(self.found).keys())
         return pairs[~known & ~np.isin(pairs.keys(), self.rejected.keys())]
 
     def _promising(self, pairs: Candidates) -> Candidates:
-        """Those whose sketches agree once aligned, each pair once. It overwrites the warps and scores of `pairs`."""
+        """The pairs whose sketches agree once aligned, each once. It overwrites the warps and scores of `pairs`."""
         sketches = self.catalogue.sketches
 
         def job(at: slice) -> Job:
@@ -169,10 +170,10 @@ class _Search:
         """Cut `count` items into jobs. Gives each job's first item and its outcome, in the order that they end."""
         if not count:
             return
-        cluster = self.cluster if count > size else Cluster()  # one job is not worth starting workers for
+        workers = self.workers if count > size else Cluster()  # one job is not worth starting workers for
         jobs = (job(slice(start, start + size)) for start in range(0, count, size))
         with track(label, count) as advance:
-            for number, outcome in cluster.completed(_call, jobs):
+            for number, outcome in workers.completed(_call, jobs):
                 yield number * size, outcome
                 advance(min(size, count - number * size))
 
@@ -196,7 +197,7 @@ def _pairs_within(clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _copies(found: Candidates, catalogue: Catalogue, blank: np.ndarray) -> Copies:
-    """One pair of rows for the best pair of their layers."""
+    """The pairs of layers as pairs of rows. Where several layers of two rows match, the best pair counts."""
     rows = catalogue.by_row(found)
     best = rows.best_of_each_pair()
     found, rows = found[best], rows[best]
