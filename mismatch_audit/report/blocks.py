@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's palette, which the colour-blind can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_FIGURES = re.compile(r"[-+\d.,%±/\[\] ]+")
+_NUMERIC_TEXT = re.compile(r"[-+\d.,%±/\[\] ]+")
+
+Style = Literal["plain", "heading", "note", "warning", "finding", "clear", "command", "quote"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Text:
     """Plain text, never markup. `finding` and `clear` are verdicts; `command` is a line to run."""
 
     text: str
-    style: Literal["plain", "heading", "note", "warning", "finding", "clear", "command", "quote"] = "plain"
+    style: Style = "plain"
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,11 @@ class Table:
     def numeric(self) -> list[bool]:
         """Which columns are set flush right: all but the first, unless they hold only words."""
 
-        def is_figure(cell: Cell) -> bool:
-            return cell is not None and (not isinstance(cell, str) or bool(_FIGURES.fullmatch(cell)))
+        def is_numeric(cell: Cell) -> bool:
+            return cell is not None and (not isinstance(cell, str) or bool(_NUMERIC_TEXT.fullmatch(cell)))
 
         rows = self.rows[: self.shown]
-        return [k > 0 and any(is_figure(row[k]) for row in rows) for k in range(len(self.header))]
+        return [k > 0 and any(is_numeric(row[k]) for row in rows) for k in range(len(self.header))]
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,9 @@ def cell_text(cell: Cell) -> str:
         return "yes" if cell else "no"
     if isinstance(cell, int):
         return f"{cell:,}"
-    return "–" if cell is None else f"{cell:.4g}" if isinstance(cell, float) else cell
+    if isinstance(cell, float):
+        return f"{cell:.4g}"
+    return "–" if cell is None else cell
 
 
 def number(value: float | None, spec: str) -> Number | None:
@@ -119,6 +123,11 @@ def mean_sd(values: Sequence[float] | None, digits: int = 3) -> str | None:
         return None
     spread = f" ± {stdev(values):.{digits}f}" if len(values) > 1 else ""
     return f"{fmean(values):.{digits}f}{spread}"
+
+
+def confidence_level(alpha: float) -> str:
+    """Such as "95%"."""
+    return f"{100 * (1 - alpha):g}%"
 
 
 def printable(text: str) -> str:

@@ -8,7 +8,17 @@ import numpy as np
 
 from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.results.training import BpdEntry, Gap, VariantSummary
-from mismatch_audit.report.blocks import Block, Cell, Figure, Gallery, Table, Text, Tile, number
+from mismatch_audit.report.blocks import (
+    Block,
+    Cell,
+    Figure,
+    Gallery,
+    Table,
+    Text,
+    Tile,
+    confidence_level,
+    number,
+)
 from mismatch_audit.report.pages import curves
 from mismatch_audit.report.pages.pairs import pair_title
 
@@ -17,8 +27,8 @@ if TYPE_CHECKING:
 
 
 def blocks(result: Result[BpdEntry, VariantSummary]) -> list[Block]:
-    level = f"{100 * (1 - result.provenance['options']['alpha']):g}%"
-    trained = curves.by_model([entry for entry in result.results if entry["curve"][-1]["images_seen"]])
+    level = confidence_level(result.provenance["options"]["alpha"])
+    trained = curves.by_model([entry for entry in result.results if _was_trained_here(entry)])
     page: list[Block] = [
         Text(f"Bits per dimension on {pair_title(result.summary)}", "heading"),
         _table(result.results, level),
@@ -37,6 +47,10 @@ def blocks(result: Result[BpdEntry, VariantSummary]) -> list[Block]:
         tiles = [Tile([image]) for image in entries[0]["samples"]]
         page.append(Gallery(f"samples_{model}", f"Samples of {model}, trained on the original split.", tiles))
     return page
+
+
+def _was_trained_here(entry: BpdEntry) -> bool:
+    return entry["curve"][-1]["images_seen"] > 0
 
 
 def _interval(figures: Gap) -> str | None:
@@ -104,9 +118,8 @@ def _verdict(entry: BpdEntry) -> Text:
 def _from_png(entry: BpdEntry) -> str:
     if entry["model"] == "png" or "gap_from_png" not in entry:
         return ""
-    return (
-        f" The images' sizes as PNG alone predict {entry['gap_from_png']:+.3f} of that {entry['gap']:+.3f}."
-    )
+    predicted, gap = entry["gap_from_png"], entry["gap"]
+    return f" The images' sizes as PNG alone predict {predicted:+.3f} of that {gap:+.3f}."
 
 
 def _notes(result: Result[BpdEntry, VariantSummary], level: str) -> list[Text]:
@@ -122,7 +135,7 @@ def _notes(result: Result[BpdEntry, VariantSummary], level: str) -> list[Text]:
         )
     ]
     for entry in result.results:
-        if entry["model"] != "png" and not entry["curve"][-1]["images_seen"] and entry.get("test_se"):
+        if entry["model"] != "png" and not _was_trained_here(entry) and entry.get("test_se"):
             text = (
                 f"{entry['model']} was trained elsewhere, so it is never scored on a remix. The standard errors of "
                 f"its BPD are {entry['train_se']:.3f} on train and {entry['test_se']:.3f} on test."

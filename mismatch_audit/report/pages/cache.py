@@ -6,14 +6,13 @@ from mismatch_audit.report.blocks import Block, Cell, Table, Text, number
 
 
 def blocks(result: Result[CacheEntry, CacheSummary]) -> list[Block]:
-    rows: list[list[Cell]] = [
-        [
-            r["part"],
-            r["about"],
-            *((0, "0.0") if r["cleared"] else (r["files"], number(r["bytes"] / 1e6, ",.1f"))),
-        ]
-        for r in result.results
-    ]
-    cleared = [r["bytes"] for r in result.results if r["cleared"]]
+    rows = [_row(entry) for entry in result.results]
+    cleared = [entry["bytes"] for entry in result.results if entry["cleared"]]
     ending = f"Cleared {sum(cleared) / 1e6:,.1f} MB." if cleared else "Clear it with: audit cache --clear"
     return [Table("cache", result.summary["folder"], ["part", "holds", "files", "MB"], rows), Text(ending)]
+
+
+def _row(entry: CacheEntry) -> list[Cell]:
+    if entry["cleared"]:
+        return [entry["part"], entry["about"], 0, "0.0"]
+    return [entry["part"], entry["about"], entry["files"], number(entry["bytes"] / 1e6, ",.1f")]

@@ -61,10 +61,8 @@ def _cells(entry: ClassifierEntry) -> list[Cell]:
 
 
 def _comparison(original: ClassifierEntry, remix: ClassifierEntry) -> Text:
-    accuracy, loss = (
-        remix["test_accuracy"] - original["test_accuracy"],
-        remix["test_loss"] - original["test_loss"],
-    )
+    accuracy = remix["test_accuracy"] - original["test_accuracy"]
+    loss = remix["test_loss"] - original["test_loss"]
     return Text(
         f"{original['model']}: the remix moves test accuracy by {100 * accuracy:+.1f} points "
         f"and test loss by {loss:+.3f}."
@@ -72,9 +70,8 @@ def _comparison(original: ClassifierEntry, remix: ClassifierEntry) -> Text:
 
 
 def _loss(p: ScorePoint) -> curves.Point:
-    return curves.Point(
-        p["images_seen"], p["train_loss"], p["test_loss"], p["train_loss_sd"], p["test_loss_sd"]
-    )
+    spreads = p["train_loss_sd"], p["test_loss_sd"]
+    return curves.Point(p["images_seen"], p["train_loss"], p["test_loss"], *spreads)
 
 
 def _accuracy(p: ScorePoint) -> curves.Point:

@@ -20,6 +20,7 @@ _DEFAULTS = {field.name: field.default for field in fields(ReportOptions)}
 
 
 def suggest(command: str, name: str, options: Mapping[str, Any], carried: Sequence[str], *more: str) -> Text:
+    """`audit COMMAND` on the dataset `name`, with the `carried` options that are not at their default, then `more`."""
     words = ["audit", command]
     if options.get("test"):
         carried = ("train", "test", *carried)
@@ -42,19 +43,10 @@ def _quoted(word: str) -> str:
 
 
 def suggest_repair(command: str, name: str, options: Mapping[str, Any], *more: str) -> Text:
-    """`remix` or `split`."""
-    stem = (
-        "dataset"
-        if options.get("test")
-        else re.sub(r"\.(zip|tar.*|tgz|npz|csv|yaml|h5)$", "", PurePath(name).name)
-    )
-    # Beside a dataset given as "." and not inside it, which is refused.
-    return suggest(
-        command,
-        name,
-        options,
-        (*READ_OPTIONS, "not_copies"),
-        *more,
-        "-o",
-        f"{stem or '../dataset'}_{command}",
-    )
+    """`command` is `remix` or `split`. Its output is named after the dataset."""
+    stem = re.sub(r"\.(zip|tar.*|tgz|npz|csv|yaml|h5)$", "", PurePath(name).name)
+    if options.get("test"):
+        stem = "dataset"
+    elif not stem:  # the dataset was given as ".", and an output inside it would be refused
+        stem = "../dataset"
+    return suggest(command, name, options, (*READ_OPTIONS, "not_copies"), *more, "-o", f"{stem}_{command}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mismatch_audit.audits.results.common import Interval
 from mismatch_audit.audits.results.mismatch import FidEntry, Impact
 from mismatch_audit.report.blocks import Block, Cell, Gallery, Table, Text, Tile
-from mismatch_audit.report.pages.pairs import best_picture, image_caption, pair_title, split_names
+from mismatch_audit.report.pages.pairs import best_picture, image_caption, image_path, pair_title, split_names
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted
 
@@ -15,11 +15,13 @@ PNG_MATTERS = 0.05  # bits per dimension
 
 
 @dataclass(frozen=True)
-class _Figure:
-    name: str
+class _Effect:
+    """How far a mismatch moves one of a model's figures."""
+
+    name: str  # of that figure
     value: float
     interval: list[float]
-    matters: float
+    matters: float  # from this size on
     digits: int
     unit: str
 
@@ -29,7 +31,8 @@ class _Figure:
 
     @property
     def distorted(self) -> bool:
-        return self.interval[0] * self.interval[1] > 0 and abs(self.value) >= self.matters
+        excludes_zero = self.interval[0] * self.interval[1] > 0
+        return excludes_zero and abs(self.value) >= self.matters
 
     def amount(self, value: float) -> str:
         return f"{abs(value):.{self.digits}f} {self.unit}"
@@ -39,60 +42,60 @@ class _Figure:
         return f"95% interval {low:.{self.digits}f} to {high:.{self.digits}f}"
 
 
-def _figures(impact: Impact) -> list[_Figure]:
+def _effects(impact: Impact) -> list[_Effect]:
     found = []
     if impact["accuracy_drop"] is not None and (interval := impact["accuracy_drop_ci"]):
-        found.append(_Figure("accuracy", impact["accuracy_drop"], interval, ACCURACY_MATTERS, 1, "points"))
+        found.append(_Effect("accuracy", impact["accuracy_drop"], interval, ACCURACY_MATTERS, 1, "points"))
     if impact["png_gap"] is not None and (interval := impact["png_gap_ci"]):
         found.append(
-            _Figure("likelihoods", impact["png_gap"], interval, PNG_MATTERS, 3, "bits per dimension")
+            _Effect("likelihoods", impact["png_gap"], interval, PNG_MATTERS, 3, "bits per dimension")
         )
     return found
 
 
 def distorts(entry: FidEntry) -> bool:
-    return "impact" in entry and any(figure.distorted for figure in _figures(entry["impact"]))
+    return "impact" in entry and any(effect.distorted for effect in _effects(entry["impact"]))
 
 
 def impact_text(entry: FidEntry) -> str:
     """Which figures a mismatch distorts, in which direction and by how much."""
     if not entry["mismatch"] or "impact" not in entry:
         return ""
-    (reference, query), figures = split_names(entry), _figures(entry["impact"])
-    told = [_distortion(figure, reference, query) for figure in figures if figure.distorted]
+    reference, query = split_names(entry)
+    effects = _effects(entry["impact"])
+    told = [_distortion(effect, reference, query) for effect in effects if effect.distorted]
     if "repeats" in entry["reasons"]:
         told.insert(0, "Every figure on that split is partly about that one image.")
     if "labels" in entry["reasons"]:
         told.insert(0, "Overall scores on the two splits are not comparable, since their labels differ.")
-    if entry["reasons"] == ["repeats"]:  # which the figures, counting copies once, do not measure
+    if entry["reasons"] == ["repeats"]:  # the effects count copies once, so they do not measure this
         return told[0]
-    if not figures:
-        return " ".join(
-            [*told, "There are too few images or groups to say what it does to a model's figures."]
-        )
-    small = [figure for figure in figures if not figure.distorted and figure.most < figure.matters]
-    unsure = [figure for figure in figures if not figure.distorted and figure not in small]
+    if not effects:
+        told.append("There are too few images or groups to say what it does to a model's figures.")
+        return " ".join(told)
+    small = [effect for effect in effects if not effect.distorted and effect.most < effect.matters]
+    unsure = [effect for effect in effects if not effect.distorted and effect not in small]
 
-    def bounds(some: list[_Figure]) -> str:
-        return " and ".join(f"{figure.name} by up to {figure.amount(figure.most)}" for figure in some)
+    def bounds(some: list[_Effect]) -> str:
+        return " and ".join(f"{effect.name} by up to {effect.amount(effect.most)}" for effect in some)
 
     if small and not told and not unsure:
-        names = " or ".join(figure.name for figure in small)
+        names = " or ".join(effect.name for effect in small)
         return f"The shift is real, but too small to matter for {names}: it could move {bounds(small)}."
     if small:
         told.append(f"Within classes it could move {bounds(small)}, which is too small to matter.")
     if unsure:
-        names = " or ".join(figure.name for figure in unsure)
+        names = " or ".join(effect.name for effect in unsure)
         told.append(f"No distortion of {names} is evident, but it could move {bounds(unsure)}.")
     return " ".join(told)
 
 
-def _distortion(figure: _Figure, reference: str, query: str) -> str:
-    size = f"{figure.amount(figure.value)} ({figure.span()})"
-    if figure.name == "accuracy":
-        way = "lower" if figure.value > 0 else "higher"
+def _distortion(effect: _Effect, reference: str, query: str) -> str:
+    size = f"{effect.amount(effect.value)} ({effect.span()})"
+    if effect.name == "accuracy":
+        way = "lower" if effect.value > 0 else "higher"
         return f"It distorts accuracy: a linear probe scores {size} {way} on {query} than on held-out {reference}."
-    way, look = ("more", "worse") if figure.value > 0 else ("less", "better")
+    way, look = ("more", "worse") if effect.value > 0 else ("less", "better")
     return (
         f"It distorts likelihoods: as PNG, {query} images take {size} {way} than {reference} images, "
         f"so a generative model will look {look} on {query}."
@@ -100,7 +103,7 @@ def _distortion(figure: _Figure, reference: str, query: str) -> str:
 
 
 def impact_cells(entry: FidEntry) -> dict[str, Cell]:
-    """Rows of the table."""
+    """This pair's cells in the table of `audit fid`, by the name of the row."""
 
     def cell(value: float | None, interval: Interval, digits: int) -> str | None:
         if value is None:
@@ -108,21 +111,23 @@ def impact_cells(entry: FidEntry) -> dict[str, Cell]:
         span = f" [{interval[0]:+.{digits}f}, {interval[1]:+.{digits}f}]" if interval else ""
         return f"{value:+.{digits}f}{span}"
 
-    impact = entry.get("impact")
+    accuracy = png = None
+    if impact := entry.get("impact"):
+        accuracy = cell(impact["accuracy_drop"], impact["accuracy_drop_ci"], 1)
+        png = cell(impact["png_gap"], impact["png_gap_ci"], 3)
     return {
-        "probe accuracy, train − test, points": impact
-        and cell(impact["accuracy_drop"], impact["accuracy_drop_ci"], 1),
-        "PNG size, test − train, bits per dimension": impact
-        and cell(impact["png_gap"], impact["png_gap_ci"], 3),
+        "probe accuracy, train − test, points": accuracy,
+        "PNG size, test − train, bits per dimension": png,
     }
 
 
 def outlier_text(entry: FidEntry, dataset: str | None = None) -> Text | None:
     if not (search := entry.get("outlier_search")):
         return None
-    name, (reference, query), found = pair_title(entry, dataset), split_names(entry), entry["outliers"]
-    if found:
-        files = listing((each["path"] or f"row {each['index']}" for each in found), 3)
+    name = pair_title(entry, dataset)
+    reference, query = split_names(entry)
+    if found := entry["outliers"]:
+        files = listing(map(image_path, found), 3)
         return Text(
             f"{name}: {len(found):,} of the {search['n_test']:,} {query} images that were looked at are unlike "
             f"anything in {reference}: {files}. Expect up to a tenth of them to be chance.",
@@ -137,8 +142,9 @@ def outlier_text(entry: FidEntry, dataset: str | None = None) -> Text | None:
     return Text(text, "note")
 
 
-def galleries(entry: FidEntry, suffix: str = "") -> list[Block]:
-    (reference, query), found = split_names(entry), list[Block]()
+def galleries(entry: FidEntry, suffix: str) -> list[Block]:
+    reference, query = split_names(entry)
+    found: list[Block] = []
     if repeated := entry.get("repeated"):
         caption = f"The image that is {repeated['share']:.0%} of {repeated['split']}."
         found.append(

@@ -12,8 +12,7 @@ from mismatch_audit.runtime.words import counted
 
 _LOOKED_FOR = (
     "The search finds copies that were flipped, turned, cropped by up to a fifth, shifted, padded, resized, "
-    "recoloured, "
-    "recompressed or captioned. It does not find another photo of the same thing, or a tile of a mosaic."
+    "recoloured, recompressed or captioned. It does not find another photo of the same thing, or a tile of a mosaic."
 )
 _LOOKED_FOR_BY_SSIM = (
     "SSIM compares pixels where they lie. It does not find flipped, turned or cropped copies: "
@@ -26,7 +25,7 @@ def is_aligned(entry: LeakCounts) -> bool:
 
 
 def similarity_of(pair: Likeness | Example) -> float:
-    return pair.get("similarity", pair["ssim"])
+    return pair.get("similarity", pair["ssim"])  # release 0.1.0 stored only SSIM
 
 
 def change_text(pair: Likeness | Example) -> str:
@@ -62,8 +61,7 @@ def clusters_text(entry: LeaksEntry) -> str:
     sizes = listing((f"{count:,} of {size}" for size, count in reversed(clusters["sizes"].items())), 6)
     return (
         f"In all splits together, {clusters['images']:,} images form {counted(clusters['count'], 'cluster')} "
-        "of copies, "
-        f"{clusters['in_two_splits']:,} of them in more than one split. By size: {sizes}."
+        f"of copies, {clusters['in_two_splits']:,} of them in more than one split. By size: {sizes}."
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.results.training import BpdEntry, ClassifierEntry, VariantSummary
 from mismatch_audit.report.blocks import COLOURS, Text
-from mismatch_audit.report.pages.advice import crossings_text, rose
+from mismatch_audit.report.pages.advice import crossings_text, leaks_more
 from mismatch_audit.report.pages.pairs import what_was_read
 from mismatch_audit.runtime.words import short_name
 
@@ -57,10 +57,11 @@ def label_images_seen(axes: "Axes") -> None:
 
 
 def leak_warning(summary: VariantSummary) -> list[Text]:
-    if "crossings" not in summary or not rose(summary["crossings_before"], summary["crossings"]):
+    if "crossings" not in summary or not leaks_more(summary["crossings_before"], summary["crossings"]):
         return []
+    crossings = crossings_text(summary["crossings_before"], summary["crossings"])
     text = (
-        f"The remix leaks more than the original: {crossings_text(summary['crossings_before'], summary['crossings'])} "
+        f"The remix leaks more than the original: {crossings} "
         "A better test figure on it may come from that, and not from a repair. Use `audit split`."
     )
     return [Text(text, "finding")]

@@ -1,4 +1,4 @@
-"""How the splits differ, in words, tables and pictures. Where the verdict found nothing, there is no story."""
+"""The page of `audit explain`: the tables and pictures of how the splits differ, then their story."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,42 +9,24 @@ import numpy as np
 
 from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.results.common import NoSummary
-from mismatch_audit.audits.results.mismatch import (
-    CoverageKeys,
-    ExplainEntry,
-    LabelShiftKeys,
-    OverallEffect,
-    ShownImage,
-)
-from mismatch_audit.report.blocks import (
-    COLOURS,
-    Block,
-    Cell,
-    Figure,
-    Gallery,
-    Review,
-    Table,
-    Text,
-    Tile,
-    number,
-)
+from mismatch_audit.audits.results.mismatch import ExplainEntry, OverallEffect, ShownImage
+from mismatch_audit.report.blocks import COLOURS, Block, Cell, Figure, Gallery, Table, Text, Tile, number
 from mismatch_audit.report.pages import verdict
 from mismatch_audit.report.pages.pairs import (
     best_picture,
     file_suffix,
     image_caption,
+    pairs_of,
     split_names,
     what_was_read,
 )
-from mismatch_audit.report.pages.verdict import p_cell
-from mismatch_audit.runtime.errors import listing
+from mismatch_audit.report.pages.story import class_shares, story
 from mismatch_audit.runtime.words import capital, short_name
 
 if TYPE_CHECKING:
     import matplotlib.figure
 
 _ROWS_SHOWN = 10
-_FINDINGS_TOLD = 3
 
 
 def blocks(result: Result[ExplainEntry, NoSummary]) -> list[Block]:
@@ -61,104 +43,17 @@ def blocks(result: Result[ExplainEntry, NoSummary]) -> list[Block]:
     ]
 
 
-def pairs_of(entry: ExplainEntry) -> list[ExplainEntry]:
-    return [entry, *entry.get("others", [])]
-
-
-def story(entry: ExplainEntry, *, with_effects: bool = True) -> list[Text]:
-    if entry["mismatch"] is None:
-        return [Text(sentence) for sentence in _columns_story(entry)]
-    if not entry["mismatch"]:
-        return [Text("No difference between the splits was found, so there is nothing to explain.")]
-    if "images" in entry["reasons"]:
-        told = _images_story(entry, with_effects)
-    elif not verdict.images_were_tested(entry):
-        told = ["There are too few independent images to say whether they differ in other ways."]
-    else:
-        where = "Within classes" if entry["label_shift"] else "In the images themselves"
-        told = [f"{where}, no {'other ' if entry.get('repeated') else ''}difference was found."]
-    if entry["label_shift"] and verdict.classes_differ(entry):
-        (name, train, test), (reference, query) = _class_shares(entry["label_shift"])[0], split_names(entry)
-        told.append(
-            f"The largest change in proportion is {name}: {train:.1%} of {reference}, {test:.1%} of {query}."
-        )
-    return [Text(sentence) for sentence in (*_columns_story(entry), *told)]
-
-
-def _columns_story(entry: ExplainEntry) -> list[str]:
-    reference, query = split_names(entry)
-    largest = {each["column"]: each for each in reversed(entry.get("columns", []))}
-    return [
-        f"By {each['column']}, {each['value']} is {each['test']:.0%} of {query} and {each['train']:.0%} of {reference}."
-        for each in sorted(largest.values(), key=lambda each: each["train"] - each["test"])[:_FINDINGS_TOLD]
-    ]
-
-
-def _images_story(entry: ExplainEntry, with_effects: bool) -> list[str]:
-    def effect(size: float) -> str:
-        return f" (effect {size:+.2f})" if with_effects else ""
-
-    (reference, query), classes, told = split_names(entry), entry["classes"], []
-    found = [p for p in entry["properties"] if p["significant"]] or [
-        p for p in entry["traces"] if p["significant"]
-    ]
-    if found:
-        first, *rest = dict.fromkeys(str(p["wording"]) for p in found)
-        agreeing, where = found[0]["classes_agreeing"], ""
-        if len(classes) > 1:
-            where = (
-                ", in every class"
-                if agreeing == len(classes)
-                else f", in {agreeing} of {len(classes)} classes"
-            )
-        told.append(f"{capital(query)} images {first}{where}{effect(found[0]['effect'])}.")
-        if rest:
-            told.append(f"They also {'; '.join(rest[: _FINDINGS_TOLD - 1])}.")
-    apart = [c for c in classes if c["significant"] or c["properties"][0]["significant"]]
-    if 0 < len(apart) < len(classes):
-        own, sentence = apart[0]["properties"][0], f"The class that differs most is {apart[0]['name']}"
-        sentence += (
-            f": there, {query} images {own['wording']}{effect(own['effect'])}." if own["significant"] else "."
-        )
-        if len(apart) > 1:
-            sentence += f" These differ too: {listing(c['name'] for c in apart[1:])}."
-        # A change in one class shows weakly in the whole, and is then the cause and not a detail.
-        told.insert(0 if not found or own["z"] > found[0]["z"] else len(told), sentence)
-    if not told:
-        told.append("No single property or class accounts for it. The galleries of -o may show what does.")
-    if covered := entry["coverage"]:
-        told.append(_coverage_sentence(covered, reference, query))
-    return told
-
-
-def _coverage_sentence(covered: CoverageKeys, reference: str, query: str) -> str:
-    if covered["outside"] and covered["narrower"]:
-        return (
-            f"{capital(query)} lies partly outside {reference}, and misses a part of it: precision and "
-            "recall are both low."
-        )
-    if covered["outside"]:
-        return f"{capital(query)} lies partly outside {reference}: precision is below its baseline, and recall is not."
-    if covered["narrower"]:
-        return (
-            f"{capital(query)} covers a narrower part of {reference}: recall is below its baseline, and "
-            "precision is not."
-        )
-    return f"Precision and recall do not show that {query} is narrower than {reference}, or outside it."
-
-
 def evidence(entry: ExplainEntry) -> list[Block]:
     """For the main pair, and for each other pair that is a mismatch."""
-    found, mismatched = _pair_evidence(entry), [pair for pair in entry.get("others", []) if pair["mismatch"]]
+    found = _pair_evidence(entry)
+    mismatched = [pair for pair in entry.get("others", []) if pair["mismatch"]]
     for pair in mismatched:
         reference, query = split_names(pair)
         found.append(Text(f"{capital(query)} against {reference}", "heading"))
         for block in _pair_evidence(pair):
-            found.append(
-                block
-                if isinstance(block, Text | Review)
-                else replace(block, name=block.name + file_suffix(pair))
-            )
+            if isinstance(block, Table | Figure | Gallery):
+                block = replace(block, name=block.name + file_suffix(pair))
+            found.append(block)
     return found
 
 
@@ -176,14 +71,11 @@ def _pair_evidence(entry: ExplainEntry) -> list[Block]:
         found += [*_properties(entry), *_classes(entry), *_geometry(entry)]
     if shift := entry["label_shift"]:
         rows: list[list[Cell]] = [
-            [name, number(a, ".1%"), number(b, ".1%")] for name, a, b in _class_shares(shift)
+            [name, number(a, ".1%"), number(b, ".1%")] for name, a, b in class_shares(shift)
         ]
         shown = _ROWS_SHOWN if "labels" in entry["reasons"] else 0
-        found.append(
-            Table(
-                "labels", "Class proportions, largest change first", ["class", reference, query], rows, shown
-            )
-        )
+        title = "Class proportions, largest change first"
+        found.append(Table("labels", title, ["class", reference, query], rows, shown))
     return [
         *found,
         _gallery(
@@ -200,26 +92,19 @@ def _pair_evidence(entry: ExplainEntry) -> list[Block]:
 
 
 def _gallery(name: str, caption: str, images: Sequence[ShownImage]) -> Gallery:
-    return Gallery(
-        name,
-        caption,
-        [Tile([best_picture(image)], image_caption(image)) for image in images],
-    )
-
-
-def _class_shares(shift: LabelShiftKeys) -> list[tuple[str, float, float]]:
-    train, test = (
-        np.divide(counts, sum(counts)).tolist() for counts in (shift["train_counts"], shift["test_counts"])
-    )
-    return sorted(zip(shift["classes"], train, test, strict=True), key=lambda row: -abs(row[1] - row[2]))
+    return Gallery(name, caption, [Tile([best_picture(image)], image_caption(image)) for image in images])
 
 
 def _properties(entry: ExplainEntry) -> list[Block]:
-    properties, traces, (reference, query) = entry["properties"], entry["traces"], split_names(entry)
+    properties, traces = entry["properties"], entry["traces"]
+    reference, query = split_names(entry)
     header = ["property", "effect", "p", f"{query} images…"]
 
     def rows(effects: Sequence[OverallEffect]) -> list[list[Cell]]:
-        return [[p["name"], number(p["effect"], "+.2f"), p_cell(p["p_value"]), p["wording"]] for p in effects]
+        return [
+            [p["name"], number(p["effect"], "+.2f"), verdict.p_cell(p["p_value"]), p["wording"]]
+            for p in effects
+        ]
 
     other = f"a {reference} image of its class" if entry["classes"] else f"a {reference} image"
     return [
@@ -251,7 +136,7 @@ def _classes(entry: ExplainEntry) -> list[Block]:
     if len(classes) < 2:
         return []
     rows: list[list[Cell]] = [
-        [c["name"], number(c["effect"], ".2f"), p_cell(c["p_value"]), c["properties"][0]["wording"]]
+        [c["name"], number(c["effect"], ".2f"), verdict.p_cell(c["p_value"]), c["properties"][0]["wording"]]
         for c in classes
     ]
     cells: list[list[Cell]] = [
@@ -318,5 +203,5 @@ def _draw(
         (query, first["test_quantiles"], "-"),
     ):
         curves.plot(values, np.arange(1, len(values) + 1) / (len(values) + 1), style, label=side)
-    curves.set(xlabel=properties[0]["name"], ylabel="share of images below", ylim=(0, 1))
+    curves.set(xlabel=first["name"], ylabel="share of images below", ylim=(0, 1))
     curves.legend(loc="upper left")

@@ -10,7 +10,14 @@ from mismatch_audit.audits.results.common import NoSummary, Provenance
 from mismatch_audit.audits.results.mismatch import FidEntry
 from mismatch_audit.report.blocks import COLOURS, Block, Cell, Figure, Table, Text, mean_sd, number
 from mismatch_audit.report.pages import consequences, verdict
-from mismatch_audit.report.pages.pairs import dataset_titles, pair_title, split_names, what_was_read
+from mismatch_audit.report.pages.pairs import (
+    dataset_titles,
+    numbered_suffix,
+    pair_title,
+    pairs_of,
+    split_names,
+    what_was_read,
+)
 from mismatch_audit.runtime.words import counted
 
 if TYPE_CHECKING:
@@ -27,24 +34,19 @@ _IS_NOTES = {
 
 
 def blocks(result: Result[FidEntry, NoSummary]) -> list[Block]:
-    options, titles = (
-        result.provenance["options"],
-        dataset_titles([entry["dataset"] for entry in result.results]),
-    )
+    options = result.provenance["options"]
+    titles = dataset_titles([entry["dataset"] for entry in result.results])
     pairs = [pair for entry in result.results for pair in pairs_of(entry)]
     found = evidence(pairs, result.provenance)
     for entry in result.results:
         found += [*what_was_read(entry, titles[entry["dataset"]]), *verdict.cautions(pairs_of(entry))]
     found += filter(None, (consequences.outlier_text(pair, titles[pair["dataset"]]) for pair in pairs))
     found += [sentence(pair, options, titles[pair["dataset"]]) for pair in pairs]
-    found += dict.fromkeys(
+    reservations = (
         text for entry in result.results for text in verdict.reservations(pairs_of(entry), options)
     )
+    found += dict.fromkeys(reservations)  # each once, however many datasets it applies to
     return [*found, *verdict.next_steps(pairs, options)]
-
-
-def pairs_of(entry: FidEntry) -> list[FidEntry]:
-    return [entry, *entry.get("others", [])]
 
 
 def sentence(entry: FidEntry, options: Mapping[str, Any], dataset: str | None = None) -> Text:
@@ -64,6 +66,35 @@ def evidence(entries: Sequence[FidEntry], provenance: Provenance) -> list[Block]
     titles = [pair_title(entry, datasets[entry["dataset"]]) for entry in entries]
     if len(datasets) == 1 and len(entries) > 1:
         titles = [f"{query} against {reference}" for reference, query in map(split_names, entries)]
+    panels = [(title, entry) for title, entry in zip(titles, entries, strict=True) if entry["size"]]
+    panels = panels[:_MOST_PANELS]
+    found: list[Block] = [
+        Table(
+            "table",
+            f"Mean ± sd over {counted(splits, 'random split')}" if splits > 1 else "One random split",
+            ["", *titles],
+            _rows([_column(entry) for entry in entries]),
+        ),
+        Text(_legend(entries, provenance), "note"),
+    ]
+    for place, (entry, title) in enumerate(zip(entries, titles, strict=True)):
+        found += _annotations(entry, title, numbered_suffix(place))
+    found += [
+        _each_split(entries),
+        Figure(
+            "fid",
+            f"{metric} from one subset of train to another, and to a subset of test. A dot is a random split.",
+            partial(_draw, panels),
+            (min(9.0, 1.6 + 2.2 * len(panels)), 3.0),
+        ),
+    ]
+    for place, entry in enumerate(entries):
+        found += consequences.galleries(entry, numbered_suffix(place))
+    return found
+
+
+def _legend(entries: Sequence[FidEntry], provenance: Provenance) -> str:
+    metric = entries[0]["metric"]
     notes = [
         _IS_NOTES[model] for model in dict.fromkeys(entry["is_model"] for entry in entries) if model != "none"
     ]
@@ -83,36 +114,12 @@ def evidence(entries: Sequence[FidEntry], provenance: Provenance) -> list[Block]
         )
     if "impact" in entries[0]:
         notes.append("Brackets hold 95% intervals.")
-    drawn = [(title, entry) for title, entry in zip(titles, entries, strict=True) if entry["size"]][
-        :_MOST_PANELS
-    ]
-    return [
-        Table(
-            "table",
-            f"Mean ± sd over {counted(splits, 'random split')}" if splits > 1 else "One random split",
-            ["", *titles],
-            _rows([_column(entry) for entry in entries]),
-        ),
-        Text(" ".join(notes), "note"),
-        *filter(None, map(_annotations, range(len(entries)), entries, titles)),
-        _each_split(entries),
-        Figure(
-            "fid",
-            f"{metric} from one subset of train to another, and to a subset of test. A dot is a random split.",
-            partial(_draw, drawn),
-            (min(9.0, 1.6 + 2.2 * len(drawn)), 3.0),
-        ),
-        *(
-            block
-            for place, entry in enumerate(entries)
-            for block in consequences.galleries(entry, f"_{place + 1}" if place else "")
-        ),
-    ]
+    return " ".join(notes)
 
 
-def _annotations(place: int, entry: FidEntry, title: str) -> Table | None:
+def _annotations(entry: FidEntry, title: str, suffix: str) -> list[Table]:
     if not (shift := entry.get("annotation_shift")) or not shift["shares"]:
-        return None
+        return []
     rows: list[list[Cell]] = [
         [
             share["name"],
@@ -121,8 +128,8 @@ def _annotations(place: int, entry: FidEntry, title: str) -> Table | None:
         for share in shift["shares"]
     ]
     header = ["share of", *split_names(entry), "differ by at least"]
-    name = f"annotations_{place + 1}" if place else "annotations"
-    return Table(name, f"Annotations, the largest differences first: {title}", header, rows, _SHARES_SHOWN)
+    heading = f"Annotations, the largest differences first: {title}"
+    return [Table(f"annotations{suffix}", heading, header, rows, _SHARES_SHOWN)]
 
 
 def _each_split(entries: Sequence[FidEntry]) -> Table:
@@ -173,7 +180,7 @@ def _column(entry: FidEntry) -> dict[str, Cell]:
 
 
 def _rows(columns: Sequence[Mapping[str, Cell]]) -> list[list[Cell]]:
-    """Without those that are empty in every column."""
+    """The columns as rows, without the rows that are empty in every column."""
     filled = [name for name in columns[0] if any(column[name] is not None for column in columns)]
     return [[name, *(column[name] for column in columns)] for name in filled]
 
@@ -185,8 +192,7 @@ def _draw(panels: Sequence[tuple[str, FidEntry]], figure: "matplotlib.figure.Fig
             axes.bar(x, fmean(values), 0.65, color=COLOURS[x], alpha=0.3)
             axes.plot(spread, values, ("o", "s")[x], color=COLOURS[x], markersize=4, clip_on=False)
         axes.set_xticks([0, 1], ["train″, train′", "train″, test′"])
-        axes.set_title(
-            f"{title if len(title) <= 26 else '…' + title[-25:]}\n{verdict.VERDICTS[entry['mismatch']]}"
-        )
+        shortened = title if len(title) <= 26 else "…" + title[-25:]
+        axes.set_title(f"{shortened}\n{verdict.VERDICTS[entry['mismatch']]}")
         axes.set_ylabel(f"{entry['metric']}, subsets of {entry['size']:,}")
         axes.set_ylim(bottom=0)

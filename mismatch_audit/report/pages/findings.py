@@ -7,16 +7,19 @@ from typing import Any
 from mismatch_audit.audits.findings import searches_of
 from mismatch_audit.audits.results.leaks import LeaksEntry, OtherLeaks, ReportEntry
 from mismatch_audit.audits.results.mismatch import ExplainEntry, FidEntry
-from mismatch_audit.report.blocks import Block, Cell, Table, Text
-from mismatch_audit.report.pages import consequences, explain, fid, score, verdict
+from mismatch_audit.report.blocks import Block, Cell, Style, Table, Text
+from mismatch_audit.report.pages import consequences, score, verdict
 from mismatch_audit.report.pages.advice import repair
-from mismatch_audit.report.pages.pairs import split_names
+from mismatch_audit.report.pages.pairs import image_path, pairs_of, split_names
+from mismatch_audit.report.pages.story import story
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import capital, counted
 from mismatch_audit.stats.balance import FEWEST_GROUPS
 
-# How a finding ranks, as the share of a split that leaks would have to touch to be as bad.
-_DISTORTING, _RELATED, _OF_UNKNOWN_EFFECT = 0.3, 0.5, 0.02
+# Findings are ranked by weight. A leak weighs the share of a split that it touches, and these are on that scale.
+_DISTORTING, _OF_UNKNOWN_EFFECT = 0.3, 0.02  # a mismatch
+_RELATED = 0.5  # times the share of the suggested groups that lie in two splits
+_BETWEEN_HELD_OUT = 0.1  # times the weight of a leak, if neither of its splits is trained on
 
 
 @dataclass(frozen=True)
@@ -28,46 +31,44 @@ class _Finding:
 
 
 def opening(entry: ReportEntry, options: Mapping[str, Any]) -> list[Block]:
-    tables, leaks = fid.pairs_of(entry["fid"]), entry["leaks"]
+    pairs, leaks = pairs_of(entry["fid"]), entry["leaks"]
     found = [*_leaks(entry), *_related(leaks)]
-    for table, explanation in zip(tables, explain.pairs_of(entry["explain"]), strict=True):
-        found += _differences(table, explanation, leaks, options)
+    for pair, explanation in zip(pairs, pairs_of(entry["explain"]), strict=True):
+        found += _differences(pair, explanation, leaks, options)
     found.sort(key=lambda finding: -finding.weight)
 
-    steps, page = (
-        repair(tables, leaks, options),
-        list[Block](score.numbering_warnings(entry.get("scores", []))),
-    )
-    first_step = steps[:2] if steps[1:2] and steps[1].style == "command" else steps[:1]
+    steps = repair(pairs, leaks, options)
+    has_command = len(steps) > 1 and steps[1].style == "command"
+    first_step = steps[:2] if has_command else steps[:1]
+    page: list[Block] = [*score.numbering_warnings(entry.get("scores", []))]
     for place, finding in enumerate(found):
-        again = (
-            " The same command repairs this." if place and finding.repaired and len(first_step) > 1 else ""
-        )
-        page.append(
-            Text(finding.text + (finding.limit or again), "finding" if finding.repaired else "warning")
-        )
+        again = " The same command repairs this." if place > 0 and finding.repaired and has_command else ""
+        style: Style = "finding" if finding.repaired else "warning"
+        page.append(Text(finding.text + (finding.limit or again), style))
         if place == 0 and finding.repaired:
             page += first_step
-    if not any(finding.repaired for finding in found) and all(table["mismatch"] is False for table in tables):
+    if not any(finding.repaired for finding in found) and all(pair["mismatch"] is False for pair in pairs):
         text = "No leak and no mismatch was found. That is not proof of one distribution."
-        page.append(
-            Text(
-                text if leaks.get("grouped") else f"{text} No groups, such as patients, were given.", "clear"
-            )
-        )
-    return [*page, _grid(entry)]
+        if not leaks.get("grouped"):
+            text += " No groups, such as patients, were given."
+        page.append(Text(text, "clear"))
+    return [*page, _overview(entry)]
 
 
 def _leaks(entry: ReportEntry) -> Iterator[_Finding]:
     scores, summary = entry.get("scores", []), entry.get("score_summary")
+    trained_on = split_names(entry["leaks"])[0]
     for pair in searches_of(entry["leaks"]):
-        (reference, query), size = split_names(pair), pair["n_test"]
-        effect = f"A score on {query} partly measures memory, and is likely too high."
-        if reference != split_names(entry["leaks"])[0]:
+        reference, query = split_names(pair)
+        size = pair["n_test"]
+        if reference == trained_on:
+            weight = 1.0
+            effect = f"A score on {query} partly measures memory, and is likely too high."
+            if summary and summary["query"] == query and scores[0]["n_leaked"]:
+                effect += f" {score.inflation_text(scores[0])}"
+        else:
+            weight = _BETWEEN_HELD_OUT
             effect = f"Choosing a model on {reference} then favours it on {query}."
-        elif summary and summary["query"] == query and scores[0]["n_leaked"]:
-            effect += f" {score.inflation_text(scores[0])}"
-        weight = 1 if reference == split_names(entry["leaks"])[0] else 0.1
         if count := len(pair["pairs"]):
             copies = (
                 f"is a copy of a {reference} image" if count == 1 else f"are copies of {reference} images"
@@ -98,51 +99,43 @@ def _related(leaks: LeaksEntry) -> Iterator[_Finding]:
 
 
 def _differences(
-    table: FidEntry, explanation: ExplainEntry, leaks: LeaksEntry, options: Mapping[str, Any]
+    pair: FidEntry, explanation: ExplainEntry, leaks: LeaksEntry, options: Mapping[str, Any]
 ) -> Iterator[_Finding]:
-    reference, query = split_names(table)
-    if table["mismatch"]:
-        causes = ", and ".join(verdict.causes(table, with_p=False))
-        how = [
-            text.text
-            for text in explain.story(explanation, with_effects=False)[:1]
-            if "images" in table["reasons"]
+    reference, query = split_names(pair)
+    if pair["mismatch"]:
+        causes = ", and ".join(verdict.causes(pair, with_p=False))
+        sentences = [f"{capital(query)} does not match {reference}: {causes}."]
+        if "images" in pair["reasons"]:
+            sentences += [text.text for text in story(explanation, with_effects=False)[:1]]
+        sentences.append(consequences.impact_text(pair))
+        distorts = pair["reasons"] != ["images"] or consequences.distorts(pair)
+        weight = _DISTORTING if distorts else _OF_UNKNOWN_EFFECT
+        yield _Finding(weight, " ".join(sentences).strip(), limit=_limit(pair, leaks))
+    elif pair["mismatch"] is None:
+        sentences = [
+            f"There is too little data to compare {query} with {reference}.",
+            verdict.remedy(pair, options),
         ]
-        effect = consequences.impact_text(table)
-        distorts = table["reasons"] != ["images"] or consequences.distorts(table)
-        text = " ".join([f"{capital(query)} does not match {reference}: {causes}.", *how, effect])
-        yield _Finding(
-            _DISTORTING if distorts else _OF_UNKNOWN_EFFECT, text.strip(), limit=_limit(table, leaks)
-        )
-    elif table["mismatch"] is None:
-        text = (
-            f"There is too little data to compare {query} with {reference}. {verdict.remedy(table, options)}"
-        )
-        yield _Finding(
-            0, " ".join([text, *(each.text for each in explain.story(explanation)[:1])]), repaired=False
-        )
-    if outliers := table.get("outliers"):
-        names = listing((each["path"] or f"row {each['index']}" for each in outliers), 2)
+        sentences += [text.text for text in story(explanation)[:1]]
+        yield _Finding(0, " ".join(sentences), repaired=False)
+    if outliers := pair.get("outliers"):
+        names = listing(map(image_path, outliers), 2)
         subject = counted(len(outliers), f"{query} image is", f"{query} images are")
         text = f"{subject} unlike anything in {reference}: {names}."
         yield _Finding(0, f"{text} A model has to guess on them; look at them below.", repaired=False)
 
 
-def _limit(table: FidEntry, leaks: LeaksEntry) -> str:
-    if "repeats" in table["reasons"]:
+def _limit(pair: FidEntry, leaks: LeaksEntry) -> str:
+    if "repeats" in pair["reasons"]:
         return " No new split repairs that."
     fewest = min((each["n_groups"] for each in leaks.get("suggested_groups", [])), default=FEWEST_GROUPS)
-    return (
-        f" With only {fewest} related groups, any split will differ; that takes more data."
-        if fewest < FEWEST_GROUPS
-        else ""
-    )
+    if fewest < FEWEST_GROUPS:
+        return f" With only {fewest} related groups, any split will differ; that takes more data."
+    return ""
 
 
-def _grid(entry: ReportEntry) -> Table:
-    verdicts = {
-        split_names(table): verdict.VERDICTS[table["mismatch"]] for table in fid.pairs_of(entry["fid"])
-    }
+def _overview(entry: ReportEntry) -> Table:
+    verdicts = {split_names(pair): verdict.VERDICTS[pair["mismatch"]] for pair in pairs_of(entry["fid"])}
 
     def row(pair: LeaksEntry | OtherLeaks) -> list[Cell]:
         (reference, query), count = split_names(pair), len(pair["pairs"])

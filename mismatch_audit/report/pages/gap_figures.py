@@ -35,8 +35,8 @@ MARKERS = "os^Dv"  # so that the series also differ in grey
 def slope_text(line: Line) -> str | None:
     if line["slope"] is None:
         return None
-    reach = " [{:+.3f}, {:+.3f}]".format(*line["slope_ci"]) if line["slope_ci"] else ""
-    return f"{line['slope']:+.3f}{reach}"
+    interval = " [{:+.3f}, {:+.3f}]".format(*line["slope_ci"]) if line["slope_ci"] else ""
+    return f"{line['slope']:+.3f}{interval}"
 
 
 def draw_accuracies(result: Result[GapsEntry, GapsSummary], figure: "Figure") -> None:
@@ -48,14 +48,8 @@ def draw_accuracies(result: Result[GapsEntry, GapsSummary], figure: "Figure") ->
         x, target = np.array([(entry["src_to_src"], entry["src_to_tgt"]) for entry in result.results]).T
     series = [target, *([entry["also_test"][fit["dataset"]] for entry in result.results] for fit in fits[1:])]
     for fit, y, colour, marker in zip(fits, series, cycle(COLOURS), cycle(MARKERS)):
-        axes.plot(
-            x,
-            y,
-            marker,
-            color=colour,
-            ms=4,
-            label=_labelled(printable(short_name(fit["dataset"]))[-40:], fit),
-        )
+        name = printable(short_name(fit["dataset"]))[-40:]
+        axes.plot(x, y, marker, color=colour, ms=4, label=_labelled(name, fit))
         _draw_line(axes, x, fit, colour)
     axes.plot([min(x), max(x)], [min(x), max(x)], ":", color="grey", label=" Equal accuracy")
     _finish(axes, "Accuracy on the other test set (%)")
@@ -90,7 +84,7 @@ def draw_simulation(result: Result[SimulateEntry, SimulateSummary], figure: "Fig
 
 def _labelled(name: str, line: Line) -> str:
     slope = slope_text(line)
-    # matplotlib leaves a label out of the legend if it starts with an underscore.
+    # The space comes first because matplotlib leaves out of the legend a label that starts with an underscore.
     return f" {name}, slope {slope}" if slope else f" {name}"
 
 

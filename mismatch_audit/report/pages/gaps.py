@@ -22,6 +22,7 @@ from mismatch_audit.report.blocks import (
     Table,
     Text,
     Tile,
+    confidence_level,
     number,
 )
 from mismatch_audit.report.pages.gap_figures import GAP_NAMES, draw_accuracies, draw_gaps, slope_text
@@ -89,25 +90,19 @@ def _jobs(jobs: Sequence[JobKeys]) -> Table:
 
 
 def _accuracies(results: Sequence[GapsEntry]) -> Table:
-    cells = [cell for cell in ACCURACIES if results[0][cell] is not None]
-    rows: list[list[Cell]] = [
-        [
-            entry["model"],
-            *(
-                number(value, ".1f")
-                for value in [*(entry[cell] for cell in cells), *entry["also_test"].values()]
-            ),
-        ]
-        for entry in results
-    ]
+    keys = [key for key in ACCURACIES if results[0][key] is not None]
+    rows: list[list[Cell]] = []
+    for entry in results:
+        values = [*(entry[key] for key in keys), *entry["also_test"].values()]
+        rows.append([entry["model"], *(number(value, ".1f") for value in values)])
     title = "Accuracy in percent (a_to_b: trained on a, tested on b)"
-    return Table("accuracies", title, ["model", *cells, *results[0]["also_test"]], rows)
+    return Table("accuracies", title, ["model", *keys, *results[0]["also_test"]], rows)
 
 
-def _estimate(value: float | None, reach: Sequence[float] | None, digits: int = 1) -> Number | None:
+def _estimate(value: float | None, interval: Sequence[float] | None, digits: int = 1) -> Number | None:
     if value is None:
         return None
-    return Number(value, f"{value:.{digits}f}" + (" [{:.1f}, {:.1f}]".format(*reach) if reach else ""))
+    return Number(value, f"{value:.{digits}f}" + (" [{:.1f}, {:.1f}]".format(*interval) if interval else ""))
 
 
 def _gaps(result: GapsResult) -> list[Block]:
@@ -158,7 +153,7 @@ def _fits(result: GapsResult) -> list[Block]:
 
 
 def _coverage(result: GapsResult) -> str:
-    level = f"{100 * (1 - result.provenance['options']['alpha']):g}%"
+    level = confidence_level(result.provenance["options"]["alpha"])
     if covers := result.summary["intervals_cover"]:
         more = " --seeds 3 adds the variation between trainings." if covers.endswith("only") else ""
         return f"Intervals are {level}, for these models, and cover {covers}.{more}"

@@ -66,24 +66,20 @@ def _compared(entry: LeaksEntry) -> list[LeaksEntry | OtherLeaks]:
 def _sections(entry: LeaksEntry) -> list[_Section]:
     sections = []
     for pair in _compared(entry):
-        name, (reference, query) = (
-            "leaks" if pair is entry else f"leaks{file_suffix(pair)}",
-            split_names(pair),
-        )
+        reference, query = split_names(pair)
+        name = "leaks" if pair is entry else f"leaks{file_suffix(pair)}"
         sections.append(_Section(name, f"{query} in {reference}", pair["pairs"], pair["examples"]["leaks"]))
-    played = dict(zip(("train", "test"), split_names(entry), strict=True))
+    # The keys "train" and "test" of `duplicates` stand for the main pair, whatever its splits are called.
+    main_pair = dict(zip(("train", "test"), split_names(entry), strict=True))
     absent = {side for side, size in (("train", entry["n_train"]), ("test", entry["n_test"])) if not size}
     for side, pairs in entry["duplicates"].items():
         if side not in absent:
-            split, name = played.get(side, side), f"duplicates_{side}"
+            split, name = main_pair.get(side, side), f"duplicates_{side}"
             title = "within the dataset" if split == UNSPLIT else f"within {split}"
             sections.append(_Section(name, title, pairs, entry["examples"][name]))
     for place, (other, found) in enumerate(entry["against"].items(), 1):
-        sections.append(
-            _Section(
-                f"against_{place}", f"in {short_name(other)}", found, entry["examples"][f"against_{place}"]
-            )
-        )
+        name = f"against_{place}"
+        sections.append(_Section(name, f"in {short_name(other)}", found, entry["examples"][name]))
     return sections
 
 
@@ -102,16 +98,16 @@ def evidence(entry: LeaksEntry) -> list[Block]:
     how = "once aligned" if is_aligned(entry) else f"at SSIM over {entry['ssim']:g}"
     title = f"{short_name(entry['dataset'])}: copies {how}"
     found: list[Block] = [
-        Table("copies", title, ["copies", "images", "exact", "near", "conflicting labels"], rows)
+        Table("copies", title, ["copies", "images", "exact", "near", "conflicting labels"], rows),
+        Text(f"Each count is of images, each with its closest copy. {clusters_text(entry)}".strip(), "note"),
     ]
-    found.append(
-        Text(f"Each count is of images, each with its closest copy. {clusters_text(entry)}".strip(), "note")
-    )
     if entry.get("review"):
         found.append(review(entry, sum(len(section.pairs) for section in sections)))
     for pair in _compared(entry):
         found += _leak_tables(pair, "" if pair is entry else file_suffix(pair))
-    for section in (section for section in sections if section.pairs):
+    for section in sections:
+        if not section.pairs:
+            continue
         records = list(map(flattened, section.pairs))
         cells = [list(record.values()) for record in records]
         found.append(Table(section.name, section.title, list(records[0]), cells, shown=0))
@@ -122,7 +118,8 @@ def evidence(entry: LeaksEntry) -> list[Block]:
 
 
 def _leak_tables(entry: LeaksEntry | OtherLeaks, suffix: str) -> list[Table]:
-    (reference, query), tables = split_names(entry), []
+    reference, query = split_names(entry)
+    tables = []
     pairs: list[Leak | OtherLeak] = [*entry["pairs"]]
     if pairs:
         rows: list[list[Cell]] = [
@@ -134,15 +131,8 @@ def _leak_tables(entry: LeaksEntry | OtherLeaks, suffix: str) -> list[Table]:
             for pair in sorted(pairs, key=lambda pair: (not pair["conflict"], -similarity_of(pair)))
         ]
         title = f"Leaked {query} images, conflicting labels first"
-        tables.append(
-            Table(
-                f"pairs{suffix}",
-                title,
-                [query, reference, *(["similarity", "change"] if is_aligned(entry) else ["SSIM"])],
-                rows,
-                _ROWS_SHOWN,
-            )
-        )
+        header = [query, reference, *(["similarity", "change"] if is_aligned(entry) else ["SSIM"])]
+        tables.append(Table(f"pairs{suffix}", title, header, rows, _ROWS_SHOWN))
     if len(classes := entry.get("by_class", [])) > 1:
         rows = [
             [each["name"], each["leaked"], each["images"], number(each["leaked"] / each["images"], ".1%")]
@@ -177,9 +167,8 @@ def _images(pair: Leak | OtherLeak) -> list[str]:
 def _caption(example: Example) -> str:
     likeness = "exact" if example["exact"] else f"{similarity_of(example):.3f}"
     labels = " ≠ ".join(dict.fromkeys(label for label in example["labels"] if label))
-    return f"{example['indices'][0]}, {example['indices'][1]}: {likeness}\n" + "\n".join(
-        filter(None, (change_text(example), labels))
-    )
+    details = "\n".join(filter(None, (change_text(example), labels)))
+    return f"{example['indices'][0]}, {example['indices'][1]}: {likeness}\n{details}"
 
 
 def sentences(entry: LeaksEntry) -> list[Text]:
@@ -187,19 +176,16 @@ def sentences(entry: LeaksEntry) -> list[Text]:
     found = [text for pair in compared for text in _findings(pair, name)]
     clean = [split_names(pair) for pair in compared if not pair["pairs"]]
     if len(clean) == 1:
+        [(reference, query)] = clean
         found.append(
-            Text(f"{name}: no {clean[0][1]} image was found to be a copy of a {clean[0][0]} image.", "clear")
+            Text(f"{name}: no {query} image was found to be a copy of a {reference} image.", "clear")
         )
     elif clean:
         pairs = listing((f"{query} in {reference}" for reference, query in clean), 10)
         found.append(Text(f"{name}: no copies were found of {pairs}.", "clear"))
     if not compared:
-        copies = sum(map(len, entry["duplicates"].values()))
-        found.append(
-            Text(
-                f"{name}: {counted(copies, 'image is a copy', 'images are copies')} of another. It has one split."
-            )
-        )
+        copies = counted(sum(map(len, entry["duplicates"].values())), "image is a copy", "images are copies")
+        found.append(Text(f"{name}: {copies} of another. It has one split."))
     elif entry.get("grouped") and not any(pair.get("shared_groups") for pair in compared):
         found.append(Text(f"{name}: no group lies in two of these splits.", "clear"))
     for other, matches in entry["against"].items():
@@ -209,8 +195,9 @@ def sentences(entry: LeaksEntry) -> list[Text]:
 
 
 def _findings(entry: LeaksEntry | OtherLeaks, name: str) -> list[Text]:
-    (reference, query), leaked, found = split_names(entry), len(entry["pairs"]), []
-    if leaked:
+    reference, query = split_names(entry)
+    found = []
+    if leaked := len(entry["pairs"]):
         how = "" if is_aligned(entry) else f" (SSIM over {entry['ssim']:g})"
         text = (
             f"{name}: {leaked:,} of {entry['n_test']:,} {query} images ({leaked / entry['n_test']:.2%}) "
@@ -232,16 +219,5 @@ def _losses(clean: Cleaned) -> list[Table]:
     rows: list[list[Cell]] = [
         [loss["name"], loss["split"], loss["removed"], loss["left"]] for loss in clean.get("by_class", [])
     ]
-    return (
-        [
-            Table(
-                "removed",
-                "What each class lost",
-                ["class", "split", "removed", "left"],
-                rows,
-                2 * _ROWS_SHOWN,
-            )
-        ]
-        if rows
-        else []
-    )
+    header = ["class", "split", "removed", "left"]
+    return [Table("removed", "What each class lost", header, rows, 2 * _ROWS_SHOWN)] if rows else []

@@ -1,13 +1,21 @@
-"""What a page calls a dataset and a pair of its splits, and what it says of the files that were read."""
+"""What a page calls a dataset, a pair of its splits and an image, and what it says of the files that were read."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
+from typing import TypeVar
 
 from mismatch_audit.audits.results.common import Contents, PairKeys
-from mismatch_audit.audits.results.mismatch import NamedImage, ShownImage
+from mismatch_audit.audits.results.mismatch import ExplainEntry, FidEntry, NamedImage, ShownImage
 from mismatch_audit.audits.wording import passed_over_text, sizes_text
 from mismatch_audit.report.blocks import Text
 from mismatch_audit.runtime.words import short_name
+
+_Entry = TypeVar("_Entry", FidEntry, ExplainEntry)
+
+
+def pairs_of(entry: _Entry) -> list[_Entry]:
+    """The entry of each pair of splits, the main pair first."""
+    return [entry, *entry["others"]] if "others" in entry else [entry]
 
 
 def split_names(entry: PairKeys) -> tuple[str, str]:
@@ -16,7 +24,7 @@ def split_names(entry: PairKeys) -> tuple[str, str]:
 
 
 def pair_title(entry: PairKeys, dataset: str | None = None) -> str:
-    """The dataset's name, and which splits, unless it has just train and test."""
+    """The dataset's name, followed by the two splits unless it has just train and test."""
     (reference, query), name = split_names(entry), dataset or short_name(entry["dataset"])
     plain = (reference, query) == ("train", "test") and len(entry.get("split_sizes", ())) <= 2
     return name if plain else f"{name}, {query} against {reference}"
@@ -34,8 +42,17 @@ def file_suffix(entry: PairKeys) -> str:
     return f"_{query}_in_{reference}"
 
 
+def numbered_suffix(place: int) -> str:
+    """For the names of the files of a result's entries: nothing for the first, then `_2`, `_3` and so on."""
+    return f"_{place + 1}" if place else ""
+
+
 def best_picture(image: ShownImage) -> str:
     return image.get("picture") or image["thumbnail"]
+
+
+def image_path(image: NamedImage) -> str:
+    return image["path"] or f"row {image['index']}"
 
 
 def image_name(image: NamedImage) -> str:
@@ -63,6 +80,5 @@ def _modes(modes: Mapping[str, Mapping[str, int]]) -> list[Text]:
         f"{split}: {', '.join(f'{count:,} {mode}' for mode, count in counts.items())}"
         for split, counts in modes.items()
     )
-    return [
-        Text(f"All images were made upright RGB. Those looked at were stored as: {'; '.join(each)}.", "note")
-    ]
+    text = f"All images were made upright RGB. Those looked at were stored as: {'; '.join(each)}."
+    return [Text(text, "note")]

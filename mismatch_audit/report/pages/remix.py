@@ -5,7 +5,7 @@ from mismatch_audit.audits.results.common import NoSummary
 from mismatch_audit.audits.results.remix import RemixEntry
 from mismatch_audit.report.blocks import Block, Cell, Table, Text
 from mismatch_audit.report.pages import fid, verdict
-from mismatch_audit.report.pages.advice import crossings_text, rose
+from mismatch_audit.report.pages.advice import crossings_text, leaks_more
 from mismatch_audit.report.pages.commands import FEATURE_OPTIONS, suggest, suggest_repair
 from mismatch_audit.report.pages.pairs import what_was_read
 from mismatch_audit.runtime.words import counted, short_name
@@ -40,8 +40,9 @@ def blocks(result: Result[RemixEntry, NoSummary]) -> list[Block]:
     ]
     if "crossings" in entry:
         before, after = entry["crossings_before"], entry["crossings"]
-        found.append(Text(crossings_text(before, after), "finding" if rose(before, after) else "note"))
-        if rose(before, after):
+        worse = leaks_more(before, after)
+        found.append(Text(crossings_text(before, after), "finding" if worse else "note"))
+        if worse:
             own = options if options["groups"] else options | {"groups": "auto"}
             advice = Text("The remix leaks more than its source. This keeps copies and groups together:")
             return [*found, advice, suggest_repair("split", entry["dataset"], own)]

@@ -1,28 +1,28 @@
 """The page of `audit report`: the findings first, then their evidence."""
 
-from mismatch_audit.audits.findings import verdicts_of
 from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.results.common import NoSummary
 from mismatch_audit.audits.results.leaks import ReportEntry
 from mismatch_audit.report.blocks import Block, Text
 from mismatch_audit.report.pages import consequences, explain, fid, findings, leaks, methods, score, verdict
 from mismatch_audit.report.pages.advice import repair
-from mismatch_audit.report.pages.pairs import what_was_read
+from mismatch_audit.report.pages.pairs import pairs_of, what_was_read
+from mismatch_audit.report.pages.story import story
 from mismatch_audit.runtime.words import short_name
 
 
 def blocks(result: Result[ReportEntry, NoSummary]) -> list[Block]:
     [entry], options = result.results, result.provenance["options"]
-    tables, explained = fid.pairs_of(entry["fid"]), explain.pairs_of(entry["explain"])
-    steps = repair(tables, entry["leaks"], options)
+    pairs, explained = pairs_of(entry["fid"]), pairs_of(entry["explain"])
+    steps = repair(pairs, entry["leaks"], options)
     if not steps:
-        undecided = any(table["mismatch"] is None for table in tables)
+        undecided = any(pair["mismatch"] is None for pair in pairs)
         steps = [Text("Audit it again with more data." if undecided else "Nothing was found to repair.")]
     stories = [
         text
-        for table, explanation in zip(tables, explained, strict=True)
-        if table["mismatch"] is not False or len(tables) == 1
-        for text in explain.story(explanation)
+        for pair, explanation in zip(pairs, explained, strict=True)
+        if pair["mismatch"] is not False or len(pairs) == 1
+        for text in story(explanation)
     ]
     return [
         *findings.opening(entry, options),
@@ -33,11 +33,11 @@ def blocks(result: Result[ReportEntry, NoSummary]) -> list[Block]:
         *leaks.evidence(entry["leaks"]),
         Text("Is there a mismatch?", "heading"),
         Text(verdict.P_EXPLAINED, "note"),
-        *(fid.sentence(table, options) for table in tables),
-        *verdict.reservations(tables, options),
-        *verdict.cautions(verdicts_of(entry["fid"])),
-        *filter(None, map(consequences.outlier_text, tables)),
-        *fid.evidence(tables, result.provenance),
+        *(fid.sentence(pair, options) for pair in pairs),
+        *verdict.reservations(pairs, options),
+        *verdict.cautions(pairs),
+        *filter(None, map(consequences.outlier_text, pairs)),
+        *fid.evidence(pairs, result.provenance),
         Text("How do the splits differ?", "heading"),
         *stories,
         *explain.evidence(entry["explain"]),

@@ -1,8 +1,9 @@
 """Pairs of copies, large enough to judge, which the reader can filter and mark."""
 
-from mismatch_audit.audits.results.leaks import LeaksEntry, ReviewedImage, ReviewedPair
+from mismatch_audit.audits.results.leaks import LeaksEntry, ReviewedPair
 from mismatch_audit.report.blocks import Cell, Review, ShownPair
 from mismatch_audit.report.pages.copy_words import is_aligned, transform_text
+from mismatch_audit.report.pages.pairs import image_path
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.ownership import NOT_COPIES_FORMAT
 
@@ -22,17 +23,17 @@ def review(entry: LeaksEntry, total: int) -> Review:
     return Review(title, note, _HEADER, [_shown(pair, aligned) for pair in pairs])
 
 
-def _name(image: ReviewedImage) -> str:
-    return image["path"] or f"row {image['index']}"
-
-
 def _shown(pair: ReviewedPair, aligned: bool) -> ShownPair:
     ours, theirs = images = pair["images"]
     likeness = [f"similarity {pair['similarity']:.3f}", transform_text(pair["transform"])]
-    record: list[Cell] = [cell for image in images for cell in (image["split"], _name(image), image["id"])]
+    record: list[Cell] = [
+        cell for image in images for cell in (image["split"], image_path(image), image["id"])
+    ]
     return ShownPair(
         images=[image["picture"] for image in images],
-        captions=[f"{listing([image['split'], *image['classes']], 4)}\n{_name(image)}" for image in images],
+        captions=[
+            f"{listing([image['split'], *image['classes']], 4)}\n{image_path(image)}" for image in images
+        ],
         likeness="exact copy" if pair["exact"] else ", ".join(filter(None, likeness)),
         labels=tuple(name for image in images for name in image["classes"]),
         splits=f"{ours['split']} in {theirs['split']}",

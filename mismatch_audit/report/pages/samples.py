@@ -1,6 +1,6 @@
 """The page of `audit samples`: memorisation first, then each figure beside its floor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from mismatch_audit.audits.result import Result
@@ -14,6 +14,7 @@ from mismatch_audit.report.pages.pairs import (
     best_picture,
     dataset_titles,
     image_name,
+    numbered_suffix,
     split_names,
     what_was_read,
 )
@@ -31,17 +32,15 @@ def blocks(result: Result[SamplesEntry, SamplesSummary]) -> list[Block]:
     titles = dataset_titles([entry["samples"] for entry in result.results])
     page: list[Block] = []
     for entry in result.results:
-        page += [
-            *_copying(entry, summary, titles[entry["samples"]]),
-            _distance(entry, titles[entry["samples"]]),
-        ]
+        title = titles[entry["samples"]]
+        page += [*_copying(entry, summary, title), _distance(entry, title)]
     page += [*_on_the_splits(summary, options), *_differences(result, titles)]
     page += [
         *what_was_read(summary, short_name(summary["dataset"])),
         *(Text(n, "warning") for n in summary["notes"]),
     ]
     for place, entry in enumerate(result.results):
-        title, suffix = titles[entry["samples"]], f"_{place + 1}" if place else ""
+        title, suffix = titles[entry["samples"]], numbered_suffix(place)
         page += [Text(title, "heading"), *what_was_read(entry, title)]
         page += [Text(note, "warning") for note in entry["notes"]]
         page += [_metrics(entry, summary, suffix), *_classes(entry, suffix), *_pairs(entry, summary, suffix)]
@@ -49,7 +48,7 @@ def blocks(result: Result[SamplesEntry, SamplesSummary]) -> list[Block]:
 
 
 def _names(summary: SamplesSummary) -> tuple[str, str]:
-    """A dataset with no splits is what the model was trained on."""
+    """The reference and the query. A dataset with no splits is called train, since the model was trained on it."""
     reference, query = split_names(summary)
     return "train" if reference == UNSPLIT else reference, query
 
@@ -180,23 +179,19 @@ def _classes(entry: SamplesEntry, suffix: str) -> list[Table]:
     classes = sorted(
         entry["classes"], key=lambda c: c["metrics"]["kid"]["floor"] - c["metrics"]["kid"]["train"]
     )
-    rows: list[list[Cell]] = [
-        [
-            each["name"],
-            each["size"],
-            *(
-                Number(own["train"], f"{own['train']:.3g} ({own['floor']:.3g})")
-                for own in each["metrics"].values()
-            ),
+    rows: list[list[Cell]] = []
+    for each in classes:
+        cells = [
+            Number(own["train"], f"{own['train']:.3g} ({own['floor']:.3g})")
+            for own in each["metrics"].values()
         ]
-        for each in classes
-    ]
+        rows.append([each["name"], each["size"], *cells])
     header = ["class", "size", *(_label(entry, name) for name in entry["metrics"])]
     title = "By class, against train, with the floor in brackets; the largest KID first"
     return [Table(f"classes{suffix}", title, header, rows, _CLASSES_SHOWN)] if rows else []
 
 
-def _pairs(entry: SamplesEntry, summary: SamplesSummary, suffix: str) -> Sequence[Block]:
+def _pairs(entry: SamplesEntry, summary: SamplesSummary, suffix: str) -> list[Block]:
     def tile(pair: ClosePair) -> Tile:
         kind = (
             f"copy, {pair['similarity']:.3f} {transform_text(pair['transform'])}"

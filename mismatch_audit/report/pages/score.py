@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mismatch_audit.audits.result import Result
 from mismatch_audit.audits.results.common import Interval
 from mismatch_audit.audits.results.score import PartScore, ScoreEntry, ScoreSummary
-from mismatch_audit.report.blocks import Block, Cell, Number, Table, Text
+from mismatch_audit.report.blocks import Block, Cell, Number, Style, Table, Text
 from mismatch_audit.report.pages.commands import DATA_OPTIONS, suggest
 from mismatch_audit.report.pages.pairs import split_names, what_was_read
 from mismatch_audit.runtime.errors import listing
@@ -30,8 +30,8 @@ def blocks(result: Result[ScoreEntry, ScoreSummary]) -> list[Block]:
     return page
 
 
-def _amount(entry: ScoreEntry, value: float, spec: str = "") -> str:
-    return f"{value:{spec}.2f}" if entry["measure"] == "accuracy" else f"{value:{spec}.4g}"
+def _amount(entry: ScoreEntry, value: float, sign: str = "") -> str:
+    return f"{value:{sign}.2f}" if entry["measure"] == "accuracy" else f"{value:{sign}.4g}"
 
 
 def _score(entry: ScoreEntry, value: float) -> str:
@@ -68,18 +68,22 @@ def inflation_text(entry: ScoreEntry) -> str:
 def sentences(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Text]:
     found = numbering_warnings(entries)
     for entry in sorted(entries, key=lambda entry: -abs(entry["inflation"] or 0))[:_MODELS_TOLD]:
-        low, high = entry["inflation_ci"] or (0, 0)
-        inflated = low * high > 0 or entry["accuracy_clean"] is None
-        found.append(
-            Text(
-                inflation_text(entry), "finding" if inflated else "warning" if entry["n_leaked"] else "clear"
-            )
-        )
+        found.append(Text(inflation_text(entry), _inflation_style(entry)))
     if len(entries) > _MODELS_TOLD and entries[0]["n_leaked"]:
         found.append(
             Text(f"Those are the {_MODELS_TOLD} of {len(entries)} models that leaks move most.", "note")
         )
-    return [*found, *_ranking(summary)] if len(entries) > 1 and not entries[0]["probe"] else found
+    if len(entries) > 1 and not entries[0]["probe"]:
+        found += _ranking(summary)
+    return found
+
+
+def _inflation_style(entry: ScoreEntry) -> Style:
+    low, high = entry["inflation_ci"] or (0, 0)
+    excludes_zero = low * high > 0
+    if excludes_zero or entry["accuracy_clean"] is None:
+        return "finding"
+    return "warning" if entry["n_leaked"] else "clear"
 
 
 def numbering_warnings(entries: Sequence[ScoreEntry]) -> list[Text]:
@@ -104,13 +108,13 @@ def _ranking(summary: ScoreSummary) -> list[Text]:
         sure = sum(not each["within_noise"] for each in swapped)
         pairs = listing((f"{each['second']} passes {each['first']}" for each in swapped), 3)
         text = f"The ranking changes on clean images: {pairs}. Of those changes, {sure:,} exceed the noise."
-    level = [
+    tied = [
         each["second"] if each["first"] == ranking[0] else each["first"]
         for each in differences
         if each["within_noise"] and ranking[0] in (each["first"], each["second"])
     ]
     lead = (
-        f"is within the noise of {listing(level, 5)}" if level else "leads every other by more than the noise"
+        f"is within the noise of {listing(tied, 5)}" if tied else "leads every other by more than the noise"
     )
     return [
         Text(text, "warning" if swapped else "plain"),
@@ -118,11 +122,11 @@ def _ranking(summary: ScoreSummary) -> list[Text]:
     ]
 
 
-def _cell(entry: ScoreEntry, value: float | None, interval: Interval = None, spec: str = "") -> Number | None:
+def _cell(entry: ScoreEntry, value: float | None, interval: Interval = None, sign: str = "") -> Number | None:
     if value is None:
         return None
-    span = f" [{_amount(entry, interval[0], spec)}, {_amount(entry, interval[1], spec)}]" if interval else ""
-    return Number(value, _amount(entry, value, spec) + span)
+    span = f" [{_amount(entry, interval[0], sign)}, {_amount(entry, interval[1], sign)}]" if interval else ""
+    return Number(value, _amount(entry, value, sign) + span)
 
 
 def evidence(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block]:
@@ -157,18 +161,7 @@ def evidence(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block
             "note",
         ),
         *_further(ordered, summary),
-        *_parts(
-            "scores_by_class", "class", [(entry, part) for entry in ordered for part in entry["classes"]]
-        ),
-        *(
-            table
-            for column in dict.fromkeys(part["column"] for part in first["columns"])
-            for table in _parts(
-                f"scores_by_{column}_column",
-                column,
-                [(entry, part) for entry in ordered for part in entry["columns"] if part["column"] == column],
-            )
-        ),
+        *_breakdowns(ordered, [part["column"] for part in first["columns"]]),
         *_differences(first, summary),
         *(
             Text(f"{entry['model']}: {note}", "note")
@@ -208,6 +201,18 @@ def _further(ordered: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block
     ]
 
 
+def _breakdowns(ordered: Sequence[ScoreEntry], columns: Sequence[str]) -> list[Table]:
+    """The scores by class, and by the values of each of the dataset's columns."""
+    by_class = [(entry, part) for entry in ordered for part in entry["classes"]]
+    tables = _parts("scores_by_class", "class", by_class)
+    for column in dict.fromkeys(columns):
+        by_value = [
+            (entry, part) for entry in ordered for part in entry["columns"] if part["column"] == column
+        ]
+        tables += _parts(f"scores_by_{column}_column", column, by_value)
+    return tables
+
+
 def _parts(name: str, kind: str, parts: Sequence[tuple[ScoreEntry, PartScore]]) -> list[Table]:
     rows: list[list[Cell]] = [
         [
@@ -225,6 +230,8 @@ def _parts(name: str, kind: str, parts: Sequence[tuple[ScoreEntry, PartScore]]) 
 
 
 def _differences(entry: ScoreEntry, summary: ScoreSummary) -> list[Table]:
+    if entry["probe"] or not summary["differences"]:
+        return []
     places = {name: place for place, name in enumerate(summary["ranking"])}
     rows: list[list[Cell]] = [
         [
@@ -240,6 +247,4 @@ def _differences(entry: ScoreEntry, summary: ScoreSummary) -> list[Table]:
     ]
     title = "The first model less the second, neighbours in the ranking first. Each pair has its own 95%"
     header = ["first", "second", "on all", "on clean", "within the noise"]
-    return (
-        [Table("model_differences", title, header, rows, _ROWS_SHOWN)] if rows and not entry["probe"] else []
-    )
+    return [Table("model_differences", title, header, rows, _ROWS_SHOWN)]

@@ -21,11 +21,8 @@ def blocks(result: Result[SimulateEntry, SimulateSummary]) -> list[Block]:
         for entry in results
     ]
     limits = [[entry["q"], *_figures(entry["closed_form"])] for entry in results]
-    sentence = "hardness {hardness_gap:.1f} and difference {difference_gap:.1f} points".format
-    reference = summary["at_80_percent"]
-    simulated = (
-        f"; the simulation gives {sentence(**reference['simulated'])}" if reference["simulated"] else ""
-    )
+    at_80 = summary["at_80_percent"]
+    simulated = f"; the simulation gives {_gaps_text(at_80['simulated'])}" if at_80["simulated"] else ""
     return [
         Text("The Gaussian model", "heading"),
         Text(setting),
@@ -42,8 +39,12 @@ def blocks(result: Result[SimulateEntry, SimulateSummary]) -> list[Block]:
             f"{summary['largest_deviation']:.1f} points of it.",
             "note",
         ),
-        Text(f"At 80% accuracy the closed form gives {sentence(**reference['closed_form'])}{simulated}."),
+        Text(f"At 80% accuracy the closed form gives {_gaps_text(at_80['closed_form'])}{simulated}."),
     ]
+
+
+def _gaps_text(gaps: SimulatedGaps) -> str:
+    return f"hardness {gaps['hardness_gap']:.1f} and difference {gaps['difference_gap']:.1f} points"
 
 
 def _figures(gaps: SimulatedGaps) -> list[float]:

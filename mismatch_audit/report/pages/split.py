@@ -12,7 +12,7 @@ from mismatch_audit.audits.results.split import SplitEntry, SplitState
 from mismatch_audit.report.blocks import Block, Cell, Table, Text, number
 from mismatch_audit.report.pages import fid, verdict
 from mismatch_audit.report.pages.commands import FEATURE_OPTIONS, suggest
-from mismatch_audit.report.pages.pairs import what_was_read
+from mismatch_audit.report.pages.pairs import pairs_of, what_was_read
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted, short_name
 from mismatch_audit.stats.balance import SIZE_TOLERANCE
@@ -39,9 +39,7 @@ def blocks(result: Result[SplitEntry, NoSummary]) -> list[Block]:
     if (after := entry["verdict_after"]) and not entry["no_verdict"]:
         # A test that permutes whole groups cannot see that one of them had to go to train.
         found += [
-            fid.sentence(pair, options)
-            for pair in fid.pairs_of(after)
-            if pair["mismatch"] or not entry["forced"]
+            fid.sentence(pair, options) for pair in pairs_of(after) if pair["mismatch"] or not entry["forced"]
         ]
     return [*found, *_closing(entry, options)]
 
@@ -58,8 +56,8 @@ def _before_and_after(entry: SplitEntry) -> Table:
         return cell
 
     splits = dict.fromkeys([*entry["before"]["split_sizes"], *entry["after"]["split_sizes"]])
-    prefix = {split: "fold " for split in entry["asked_shares"] if entry["folds"]}
-    rows = [row(prefix.get(split, "") + split, size(split)) for split in splits]
+    folds = entry["asked_shares"] if entry["folds"] else {}
+    rows = [row(f"fold {split}" if split in folds else split, size(split)) for split in splits]
     rows += [
         row("images with a copy in an earlier split", lambda state: state["leaks"]),
         row("groups on two sides", lambda state: state["shared_groups"]),
@@ -75,12 +73,13 @@ def _before_and_after(entry: SplitEntry) -> Table:
 def _verdict(entry: FidEntry | None) -> str | None:
     if entry is None:
         return None
-    found = [pair["mismatch"] for pair in fid.pairs_of(entry)]
-    return verdict.VERDICTS[True if True in found else None if None in found else False]
+    found = [pair["mismatch"] for pair in pairs_of(entry)]
+    worst = next(outcome for outcome in (True, None, False) if outcome in found)
+    return verdict.VERDICTS[worst]
 
 
 def _warnings(entry: SplitEntry) -> list[str]:
-    notes = [*_on_sizes(entry)]
+    notes = _on_sizes(entry)
     if entry["no_verdict"]:
         notes.append(f"No verdict on the new split is possible: {entry['no_verdict']}.")
     for split, classes in entry["missing_classes"].items():
@@ -106,8 +105,7 @@ def _warnings(entry: SplitEntry) -> list[str]:
         if each["shared_groups"]:
             notes.append(
                 f"Images are also related by {each['description']}, and {each['shared_groups']:,} such groups "
-                "lie on two "
-                f"sides. Split again with --groups {shlex.quote(each['groups'])}"
+                f"lie on two sides. Split again with --groups {shlex.quote(each['groups'])}"
             )
     return notes
 
@@ -128,16 +126,15 @@ def _on_sizes(entry: SplitEntry) -> list[str]:
         )
     if entry["forced"] and (groups := entry["largest_groups"]):
         largest = groups[0]["images"] / total
-        works = "Only finer --groups, or removing that group, would give a random one."
+        remedy = "Only finer --groups, or removing that group, would give a random one."
         if largest <= 1 / 2:
-            works = (
+            remedy = (
                 f"Splits of at least {math.ceil(100 * largest)}% each would give one, "
                 f"such as --folds {min(int(1 / largest), entry['n_groups'])}."
             )
         notes.append(
             f"The largest group has {largest:.1%} of the images, more than the smallest split, "
-            "so this is no random draw: "
-            f"the splits differ by that group, whatever a verdict says. {works}"
+            f"so this is no random draw: the splits differ by that group, whatever a verdict says. {remedy}"
         )
     return notes
 

@@ -7,7 +7,7 @@ from mismatch_audit.audits.results.mismatch import ShareKeys, VerdictKeys
 from mismatch_audit.report.blocks import Number, Text
 from mismatch_audit.report.pages.advice import classes_differ, repair
 from mismatch_audit.report.pages.commands import DATA_OPTIONS, FEATURE_OPTIONS, suggest
-from mismatch_audit.report.pages.pairs import pair_title, split_names
+from mismatch_audit.report.pages.pairs import image_path, pair_title, split_names
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted, short_name
 from mismatch_audit.stats.verdict.judge import FEWEST_TO_CLEAR
@@ -20,7 +20,9 @@ P_EXPLAINED = (
 
 
 def p_text(p: float | None) -> str:
-    return "unknown" if p is None else f"{p:.2g}" if p >= 1e-300 else "under 1e-300"
+    if p is None:
+        return "unknown"
+    return f"{p:.2g}" if p >= 1e-300 else "under 1e-300"
 
 
 def p_cell(p: float | None) -> Number | None:
@@ -28,7 +30,7 @@ def p_cell(p: float | None) -> Number | None:
 
 
 def cautions(pairs: Sequence[VerdictKeys]) -> list[Text]:
-    """For the pairs of one dataset."""
+    """The notes on the pairs of one dataset, and what their tests left out."""
     name = short_name(pairs[0]["dataset"])
     found = [Text(f"{name}: {note}", "warning") for note in pairs[0]["notes"]]
     for pair in pairs:
@@ -41,24 +43,24 @@ def cautions(pairs: Sequence[VerdictKeys]) -> list[Text]:
 def _images_used(entry: VerdictKeys) -> str:
     """Nothing if the test used all that were drawn."""
     drawn = entry.get("n_drawn", entry["n_tested"] + entry["copies"])
-    exact, near, causes = entry["copies"], entry.get("near_copies", 0), []
     if drawn == entry["n_tested"]:
         return ""
+    exact, near = entry["copies"], entry.get("near_copies", 0)
+    why = []
     if exact or near:
-        causes.append(f"copies count once ({exact:,} exact and {near:,} near ones were left out)")
+        why.append(f"copies count once ({exact:,} exact and {near:,} near ones were left out)")
     if cap := entry.get("group_cap"):
-        causes.append(f"the splits' groups differ in size, so each gave at most {counted(cap, 'image')}")
+        why.append(f"the splits' groups differ in size, so each gave at most {counted(cap, 'image')}")
     elif entry["n_tested"] < drawn - exact - near:
-        causes.append("it needs an image's class on both sides, and its group on one")
-    return f"The test used {entry['n_tested']:,} of the {drawn:,} images drawn: {'; '.join(causes)}."
+        why.append("it needs an image's class on both sides, and its group on one")
+    return f"The test used {entry['n_tested']:,} of the {drawn:,} images drawn: {'; '.join(why)}."
 
 
 def _set_aside(entry: VerdictKeys) -> list[str]:
     notes = []
     if shift := entry["label_shift"]:
-        for split, lone in zip(
-            split_names(entry), (shift["only_in_train"], shift["only_in_test"]), strict=True
-        ):
+        reference, query = split_names(entry)
+        for split, lone in ((reference, shift["only_in_train"]), (query, shift["only_in_test"])):
             if lone:
                 notes.append(f"Classes found only in {split}: {listing(lone, 20)}.")
     if across := entry.get("pictures_across", entry["copies_across"]):
@@ -87,13 +89,14 @@ def sentence(
 
 
 def remedy(entry: VerdictKeys, options: Mapping[str, Any]) -> str:
-    """For too little data."""
+    """What to do about a verdict of too little data."""
     if options["permutations"] + 1 < 1 / entry["image_alpha"]:
         return f"The test could never reject at alpha {options['alpha']:g}. Raise --permutations."
     more = "The test needs more distinct images, or groups, of classes in both splits."
     if "n_independent" not in entry:
         return more
-    (train, test), (reference, query) = entry["n_independent"], split_names(entry)
+    train, test = entry["n_independent"]
+    reference, query = split_names(entry)
     return f"With copies and groups counted once, {query} has {test:,} and {reference} {train:,}. {more}"
 
 
@@ -109,12 +112,13 @@ def causes(entry: VerdictKeys, *, with_p: bool = True) -> list[str]:
     def p(value: float | None) -> str:
         return f" (p = {p_text(value)})" if with_p else ""
 
-    (reference, query), shift, found = split_names(entry), entry["label_shift"], []
+    reference, query = split_names(entry)
+    shift = entry["label_shift"]
+    found = []
     if repeated := entry.get("repeated"):
         other = reference if repeated["split"] == query else query
-        image = repeated["path"] or f"row {repeated['index']}"
         found.append(
-            f"one image, {image}, is {repeated['share']:.0%} of {repeated['split']} "
+            f"one image, {image_path(repeated)}, is {repeated['share']:.0%} of {repeated['split']} "
             f"and {repeated['other_share']:.0%} of {other}"
         )
     if "images" in entry["reasons"]:
@@ -122,7 +126,7 @@ def causes(entry: VerdictKeys, *, with_p: bool = True) -> list[str]:
         found.append(f"{query} images differ from {theirs}{p(entry['p_value'])}")
     if (annotated := entry.get("annotation_shift")) and annotated["material"]:
         found.append(
-            f"the annotations differ{p(annotated['p_value'])}: {share_text(entry, annotated['shares'][0])}"
+            f"the annotations differ{p(annotated['p_value'])}: {_share_text(entry, annotated['shares'][0])}"
         )
     if shift and classes_differ(entry):
         found.append(
@@ -131,7 +135,7 @@ def causes(entry: VerdictKeys, *, with_p: bool = True) -> list[str]:
     return found
 
 
-def share_text(entry: VerdictKeys, share: ShareKeys) -> str:
+def _share_text(entry: VerdictKeys, share: ShareKeys) -> str:
     reference, query = split_names(entry)
     return f"{share['name']} are {share['train']:.1%} in {reference} and {share['test']:.1%} in {query}"
 
@@ -152,16 +156,17 @@ def reservations(pairs: Sequence[VerdictKeys], options: Mapping[str, Any]) -> li
     return [Text(text, "note") for text in found]
 
 
-def worst(pairs: Sequence[VerdictKeys]) -> VerdictKeys:
+def _worst(pairs: Sequence[VerdictKeys]) -> VerdictKeys:
     return max(pairs, key=lambda pair: (bool(pair["mismatch"]), bool(pair["shared_groups"])))
 
 
 def next_steps(
     pairs: Sequence[VerdictKeys], options: Mapping[str, Any], *, explained: bool = False
 ) -> list[Text]:
-    """For the dataset that has the worst of these pairs."""
-    entry, steps = worst(pairs), []
+    """What to run next on the dataset that has the worst of these pairs."""
+    entry = _worst(pairs)
     name = entry["dataset"]
+    steps = []
     if entry["mismatch"] and not explained:
         steps += [
             Text("See how the splits differ:"),

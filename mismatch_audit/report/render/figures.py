@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import warnings
+from typing import Any
 
 import matplotlib as mpl
 import matplotlib.figure
@@ -33,6 +34,7 @@ _SHEET_IMAGES_A_ROW = 10
 
 
 def render(figure: Figure, formats: tuple[str, ...] = ("png", "pdf")) -> dict[str, bytes]:
+    """The file's content, by format. There is also an SVG if no installed font has one of the characters."""
     files = {}
     with mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -40,21 +42,24 @@ def render(figure: Figure, formats: tuple[str, ...] = ("png", "pdf")) -> dict[st
         figure.draw(canvas)
         if not use_installed_fonts(canvas):
             # The page's reader is likely to have the font that this machine lacks.
-            canvas.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
-            files["svg"] = svg.getvalue()
+            files["svg"] = _saved(canvas, format="svg", metadata={"Date": None})
             spell_out_missing(canvas)
         for format in formats:
-            buffer = io.BytesIO()
-            canvas.savefig(
-                buffer, format=format, dpi=200, metadata={"CreationDate": None} if format == "pdf" else {}
-            )
-            files[format] = buffer.getvalue()
+            metadata = {"CreationDate": None} if format == "pdf" else {}
+            files[format] = _saved(canvas, format=format, dpi=200, metadata=metadata)
     return files
 
 
+def _saved(canvas: matplotlib.figure.Figure, **options: Any) -> bytes:
+    buffer = io.BytesIO()
+    canvas.savefig(buffer, **options)
+    return buffer.getvalue()
+
+
 def contact_sheet(gallery: Gallery) -> dict[str, bytes]:
-    each = max(len(tile.images) for tile in gallery.tiles)
-    columns = max(1, min(len(gallery.tiles), _SHEET_IMAGES_A_ROW // each))
+    """The file's content, by format."""
+    per_tile = max(len(tile.images) for tile in gallery.tiles)
+    columns = max(1, min(len(gallery.tiles), _SHEET_IMAGES_A_ROW // per_tile))
     rows = math.ceil(len(gallery.tiles) / columns)
 
     def draw(canvas: matplotlib.figure.Figure) -> None:
@@ -63,18 +68,22 @@ def contact_sheet(gallery: Gallery) -> dict[str, bytes]:
             row, column = divmod(index, columns)
             left, bottom, width = (column + 0.04) / columns, 1 - (row + 0.72) / rows, 0.92 / columns
             for place, encoded in enumerate(tile.images):
-                axes = canvas.add_axes((left + place * width / each, bottom, 0.98 * width / each, 0.7 / rows))
-                image = Image.open(io.BytesIO(base64.b64decode(encoded)), formats=["PNG", "JPEG"]).convert(
-                    "RGB"
-                )
-                axes.imshow(np.asarray(image), interpolation="nearest")
+                box = (left + place * width / per_tile, bottom, 0.98 * width / per_tile, 0.7 / rows)
+                axes = canvas.add_axes(box)
+                axes.imshow(_decoded(encoded), interpolation="nearest")
                 axes.set_axis_off()
-            lines = [
-                line if len(line) <= 20 * each else f"{line[: 20 * each - 1]}…"
-                for line in printable(tile.caption).splitlines()[:3]
-            ]
-            canvas.text(
-                left + width / 2, bottom - 0.01 / rows, "\n".join(lines), ha="center", va="top", size=5.5
-            )
+            caption = _shortened(tile.caption, 20 * per_tile)
+            canvas.text(left + width / 2, bottom - 0.01 / rows, caption, ha="center", va="top", size=5.5)
 
-    return render(Figure(gallery.name, "", draw, (0.85 * each * columns, 1.1 * rows)), ("png",))
+    return render(Figure(gallery.name, "", draw, (0.85 * per_tile * columns, 1.1 * rows)), ("png",))
+
+
+def _decoded(encoded: str) -> np.ndarray:
+    image = Image.open(io.BytesIO(base64.b64decode(encoded)), formats=["PNG", "JPEG"])
+    return np.asarray(image.convert("RGB"))
+
+
+def _shortened(caption: str, width: int) -> str:
+    """Its first three lines, each cut to `width` characters."""
+    lines = printable(caption).splitlines()[:3]
+    return "\n".join(line if len(line) <= width else f"{line[: width - 1]}…" for line in lines)

@@ -40,9 +40,11 @@ def save(result: Result[Any, Any], folder: Path) -> None:
 
 
 def write_result(result: Result[Any, Any], folder: Path) -> None:
+    """As `save`, for a caller that ran `check_writable` before the work."""
     ours = OurFiles(folder)
-    ours.record({})  # before result.json, which in a folder with no record would mean one of release 0.1.0
-    _save(folder / RESULT_FILE, (result.to_json() + "\n").encode())
+    # The record comes first, since a result.json without one is taken for a folder of release 0.1.0.
+    ours.record({})
+    _write_file(folder / RESULT_FILE, (result.to_json() + "\n").encode())
     for name, arrays in result.arrays.items():
         with atomic(folder / _free_name(f"{name}.npz", ours)) as file:
             np.savez_compressed(file, allow_pickle=False, **{"format": np.array(FORMAT), **arrays})
@@ -52,39 +54,40 @@ def write_result(result: Result[Any, Any], folder: Path) -> None:
     names = {name: _free_name(name, ours, content) for name, content in contents.items()}
     ours.record({names[name]: content for name, content in contents.items()})
     for name, content in contents.items():
-        _save(folder / names[name], content)
+        _write_file(folder / names[name], content)
     pictures = {
         block.name: contents.get(f"{block.name}.svg") or contents[f"{block.name}.png"]
         for block in blocks
         if isinstance(block, Figure)
     }
     csv_files = {block.name: names[f"{block.name}.csv"] for block in blocks if isinstance(block, Table)}
-    _save(folder / PAGE_FILE, html.page(result, blocks, pictures, csv_files).encode())
+    _write_file(folder / PAGE_FILE, html.page(result, blocks, pictures, csv_files).encode())
 
 
 def _contents(blocks: Sequence[Block]) -> dict[str, bytes]:
-    """By file name."""
-    contents = {}
-    for block in blocks:
-        if isinstance(block, Table):
-            contents[f"{block.name}.csv"] = tables.to_csv(block).encode()
-            if block.shown != 0:
-                contents[f"{block.name}.md"] = tables.to_markdown(block).encode()
-                contents[f"{block.name}.tex"] = tables.to_latex(block).encode()
-        elif isinstance(block, Figure):
-            contents |= {
-                f"{block.name}.{format}": content for format, content in figures.render(block).items()
-            }
-        elif isinstance(block, Gallery) and block.tiles:
-            contents |= {
-                f"{block.name}.{format}": each for format, each in figures.contact_sheet(block).items()
-            }
-    return contents
+    """The content of each file that the blocks make, by file name."""
+    return {
+        f"{block.name}.{format}": content
+        for block in blocks
+        if isinstance(block, Table | Figure | Gallery)
+        for format, content in _formats_of(block).items()
+    }
+
+
+def _formats_of(block: Table | Figure | Gallery) -> dict[str, bytes]:
+    if isinstance(block, Figure):
+        return figures.render(block)
+    if isinstance(block, Gallery):
+        return figures.contact_sheet(block) if block.tiles else {}
+    texts = {"csv": tables.to_csv(block)}
+    if block.shown != 0:
+        texts |= {"md": tables.to_markdown(block), "tex": tables.to_latex(block)}
+    return {format: text.encode() for format, text in texts.items()}
 
 
 def _free_name(wanted: str, ours: OurFiles, content: bytes | None = None) -> str:
     """`labels.csv`, or `labels.audit.csv` if the user has a file of that name."""
-    # A name can hold a model's, from a saved result, and so may not lead out of the folder.
+    # The name may include a model's name from a saved result, and must not lead out of the folder.
     wanted = re.sub(r"[^\w.-]", "_", wanted)
     stem, suffix = wanted.rsplit(".", 1)
     name = wanted
@@ -99,10 +102,10 @@ def _free_name(wanted: str, ours: OurFiles, content: bytes | None = None) -> str
 
 
 def _same(file: Path, content: bytes | None) -> bool:
-    """As when another run is writing the same result."""
+    """Whether the file has this content already, as when another run is writing the same result."""
     return content is not None and file.stat().st_size == len(content) and file.read_bytes() == content
 
 
-def _save(file: Path, content: bytes) -> None:
+def _write_file(file: Path, content: bytes) -> None:
     with atomic(file) as temporary:
         temporary.write_bytes(content)

@@ -13,24 +13,21 @@ _USUAL = "DejaVu Sans"  # which comes with matplotlib
 def _family_with(character: str) -> str | None:
     fonts = sorted(font_manager.fontManager.ttflist, key=lambda font: (font.name != _USUAL, font.name))
     for font in fonts:
-        usable = font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
-        if (
-            usable
-            and "Emoji" not in font.name
-            and font_manager.get_font(font.fname).get_char_index(ord(character))
-        ):
+        regular = font.style == "normal" and font.weight == 400
+        has_letters = "Last Resort" not in font.name and "Emoji" not in font.name
+        if regular and has_letters and font_manager.get_font(font.fname).get_char_index(ord(character)):
             return font.name
     return None
 
 
-def _texts(canvas: matplotlib.figure.Figure) -> list[matplotlib.text.Text]:
+def _non_ascii_texts(canvas: matplotlib.figure.Figure) -> list[matplotlib.text.Text]:
     return [text for text in canvas.findobj(matplotlib.text.Text) if not text.get_text().isascii()]
 
 
 def use_installed_fonts(canvas: matplotlib.figure.Figure) -> bool:
-    """False if some character is in none of them."""
+    """Give each text the fonts that have its characters. Returns False if some character is in no font."""
     complete = True
-    for text in _texts(canvas):
+    for text in _non_ascii_texts(canvas):
         families = [_family_with(character) for character in text.get_text() if not character.isascii()]
         text.set_fontfamily(list(dict.fromkeys([_USUAL, *filter(None, families)])))
         complete &= None not in families
@@ -39,6 +36,6 @@ def use_installed_fonts(canvas: matplotlib.figure.Figure) -> bool:
 
 def spell_out_missing(canvas: matplotlib.figure.Figure) -> None:
     """As `U+732B`, in place of a row of equal empty boxes."""
-    for text in _texts(canvas):
+    for text in _non_ascii_texts(canvas):
         characters = (c if c.isascii() or _family_with(c) else f"U+{ord(c):04X} " for c in text.get_text())
         text.set_text("".join(characters).strip())

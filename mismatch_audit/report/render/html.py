@@ -58,13 +58,15 @@ def page(
     )
 
 
+def _is_heading(block: Block) -> bool:
+    return isinstance(block, Text) and block.style == "heading"
+
+
 def findings(result: Result[Any, Any]) -> str:
-    """A report's opening; of any other result, its sentences and its first table."""
+    """What a notebook shows: a result's sentences and its first table. Of a report, only those of its opening."""
     blocks = blocks_of(result)
     if result.command == "report":
-        blocks = list(
-            takewhile(lambda block: not (isinstance(block, Text) and block.style == "heading"), blocks)
-        )
+        blocks = list(takewhile(lambda block: not _is_heading(block), blocks))
     texts = [block for block in blocks if isinstance(block, Text) and block.style not in ("heading", "note")]
     table = next((block for block in blocks if isinstance(block, Table) and block.shown != 0), None)
     return _template("notebook.html").render(texts=texts, table=table)

@@ -33,7 +33,8 @@ def csv_line(cells: Sequence[Cell]) -> str:
             return inert(printable(cell))
         return cell.value if isinstance(cell, Number) else cell
 
-    csv.writer(buffer := io.StringIO(), lineterminator="\n").writerow(map(value, cells))
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerow(map(value, cells))
     return buffer.getvalue()
 
 
