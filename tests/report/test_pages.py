@@ -1,12 +1,12 @@
 import csv
 import json
-import shutil
 
 import numpy as np
 import pytest
 
 from mismatch_audit.report.blocks import Table
 from mismatch_audit.report.render import tables
+from tests.report.browser import opened
 from tests.samples import FAST, contents, splits
 
 NAMES = ['<img src=x onerror="alert(1)">', "=SUM(A1) $x_^$ & 50%", "[bold]\x1b[31mred"]
@@ -19,35 +19,20 @@ def reported(audit, tmp_path):
     test[0] = train[-1]
     for side, x, y in (("train", train, labels), ("test", test, test_labels)):
         np.savez(tmp_path / f"{side}.npz", images=x, labels=y, label_names=NAMES)
-    return audit(
-        "report", "--dataset", tmp_path, *FAST, "-o", tmp_path / "out", "--fail-on-leaks"
-    ), tmp_path / "out"
+    folder = tmp_path / "out"
+    return audit("report", "--dataset", tmp_path, *FAST, "-o", folder, "--fail-on-leaks"), folder
 
 
 def test_the_page_draws_in_chromium_without_errors_or_requests(reported):
-    from playwright.sync_api import sync_playwright
-
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if program is None:
-        pytest.skip("Chromium is not on PATH")
-    address, events = (reported[1] / "report.html").as_uri(), []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program).new_page(
-            viewport={"width": 375, "height": 700}
-        )
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, events.append)
-        page.on(
-            "request", lambda request: request.url.startswith((address, "data:")) or events.append(request)
-        )
-        page.goto(address)
+    _, folder = reported
+    with opened(folder, width=375) as page:
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         text, width = page.inner_text("body"), page.evaluate("document.documentElement.scrollWidth")
-    assert not events
     assert len(widths) > 40
     assert min(widths) > 0
     assert width <= 375
-    assert all(phrase in text for phrase in (NAMES[0], NAMES[1], "mismatch:", "is a copy", "audit split"))
+    for phrase in (NAMES[0], NAMES[1], "mismatch:", "is a copy", "audit split"):
+        assert phrase in text
 
 
 def test_the_report_holds_each_commands_result_and_redraws_from_it_alone(audit, reported, tmp_path):
@@ -84,9 +69,8 @@ def test_a_broken_saved_result_is_refused(audit, tmp_path, stored, phrase):
 
 def test_text_stays_text_in_latex_markdown_and_csv():
     table = Table("t", "", ["name", "value"], [[r"\input{x} a_b & 5% |*", "1.0 ± 0.5"], ["@cmd", -2.5]])
-    assert r"\textbackslash{}input\{x\} a\_b \& 5\% \textbar{}{*} & 1.0 $\pm$ 0.5 \\" in tables.to_latex(
-        table
-    )
+    latex = tables.to_latex(table)
+    assert r"\textbackslash{}input\{x\} a\_b \& 5\% \textbar{}{*} & 1.0 $\pm$ 0.5 \\" in latex
     assert tables.to_markdown(table).splitlines()[1:3] == [
         "| --- | --: |",
         r"| \\input{x} a\_b \& 5% \|\* | 1.0 ± 0.5 |",

@@ -2,8 +2,6 @@
 
 import base64
 import io
-import shutil
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +12,7 @@ from mismatch_audit import AuditError, audit_leaks, audit_report, audit_score, s
 from mismatch_audit.report.blocks import Figure
 from mismatch_audit.report.render import figures, fonts
 from tests.copies.pictures import textures
+from tests.report.browser import opened
 from tests.samples import FAST, contents, encoded, put, save_npz, splits
 
 NAMES = ["猫", "=a\"b' <i>"]
@@ -29,23 +28,6 @@ def leaky(tmp_path):
             encoded(image),
         )
     return tmp_path / "d"
-
-
-@contextmanager
-def opened(folder, **options):
-    from playwright.sync_api import sync_playwright
-
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if program is None:
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        browser, errors = playwright.chromium.launch(executable_path=program), []
-        page = browser.new_page(viewport={"width": 390, "height": 800}, **options)
-        for event in ("console", "pageerror"):
-            page.on(event, errors.append)
-        page.goto((folder / "report.html").as_uri())
-        yield page
-        assert not errors
 
 
 def test_pairs_are_filtered_marked_by_keyboard_and_saved_for_other_commands(audit, leaky, tmp_path):
@@ -74,15 +56,13 @@ def test_pairs_are_filtered_marked_by_keyboard_and_saved_for_other_commands(audi
         tile.focus()
         assert tile.bounding_box()["width"] > 2 * small
 
-    assert {pair["test_label"] for pair in audit_leaks(leaky, not_copies=saved).results[0]["pairs"]} == {
-        NAMES[0]
-    }
+    left = audit_leaks(leaky, not_copies=saved).results[0]["pairs"]
+    assert {pair["test_label"] for pair in left} == {NAMES[0]}
     assert audit_score(leaky, np.zeros(15, int), not_copies=saved).results[0]["n_leaked"] == 3
     assert split(leaky, not_copies=saved).results[0]["n_groups"] == 32
     assert f"--not-copies {saved}" in audit("leaks", "--dataset", leaky, "--not-copies", saved).out
-    assert audit("leaks", "--dataset", save_npz(tmp_path / "other", splits()), "--not-copies", saved).refused(
-        "No pair"
-    )
+    other = save_npz(tmp_path / "other", splits())
+    assert audit("leaks", "--dataset", other, "--not-copies", saved).refused("No pair")
 
 
 def test_the_page_reads_without_javascript(leaky, tmp_path):
