@@ -39,7 +39,6 @@ class Gpu:
     def __init__(self, kind):
         self.kind, self.device = kind, torch.device(kind, 0)
         self.kernels = Counter()  # that ran there, by name
-        self.dtypes = set()  # of its convolutions
         self.refuse = lambda device: None  # called for every allocation, and may raise
 
     def holds(self, tensor):
@@ -88,8 +87,6 @@ class _Kernels(TorchDispatchMode):
         outputs = kernel(*args, **kwargs)
         for output in _tensors(outputs):
             gpu.adopt(output)
-        if name == "convolution":
-            gpu.dtypes.add(outputs.dtype)
         return outputs
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +17,14 @@ from mismatch_audit.runtime.executors import Cluster
 from mismatch_audit.runtime.options import ExtractorOptions, LongRunOptions
 from mismatch_audit.runtime.progress import say
 
-PROBE_IMAGES = 16
-PROBE_TOLERANCE = 0.03  # the norm of half precision's error, over the norm of the features
+PRECISION_IMAGES = 16  # on which half precision is compared with fp32
+PRECISION_TOLERANCE = 0.03  # the norm of half precision's error, over the norm of the features
 _SHARD_IMAGES = {"cpu": 128, "mps": 1024, "cuda": 2048}
 Inputs = Iterable[tuple[bytes, np.ndarray]]  # each image's pixel hash, and its `network_input`
 
 
 class FeatureSource:
-    """It serves every dataset of a command."""
+    """One serves all the datasets of a command. `--precision auto` is provisional until `settle_precision`."""
 
     def __init__(self, options: ExtractorOptions, long_run: LongRunOptions | None = None) -> None:
         long_run = long_run or LongRunOptions()
@@ -60,7 +60,8 @@ class FeatureSource:
 
     def runner(self, compute: Compute) -> Runner:
         if compute not in self._runners:
-            compile = self.compile and (self.settled or compute == self.compute)
+            only_to_compare = not self.settled and compute != self.compute
+            compile = self.compile and not only_to_compare
             self._runners[compute] = Runner(self.extractor, compute, self.options.batch_size, compile)
         return self._runners[compute]
 
@@ -78,7 +79,7 @@ class FeatureSource:
         )
 
     def extract(self, inputs: Inputs) -> dict[bytes, np.ndarray]:
-        """The float32 features of each, which also go to the store."""
+        """The float32 features of each image, by its hash. They also go to the store."""
         batches = self._on_cluster(inputs) if self.cluster.remote else self.runner(self.compute).run(inputs)
         found = self._shelved(batches, self.compute)
         if not all(np.isfinite(features).all() for features in found.values()):
@@ -88,30 +89,38 @@ class FeatureSource:
         return found
 
     @property
-    def _probed_computes(self) -> tuple[Compute, Compute]:
-        return self.compute, replace(self.compute, precision="fp32")
+    def _fp32(self) -> Compute:
+        return replace(self.compute, precision="fp32")
 
-    def has_probed(self, hashes: Collection[bytes]) -> bool:
-        return all(len(self.shelf(compute).read(hashes)) == len(hashes) for compute in self._probed_computes)
+    def has_both_precisions(self, hashes: Collection[bytes]) -> bool:
+        """Whether the store holds these images' features in half precision and in fp32."""
+        shelves = self.shelf(self.compute), self.shelf(self._fp32)
+        return all(len(shelf.read(hashes)) == len(hashes) for shelf in shelves)
 
     def settle_precision(self, hashes: Sequence[bytes], inputs: Mapping[bytes, np.ndarray]) -> None:
-        """Keep half precision if it is near fp32 on these images. `inputs` may be empty if it `has_probed` them."""
-        both = []
-        for compute in self._probed_computes:
-            found = self.shelf(compute).read(hashes)
-            new = ((key, image) for key, image in inputs.items() if key not in found)
-            found |= self._shelved(self.runner(compute).run(new, mend_overflow=False), compute)
-            both.append(np.array([found.get(key, np.nan) for key in hashes] or [np.nan], np.float64))
-        half, exact = both
+        """Keep half precision if it is near fp32 on these images. Stored images need not be among the `inputs`."""
+        half = self._unmended_features(self.compute, hashes, inputs)
+        exact = self._unmended_features(self._fp32, hashes, inputs)
         error = float(np.linalg.norm(half - exact) / (np.linalg.norm(exact) or 1))
         self.probe_error = error if np.isfinite(error) else None
         self.settled = True
-        if not error <= PROBE_TOLERANCE:
-            fault = f"differs from fp32 by {error:.1%}, over the tolerance of {PROBE_TOLERANCE:.0%}"
-            if self.probe_error is None:
-                fault = "overflows"
-            say(f"On {len(hashes)} images, {self.compute.precision} {fault}. Staying in fp32.")
-            self.compute = self._probed_computes[1]
+        if error <= PRECISION_TOLERANCE:
+            return
+        if self.probe_error is None:
+            fault = "overflows"
+        else:
+            fault = f"differs from fp32 by {error:.1%}, over the tolerance of {PRECISION_TOLERANCE:.0%}"
+        say(f"On {len(hashes)} images, {self.compute.precision} {fault}. Staying in fp32.")
+        self.compute = self._fp32
+
+    def _unmended_features(
+        self, compute: Compute, hashes: Sequence[bytes], inputs: Mapping[bytes, np.ndarray]
+    ) -> np.ndarray:
+        """In float64, with any overflow left in. NaN if none of the images could be read."""
+        found = self.shelf(compute).read(hashes)
+        new = ((key, image) for key, image in inputs.items() if key not in found)
+        found |= self._shelved(self.runner(compute).run(new, mend_overflow=False), compute)
+        return np.array([found.get(key, np.nan) for key in hashes] or [np.nan], np.float64)
 
     def _shelved(
         self, batches: Iterable[tuple[list[bytes], np.ndarray]], compute: Compute
@@ -137,15 +146,15 @@ class FeatureSource:
             batch_size=self.options.batch_size,
         )
 
-        def shards(first: list[tuple[bytes, np.ndarray]]) -> Iterator[_Shard]:
-            chunk = first
-            while chunk:
+        def shards() -> Iterator[_Shard]:
+            queue = iter(inputs)
+            while chunk := list(islice(queue, _SHARD_IMAGES[options.device])):
                 yield _Shard(options, self.compile, self.extractor.weights_hash, chunk)
-                chunk = list(islice(queue, size))
 
-        queue, size = iter(inputs), _SHARD_IMAGES[options.device]
-        if first := list(islice(queue, size)):  # with nothing to extract, no cluster is started
-            yield from (outcome for _, outcome in self.cluster.completed(_extract_shard, shards(first)))
+        rest = shards()
+        if first := next(rest, None):  # with nothing to extract, no cluster is started
+            for _, outcome in self.cluster.completed(_extract_shard, chain([first], rest)):
+                yield outcome
 
 
 @dataclass(frozen=True)

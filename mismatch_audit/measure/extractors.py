@@ -110,9 +110,9 @@ def _dinov2(weights: Path | None, resolution: int | None) -> Extractor:
         "Connect to huggingface.co, or pass --weights with a folder of its config.json and model.safetensors"
     )
     with reading(weights or f"the weights of {_DINOV2}", remedy):
-        source = _DINOV2 if weights is None else weights.parent if weights.is_file() else weights
+        source = weights.parent if weights and weights.is_file() else weights
         model, loading = transformers.Dinov2Model.from_pretrained(
-            source, use_safetensors=True, output_loading_info=True
+            source or _DINOV2, use_safetensors=True, output_loading_info=True
         )
         if loading["missing_keys"]:
             raise ValueError("they are not DINOv2's")

@@ -34,7 +34,6 @@ def fold_batch_norms(network: nn.Module, example: torch.Tensor) -> nn.Module:
     for conv_name, norm_name in pairs.items():
         conv, norm = network.get_submodule(conv_name), network.get_submodule(norm_name)
         folded.set_submodule(conv_name, fuse_conv_bn_eval(conv, norm))  # type: ignore[type-var, arg-type]
-        folded.set_submodule(
-            norm_name, getattr(norm, "act", nn.Identity())
-        )  # timm's norms hold their activation
+        # timm's norms hold their activation, which must stay.
+        folded.set_submodule(norm_name, getattr(norm, "act", nn.Identity()))
     return folded if (folded(example) - expected).norm() <= 1e-4 * expected.norm() else network

@@ -61,13 +61,12 @@ class _Unit(nn.Module):
 
 
 def _onednn_runs(dtype: torch.dtype) -> bool:
-    if not (
-        torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    ):
+    has_avx = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    if not (torch.backends.mkldnn.is_available() and has_avx):
         return False
-    return dtype == torch.float32 or (
-        dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
+    if dtype == torch.bfloat16:
+        return torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return dtype == torch.float32
 
 
 class _Join(nn.ModuleList):

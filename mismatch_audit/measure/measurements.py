@@ -7,7 +7,7 @@ those bytes hold, and keeps thumbnails, properties and features under the hash o
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -17,11 +17,11 @@ from mismatch_audit.data.decode import Encoded, Picture
 from mismatch_audit.data.deep import PixelRule
 from mismatch_audit.data.images import ImageSet, Stored, pixel_hash, pixels
 from mismatch_audit.measure.detail import detail
-from mismatch_audit.measure.extract import PROBE_IMAGES, FeatureSource
+from mismatch_audit.measure.extract import PRECISION_IMAGES, FeatureSource
 from mismatch_audit.measure.properties import MEASURES, Views, properties_of, views_of
 from mismatch_audit.measure.store import Shelf
 from mismatch_audit.measure.thumbnails import THUMBNAILS, overview_of, reduced
-from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.errors import AuditError, forgiving
 from mismatch_audit.runtime.progress import say, track
 
 FACTS = np.dtype([("hash", "V16"), ("height", "<u4"), ("width", "<u4"), ("mode", "U20"), ("turned", "?")])
@@ -59,7 +59,9 @@ class Measurements:
         self.extracted = 0  # images that went through the network, and did not come from the cache
         self._keys = np.zeros(len(images), "V16")  # the hash of a file's bytes, or of an array's pixels
         self._facts = np.zeros(len(images), FACTS)
-        self._identified, self._is_file, self._known = np.zeros((3, len(images)), bool)
+        self._identified = np.zeros(len(images), bool)  # whether the row's key and `_is_file` are filled in
+        self._is_file = np.zeros(len(images), bool)
+        self._known = np.zeros(len(images), bool)  # whether the row's facts are filled in
         self._properties: dict[bytes, np.ndarray] = {}
         self._features: dict[bytes, np.ndarray] = {}
         self._shelves = {name: Shelf("measurements", {"of": name}) for name in THUMBNAILS}
@@ -73,14 +75,11 @@ class Measurements:
         return self.source.compute.statistics_device
 
     def take(self, rows: np.ndarray) -> "Measurements":
-        """Those of `images.take(rows)`, with all that is known so far."""
+        """The measurements of `images.take(rows)`, with all that is known so far."""
         taken = Measurements(self.images.take(rows), self.source)
         taken._keys, taken._facts = self._keys[rows], self._facts[rows]
-        taken._identified, taken._is_file, taken._known = (
-            self._identified[rows],
-            self._is_file[rows],
-            self._known[rows],
-        )
+        taken._identified, taken._known = self._identified[rows], self._known[rows]
+        taken._is_file = self._is_file[rows]
         taken._properties, taken._features, taken.extracted = self._properties, self._features, self.extracted
         return taken
 
@@ -118,22 +117,22 @@ class Measurements:
                     yield places.pop(key), stored
                 else:
                     small.append(key)
-            yield from (
-                (places.pop(key), detail(image)) for key, image in self._shelves["overview"].stream(small)
-            )
+            # A small image has no stored detail, since its overview is the image itself.
+            for key, image in self._shelves["overview"].stream(small):
+                yield places.pop(key), detail(image)
         rest = np.array(list(places.values()), np.int64)
         for chunk in self.images.take(rows[rest]).scan(lambda item: detail(reduced(pixels(item)))):
             yield from ((int(rest[place]), made) for place, made in chunk)
 
     def properties(self, rows: np.ndarray) -> np.ndarray:
         """(rows, len(MEASURES)) float32."""
-        if not self._hold(self._properties, rows):
+        if not self._has_all(self._properties, rows):
             self.prepare(Wanted(properties=rows))
         return np.stack([self._properties[key] for key in self.hashes(rows)])
 
     def features(self, rows: np.ndarray) -> np.ndarray:
         """(rows, d) float32."""
-        if not self._hold(self._features, rows):
+        if not self._has_all(self._features, rows):
             self.prepare(Wanted(features=rows))
         return np.stack([self._features[key] for key in self.hashes(rows)])
 
@@ -155,7 +154,7 @@ class Measurements:
         self._share_facts(wanted.all_rows)
         self._recall(wanted)
 
-    def _hold(self, values: dict[bytes, np.ndarray], rows: np.ndarray) -> bool:
+    def _has_all(self, values: dict[bytes, np.ndarray], rows: np.ndarray) -> bool:
         return bool(self._known[rows].all()) and all(key in values for key in self.hashes(rows))
 
     def _identify(self, rows: np.ndarray, skip_unreadable: bool) -> None:
@@ -165,8 +164,9 @@ class Measurements:
             if not isinstance(item, Encoded):
                 facts = _facts_of(Picture(item, ""))
                 return facts["hash"].tobytes(), facts
-            with suppress(*([AuditError] if skip_unreadable else [])):  # decoding will fail too, and count it
+            with forgiving(skip_unreadable):
                 return _file_key(item), None
+            # An unreadable file is known by its name. Decoding it will fail too, and record that.
             return _file_key(Encoded(item.name, item.name.encode())), None
 
         rows = rows[~self._identified[rows]]
@@ -188,7 +188,7 @@ class Measurements:
         self._facts[row], self._known[row] = facts, True
 
     def _share_facts(self, rows: np.ndarray) -> None:
-        """Of files with equal bytes, only one was decoded."""
+        """Of files with equal bytes only one was decoded, so give its facts to the others."""
         if self._known[rows].all():
             return
         decoded = {self._keys[row].tobytes(): row for row in rows[self._known[rows]]}
@@ -200,6 +200,11 @@ class Measurements:
 
     def _known_hashes(self, rows: np.ndarray) -> set[bytes]:
         return set(self._facts["hash"][rows[self._known[rows]]].tolist())
+
+    def _one_a_key(self, rows: np.ndarray) -> np.ndarray:
+        """The first row with each key, in the order of the keys."""
+        _, first = np.unique(self._keys[rows], return_index=True)
+        return rows[first]
 
     def _recall(self, wanted: Wanted) -> None:
         """Bring the stored properties and features of these rows into memory."""
@@ -225,13 +230,13 @@ class Measurements:
         assert self.source is not None
         if self.source.settled:
             return
-        probe = wanted.features[np.unique(self._keys[wanted.features], return_index=True)[1][:PROBE_IMAGES]]
+        rows = self._one_a_key(wanted.features)[:PRECISION_IMAGES]
         inputs = {}
-        if not (self._known[probe].all() and self.source.has_probed(self._known_hashes(probe))):
-            inputs = dict(self._decode(Wanted(properties=probe, features=probe), skip_unreadable))
+        if not (self._known[rows].all() and self.source.has_both_precisions(self._known_hashes(rows))):
+            inputs = dict(self._decode(Wanted(properties=rows, features=rows), skip_unreadable))
             for shelf in self._shelves.values():
                 shelf.flush()
-        self.source.settle_precision(sorted(self._known_hashes(probe)), inputs)
+        self.source.settle_precision(sorted(self._known_hashes(rows)), inputs)
         self.extracted += len(inputs)
 
     def _extract(self, missing: Wanted, asked: int, skip_unreadable: bool) -> None:
@@ -253,11 +258,9 @@ class Measurements:
 
     def _decode(self, missing: Wanted, skip_unreadable: bool) -> Iterator[tuple[bytes, np.ndarray]]:
         """Store the rows' facts, thumbnails and properties. Yield the hash and network input of those for features."""
-        rows = missing.all_rows
-        rows = np.sort(rows[np.unique(self._keys[rows], return_index=True)[1]])
-        for_properties, for_features = (
-            set(self._keys[r].tolist()) for r in (missing.properties, missing.features)
-        )
+        rows = np.sort(self._one_a_key(missing.all_rows))
+        for_properties = set(self._keys[missing.properties].tolist())
+        for_features = set(self._keys[missing.features].tolist())
 
         def decode(row: int, item: Stored) -> _Decoded | None:
             key = self._keys[row].tobytes()
@@ -270,16 +273,15 @@ class Measurements:
                 return None
             image = picture.pixels
             small = reduced(image)
-            made = {kind: make(small) for kind, make in THUMBNAILS.items() if self._is_file[row]}
-            overview = made["overview"] if made else None
-            return _Decoded(
-                self._facts[row] if self._known[row] else _facts_of(picture),
-                made,
-                views_of(image, overview_of(small) if overview is None else overview)
-                if key in for_properties
-                else None,
-                self.source.network_input(image) if self.source and key in for_features else None,
-            )
+            thumbnails, views, network_input = {}, None, None
+            if self._is_file[row]:
+                thumbnails = {kind: make(small) for kind, make in THUMBNAILS.items()}
+            if key in for_properties:
+                views = views_of(image, thumbnails["overview"] if thumbnails else overview_of(small))
+            if self.source and key in for_features:
+                network_input = self.source.network_input(image)
+            facts = self._facts[row] if self._known[row] else _facts_of(picture)
+            return _Decoded(facts, thumbnails, views, network_input)
 
         label, faster = ("Extracting features", _FASTER) if for_features else ("Reading images", None)
         with track(label, len(rows), faster=faster) as advance:

@@ -43,7 +43,7 @@ TRACES = {
 }
 MEASURES = PROPERTIES | TRACES
 _PATCH = 128  # pixels a side, at most, of the unshrunk centre that detail is read from
-_BAND_EDGES = {
+_BAND_EDGES = {  # as shares of the Nyquist frequency
     "finest": (1.0, 2.0),
     "fine": (0.75, 1.0),
     "medium": (0.5, 0.75),
@@ -60,7 +60,7 @@ class Views:
 
     overview: np.ndarray
     patch: np.ndarray
-    direct: dict[str, float]
+    direct: dict[str, float]  # the properties that are measured already
 
 
 def views_of(image: np.ndarray, overview: np.ndarray) -> Views:
@@ -93,7 +93,7 @@ def _opponent(images: np.ndarray) -> np.ndarray:
 
 
 def _mean(values: np.ndarray) -> np.ndarray:
-    """Over each image; 0 for an image too small to have any such values."""
+    """The mean over each image; 0 for an image too small to have any such values."""
     return values.sum(axis=(1, 2), dtype=np.float64) / max(1, values[0].size)
 
 

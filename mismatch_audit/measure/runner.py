@@ -18,11 +18,11 @@ from mismatch_audit.runtime.devices import Compute, out_of_memory, without_tf32
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import say
 
-# Images of 299 px in a batch, and the most of any size. On a CPU, small batches stay in its caches.
+# The batch size at 299 px, and its limit for smaller images. On a CPU, small batches stay in its caches.
 _BATCH_SIZES = {"cpu": (8, 64), "mps": (64, 256), "cuda": (256, 1024)}
 # Fetching features waits for the device, so it is done rarely.
 _BATCHES_A_TRANSFER = {"cpu": 1, "mps": 8, "cuda": 8}
-_MENDED_A_BATCH = 16
+_FP32_BATCH_SIZE = 16  # for the few images that overflow fp16
 Key = TypeVar("Key")
 
 
@@ -54,7 +54,10 @@ class Runner:
     def run(
         self, inputs: Iterable[tuple[Key, np.ndarray]], *, mend_overflow: bool = True
     ) -> Iterator[tuple[list[Key], np.ndarray]]:
-        """From keys and their `network_input` to keys and their float32 features, a few batches at a time."""
+        """From keys and their `network_input` to keys and their float32 features, a few batches at a time.
+
+        With `mend_overflow`, an image whose fp16 features are not finite is computed again in fp32.
+        """
         queue = iter(inputs)
         while chunk := list(islice(queue, self.batch_size * _BATCHES_A_TRANSFER[self.compute.device.type])):
             images = [image for _, image in chunk]
@@ -67,7 +70,9 @@ class Runner:
     @cached_property
     def _in_fp32(self) -> "Runner":
         say("Some images overflow fp16, whose largest number is 65,504. Those are computed in fp32.")
-        return Runner(self.extractor, replace(self.compute, precision="fp32"), _MENDED_A_BATCH, compile=False)
+        return Runner(
+            self.extractor, replace(self.compute, precision="fp32"), _FP32_BATCH_SIZE, compile=False
+        )
 
     def _features(self, images: list[np.ndarray]) -> np.ndarray:
         while True:
@@ -90,18 +95,14 @@ class Runner:
         count, compute = len(images), self.compute
         # Kernels round differently at each batch size. A full batch gives an image the same features in every run.
         images = images + images[-1:] * (self.batch_size - count)
-        resized = []
+        resized, on_cuda = [], compute.device.type == "cuda"
         with without_tf32():
             for _, alike in groupby(images, key=lambda image: (image.shape, image.dtype)):
                 batch = torch.from_numpy(np.stack(list(alike)))
-                batch = batch.pin_memory() if compute.device.type == "cuda" else batch
-                batch = batch.to(compute.device, non_blocking=compute.device.type == "cuda")
+                batch = batch.pin_memory() if on_cuda else batch
+                batch = batch.to(compute.device, non_blocking=on_cuda)
                 resized.append(resize_batch(batch, self.extractor.side, self.extractor.kernel))
-        x = (
-            torch.cat(resized)
-            .sub_(self.mean)
-            .div_(self.std)
-            .to(compute.dtype, memory_format=torch.channels_last)
-        )
+        x = torch.cat(resized).sub_(self.mean).div_(self.std)
+        x = x.to(compute.dtype, memory_format=torch.channels_last)
         with compute.autocast():
             return self.network(x)[:count].float()

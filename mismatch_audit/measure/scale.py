@@ -15,10 +15,10 @@ from mismatch_audit.data.decode import Encoded
 from mismatch_audit.data.deep import PixelRule, TiffHeader, full_scale
 from mismatch_audit.data.images import FileImages, RuledImages, Stored
 from mismatch_audit.measure.store import Shelf
-from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.errors import AuditError, forgiving
 from mismatch_audit.runtime.progress import track
 
-_FILES_PROBED, _ROWS_PROBED = 2000, 200  # of each split
+_FILES_SAMPLED, _ROWS_SAMPLED = 2000, 200  # of each split
 _RANGE = np.dtype([("kind", "U8"), ("low", "<f8"), ("high", "<f8"), ("widened", "?")])
 _WORDS = {
     "integers": "The values of the images with over 8 bits",
@@ -32,10 +32,11 @@ def with_one_scale(dataset: Dataset, bands: tuple[int, ...], skip_unreadable: bo
     if dataset.rule is not None:
         return dataset
     deep, tiffs = False, list[TiffHeader]()
-    for item in _probed(dataset):
+    for item in _sampled(dataset):
         with suppress(AuditError):  # it is named when it is needed
             deep = deep or item.is_deep()
-            tiffs += filter(None, [item.tiff_header()])
+            if header := item.tiff_header():
+                tiffs.append(header)
     if bands and not tiffs:
         raise AuditError(f"--bands chooses among the bands of TIFF files, and {dataset.name} has none.")
     spans = _spans(_ranges(dataset, bands, skip_unreadable)) if deep else {}
@@ -59,12 +60,13 @@ def with_one_scale(dataset: Dataset, bands: tuple[int, ...], skip_unreadable: bo
     )
 
 
-def _probed(dataset: Dataset) -> Iterator[Encoded]:
+def _sampled(dataset: Dataset) -> Iterator[Encoded]:
+    """Evenly spaced files of each split. JPEG and WebP files and arrays need no rule, and are left out."""
     for part in dataset.origin.parts.values():
         rows = np.arange(len(part.images))
         if isinstance(part.images, FileImages):
             rows = rows[[not path.lower().endswith((".jpg", ".jpeg", ".webp")) for path in part.images.paths]]
-        most = _FILES_PROBED if isinstance(part.images, FileImages) else _ROWS_PROBED
+        most = _FILES_SAMPLED if isinstance(part.images, FileImages) else _ROWS_SAMPLED
         for _, item in part.images.stored(rows[:: max(1, len(rows) // most)]):
             if not isinstance(item, Encoded):
                 break
@@ -77,7 +79,7 @@ def _ranges(dataset: Dataset, bands: tuple[int, ...], skip_unreadable: bool) -> 
     stored = shelf.read(set(shelf.hashes()))
 
     def measure(item: Stored) -> tuple[bytes, np.ndarray] | None:
-        with suppress(*([AuditError] if skip_unreadable else [])):
+        with forgiving(skip_unreadable):
             if isinstance(item, Encoded) and item.is_deep():
                 item = replace(item, content=item.read(), rule=PixelRule(bands))
                 key = hashlib.sha256(item.read()).digest()[:16]
@@ -118,7 +120,16 @@ def _spans(ranges: np.ndarray) -> dict[str, tuple[float, float]]:
         if low < 0:
             spans[kind] = low, high
         elif kind == "floats":
-            spans[kind] = 0.0, 1.0 if high <= 1 else 255.0 if 32 <= high <= 255 else high
+            spans[kind] = 0.0, _full_scale_of_floats(high)
+        elif own["widened"].all():  # these are 16-bit, however dark
+            spans[kind] = 0.0, full_scale(max(high, 2**15))
         else:
-            spans[kind] = 0.0, full_scale(max(high, 2**15) if own["widened"].all() else high)
+            spans[kind] = 0.0, full_scale(high)
     return spans
+
+
+def _full_scale_of_floats(high: float) -> float:
+    """1 or 255 where the values look like either convention, and otherwise their greatest."""
+    if high <= 1:
+        return 1.0
+    return 255.0 if 32 <= high <= 255 else high

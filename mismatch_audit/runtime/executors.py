@@ -18,6 +18,7 @@ Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
 CONNECT_SECONDS = 10
+_JOBS_A_WORKER = 2  # one that runs, and one that waits
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ class Cluster:
         running: dict[Future[Outcome], int] = {}
         with self._executor() as (executor, count_workers):
             while True:
-                for index, job in islice(queue, max(0, 2 * max(1, count_workers()) - len(running))):
+                room = _JOBS_A_WORKER * max(1, count_workers()) - len(running)
+                for index, job in islice(queue, max(0, room)):
                     running[executor.submit(function, job)] = index
                 if not running:
                     return
@@ -85,11 +87,18 @@ class Cluster:
             yield client.get_executor(pure=False), lambda: len(client.nthreads())
 
 
+def _visible_gpus() -> list[str]:
+    """This process's GPUs, by the names that CUDA_VISIBLE_DEVICES takes."""
+    count = torch.cuda.device_count()
+    if named := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return named.split(",")[:count]
+    return [str(index) for index in range(count)]
+
+
 def _local_cluster(distributed: Any, workers: int) -> Any:
     """Worker processes on loopback, which share the cores equally and get one GPU each."""
     threads = str(max(1, torch.get_num_threads() // workers))
-    gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")[: torch.cuda.device_count()]
-    gpus = [gpu for gpu in gpus if gpu] or [str(index) for index in range(torch.cuda.device_count())]
+    gpus = _visible_gpus()
     loopback = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
     def worker(index: int) -> dict[str, Any]:

@@ -11,9 +11,8 @@ import platformdirs
 
 
 def cache_dir() -> Path:
-    return Path(
-        os.environ.get("MISMATCH_AUDIT_CACHE") or platformdirs.user_cache_dir("mismatch-audit")
-    ).expanduser()
+    folder = os.environ.get("MISMATCH_AUDIT_CACHE") or platformdirs.user_cache_dir("mismatch-audit")
+    return Path(folder).expanduser()
 
 
 @contextmanager

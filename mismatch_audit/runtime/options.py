@@ -102,9 +102,10 @@ class NetworkOptions(DeviceOption):
 
 @dataclass(frozen=True, kw_only=True)
 class ExtractorOptions(NetworkOptions):
-    extractor: Annotated[str, Flag("inception, resnet18, dinov2, pixels or timm:NAME.", FEATURES)] = (
-        "inception"
-    )
+    extractor: Annotated[
+        str,
+        Flag("inception, resnet18, dinov2, pixels or timm:NAME.", FEATURES),
+    ] = "inception"
     weights: Annotated[
         str | Path | None,
         Flag("The extractor's weights, in place of its download.", FEATURES, takes=Path | None),

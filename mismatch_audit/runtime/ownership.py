@@ -69,7 +69,7 @@ class OurFiles:
         return {file.name: [file_hash(file)] for file in self.folder.iterdir() if _as_released(file)}
 
     def record(self, contents: Mapping[str, bytes]) -> None:
-        """Call it before writing them. Each file's last hash stays too, in case the run is killed in between."""
+        """Record files that are about to be written. Their present hashes stay too, in case the run is killed."""
         for name, content in contents.items():
             present = [file_hash(self.folder / name)] if name in self else []
             self.hashes[name] = list(dict.fromkeys([hashlib.sha256(content).hexdigest(), *present]))
@@ -92,6 +92,7 @@ def _has_format_key(file: Path) -> bool:
 
 
 def _as_released(file: Path) -> bool:
+    """Whether it has the name and the first bytes of a file that release 0.1.0 wrote."""
     opening = next((text for names, text in _RELEASED.items() if re.fullmatch(names, file.stem)), None)
     if opening is None:
         return False

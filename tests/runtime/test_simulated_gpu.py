@@ -18,9 +18,11 @@ from tests.simulated_gpu import WrongDevice, simulated
 KINDS = ["cuda", "mps"]
 FEATURES = " ".join(FAST)
 TRAINING = "--epochs 1 --batch-size 32"
+CLASSIFIER = f"classifier --dataset data --no-remix --seeds 1 {TRAINING} --model convnet_16"
+FID = f"fid --dataset data {FEATURES}"
 # Their figures must be the CPU's.
 STATISTICS = [
-    f"fid --dataset data {FEATURES}",
+    FID,
     "explain --dataset data --extractor pixels --permutations 199",
     f"report --dataset data {FEATURES}",
     "leaks --dataset data --extractor pixels",
@@ -35,7 +37,7 @@ NETWORKS = [
     f"bpd --dataset data --no-remix {TRAINING} --model vdm --model vae --model vae-resnet",
     "bpd --dataset data --no-remix --model autoregressive",
     "bpd --dataset data --model diffusers:ddpm --size 4",
-    f"classifier --dataset data --no-remix --seeds 1 {TRAINING} --model convnet_16",
+    CLASSIFIER,
     f"gaps --source data --target other {TRAINING} --model lenet --model randomfeatures128 --model resnet_basic_32",
 ]
 ON_NO_DEVICE = {"simulate", "datasets", "cache"}
@@ -82,7 +84,8 @@ def test_statistics_are_those_of_the_cpu_even_when_the_gpu_is_full(audit, cache,
         with simulated(kind) as gpu:
             found, _ = figures()
         assert found == pytest.approx(expected, rel=1e-3, abs=1e-3)
-        assert kind == "mps" or gpu.kernels["mm"] + gpu.kernels["bmm"] > 0
+        if kind == "cuda":  # on MPS, statistics stay on the CPU
+            assert gpu.kernels["mm"] + gpu.kernels["bmm"] > 0
 
     def refuse(device):
         if device.index == 1:
@@ -121,14 +124,14 @@ def test_a_planted_cpu_tensor_in_a_training_is_caught(audit, monkeypatch, kind):
     augment = classify.augment
     monkeypatch.setattr(classify, "augment", lambda x, how, mean, std: augment(x, how, mean.cpu(), std))
     with simulated(kind), pytest.raises(WrongDevice, match="two devices"):
-        audit(*NETWORKS[4].split())
+        audit(*CLASSIFIER.split())
 
 
 def test_a_planted_cpu_tensor_in_the_verdict_is_caught(audit, monkeypatch):
     contrasts = permutation.Pool.contrasts
     monkeypatch.setattr(permutation.Pool, "contrasts", lambda *given: contrasts(*given).cpu())
     with simulated("cuda"), pytest.raises(WrongDevice, match="two devices"):
-        audit(*STATISTICS[0].split())
+        audit(*FID.split())
 
 
 def test_float64_and_channels_last_on_mps_are_caught(audit, monkeypatch):
@@ -136,6 +139,6 @@ def test_float64_and_channels_last_on_mps_are_caught(audit, monkeypatch):
     monkeypatch.setattr(loop, "place_for_training", torch.nn.Module.to)
     with simulated("mps"):
         with pytest.raises(WrongDevice, match="float64"):
-            audit(*STATISTICS[0].split())
+            audit(*FID.split())
         with pytest.raises(WrongDevice, match="channels last"):
-            audit(*NETWORKS[4].split())
+            audit(*CLASSIFIER.split())
