@@ -26,32 +26,32 @@ _SHARD_BYTES = 64 * 2**20
 
 
 class Shelf:
-    def __init__(self, part: str, key: Mapping[str, object]) -> None:
-        """`part` is the cache's folder, and `key` holds all that the values depend on besides the image."""
+    def __init__(self, section: str, key: Mapping[str, object]) -> None:
+        """`section` is a folder of the cache, and `key` holds all that the values depend on besides the image."""
         digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
-        self.folder = cache_dir() / part / f"v{VERSION}-{digest[:24]}"
+        self.folder = cache_dir() / section / f"v{VERSION}-{digest[:24]}"
         self._pending: dict[bytes, np.ndarray] = {}
         self._pending_bytes = 0
         self._flushed = time.monotonic()
         self._writable = True
 
     def hashes(self) -> Iterator[bytes]:
-        """Of everything on the shelf."""
+        """The hash of every image on the shelf."""
         for shard in self._shards():
             with _opened(shard) as arrays:
                 yield from map(bytes, arrays["hashes"])
 
     def read(self, hashes: Collection[bytes]) -> dict[bytes, np.ndarray]:
-        """The values of those that it has."""
+        """The value of each of these images that is on the shelf."""
         return dict(self.stream(hashes))
 
     def stream(self, hashes: Collection[bytes]) -> Iterator[tuple[bytes, np.ndarray]]:
-        """The same, with one shard in memory at a time."""
+        """As `read`, with one shard in memory at a time."""
         wanted = set(hashes)
         for shard in self._shards():
             if not wanted:
                 break
-            values = {}
+            values = {}  # stays empty if the shard turns out to be damaged
             with _opened(shard) as arrays:
                 values = _values(arrays, wanted)
             wanted -= values.keys()
@@ -88,7 +88,8 @@ def _opened(shard: Path) -> Iterator[Mapping[str, np.ndarray]]:
     """A shard's arrays. One that is damaged, which the zip's CRC shows, is deleted and holds nothing."""
     opened = False
     try:
-        with reading(shard), np.load(shard, allow_pickle=False) as arrays:
+        # Given a path, np.load leaves a damaged zip open, and then Windows cannot delete it.
+        with reading(shard), shard.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             opened = True
             yield arrays
     except AuditError:

@@ -66,7 +66,8 @@ def without_tf32() -> Iterator[None]:
         for switch, precision in zip(switches, precisions, strict=True):
             switch.fp32_precision = precision
 
-    cudnn_tf32, matmul = True, "highest"  # the defaults, which a caller who uses the new switches has left
+    # If an old switch cannot be read, the caller has used only the new ones, and it is still at its default.
+    cudnn_tf32, matmul = True, "highest"
     with suppress(RuntimeError):
         cudnn_tf32 = backends.cudnn.allow_tf32
     with suppress(RuntimeError):
@@ -80,7 +81,7 @@ def without_tf32() -> Iterator[None]:
 
 
 def place_for_training(model: nn.Module, device: torch.device) -> None:
-    """Move it there. On MPS, keep channels last away from its layers.
+    """Move the model to the device. On MPS, also keep the channels-last layout away from its layers.
 
     Their backward pass crashes or is wrong in that layout (pytorch#175189, pytorch#175190). A hook covers any model,
     since a mere permute of NHWC images gives that layout.
@@ -98,8 +99,8 @@ def _contiguous(layer: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def out_of_memory(error: RuntimeError) -> bool:
-    """MPS, cuBLAS and cuSOLVER raise a plain RuntimeError."""
-    signs = ("out of memory", "STATUS_ALLOC_FAILED")
+    """MPS, cuBLAS and cuSOLVER raise a plain RuntimeError. MPS also limits the size of one buffer."""
+    signs = ("out of memory", "STATUS_ALLOC_FAILED", "Invalid buffer size")
     return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
 
 

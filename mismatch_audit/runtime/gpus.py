@@ -14,7 +14,7 @@ _INSTALL = "Install a build of torch for this GPU and driver: https://pytorch.or
 
 
 def available_devices() -> list[str]:
-    """Those that torch sees, best first."""
+    """The devices that torch sees, best first."""
     devices = []
     if torch.cuda.is_available():
         devices += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
@@ -27,6 +27,8 @@ def available_devices() -> list[str]:
 def best_device() -> torch.device:
     """What `auto` means. Cached, so that a process says only once why it is not the GPU."""
     name = available_devices()[0]
+    if name == "cuda" and _local_rank() is not None:
+        return named_device(name)  # if one process took the CPU, those on GPUs would wait for it in vain
     if fault := (_unseen_gpu() if name == "cpu" else _failed_trial(name)):
         say(f"Using the CPU. {fault}")
         return torch.device("cpu")
@@ -44,13 +46,21 @@ def named_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def _local_rank() -> str | None:
+    """This process's number on this machine, if it is one of several that torchrun started."""
+    return os.environ.get("LOCAL_RANK") if int(os.environ.get("WORLD_SIZE", "1")) > 1 else None
+
+
 def _failed_trial(name: str) -> str | None:
-    """torch lists a GPU even if its wheel holds no kernels for it, as with a V100, a P100 or a GTX 10xx."""
-    if name == "cuda" and "LOCAL_RANK" in os.environ:  # or every process of torchrun would occupy the first
-        name = f"cuda:{os.environ['LOCAL_RANK']}"
+    """Why a tiny computation fails on the device, or None if it works.
+
+    torch lists a GPU even if its wheel holds no kernels for it, as with a V100, a P100 or a GTX 10xx.
+    """
+    if name == "cuda" and (rank := _local_rank()) is not None:  # or every process would occupy the first GPU
+        name = f"cuda:{rank}"
     try:
         torch.ones(2, device=name).add(1).cpu()
-    except RuntimeError as error:
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
         remedy = f" {_INSTALL}" if "kernel image" in str(error) else ""
         return f"torch {torch.__version__} cannot compute on {name}: {first_line(error)}.{remedy}"
     return None

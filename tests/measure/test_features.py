@@ -135,11 +135,9 @@ def properties(images):
 @pytest.mark.parametrize(("tolerance", "precision"), [(1e-6, "fp32"), (0.5, "bf16")])
 def test_auto_stays_in_fp32_past_its_tolerance(monkeypatch, tolerance, precision):
     monkeypatch.setattr(devices, "fastest_precision", lambda device, training: "bf16")
-    monkeypatch.setattr(extract, "PROBE_TOLERANCE", tolerance)
-    source, images = (
-        FeatureSource(ExtractorOptions(extractor="resnet18", resolution=32, device="cpu", batch_size=4)),
-        pictures(4),
-    )
+    monkeypatch.setattr(extract, "PRECISION_TOLERANCE", tolerance)
+    source = FeatureSource(ExtractorOptions(extractor="resnet18", resolution=32, device="cpu", batch_size=4))
+    images = pictures(4)
     found = through(source, images)
     exact = through(FeatureSource(replace(source.options, precision="fp32")), images)
     assert source.compute.precision == precision
@@ -176,7 +174,14 @@ def test_a_damaged_cache_file_is_extracted_again(cache, damage):
     assert np.array_equal(found, expected)
 
 
-@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory")])
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError(),
+        RuntimeError("MPS backend out of memory"),
+        RuntimeError("Invalid buffer size: 9.75 GB"),
+    ],
+)
 def test_batches_shrink_after_running_out_of_memory(monkeypatch, error):
     expected = extract_features(pictures(20), extractor="pixels", resolution=16)
     forward = Runner._forward

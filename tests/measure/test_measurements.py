@@ -1,13 +1,15 @@
 """Each image is decoded once, and a rerun decodes nothing."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
+from mismatch_audit import AuditError
 from mismatch_audit.data.decode import Encoded, resize
 from mismatch_audit.data.images import FileImages
-from mismatch_audit.measure import measurements
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.store import Shelf
 from mismatch_audit.measure.thumbnails import shrink
@@ -18,7 +20,12 @@ from tests.samples import FAST, encoded, pictures, put, save_folders, save_parqu
 @pytest.fixture
 def decoded(monkeypatch):
     counts, decode = Counter(), Encoded.picture
-    monkeypatch.setattr(Encoded, "picture", lambda item: (counts.update([item.name]), decode(item))[1])
+
+    def counted(item):
+        counts[item.name] += 1
+        return decode(item)
+
+    monkeypatch.setattr(Encoded, "picture", counted)
     return counts
 
 
@@ -50,7 +57,7 @@ def test_a_report_decodes_each_image_once_and_later_commands_none(audit, decoded
     assert not decoded
 
 
-def test_the_precision_probe_costs_no_second_decoding(audit, decoded, tmp_path, monkeypatch):
+def test_the_precision_check_costs_no_second_decoding(audit, decoded, tmp_path, monkeypatch):
     monkeypatch.setattr(devices, "fastest_precision", lambda device, training: "bf16")
     command = ["fid", "--dataset", save_folders(tmp_path, splits(12, 9)), "--device", "cpu", "--json"]
     runs = [
@@ -92,7 +99,7 @@ def test_a_file_that_changes_during_a_run_is_not_stored_under_its_old_bytes(tmp_
         file.write_bytes(encoded(pictures(1, 1)[0]))
 
     monkeypatch.setattr(Measurements, "_identify", edit_after)
-    with pytest.raises(measurements.AuditError, match="changed while"):
+    with pytest.raises(AuditError, match="changed while"):
         Measurements(FileImages(tmp_path, ["a.png"])).hashes(np.arange(1))
 
 
@@ -107,6 +114,23 @@ def test_a_shelf_gives_back_values_of_mixed_shapes():
         shelf.add(key, value)
     shelf.flush()
     np.testing.assert_equal(Shelf("measurements", {"of": "a test"}).read([*values, bytes(16)]), values)
+
+
+def test_a_cut_off_shard_is_closed_before_it_is_deleted_as_windows_requires(monkeypatch):
+    shelf, unlink = Shelf("measurements", {"of": "a test"}), Path.unlink
+    shelf.add(bytes(16), np.zeros(100))
+    shelf.flush()
+    [shard] = shelf.folder.iterdir()
+    shard.write_bytes(shard.read_bytes()[:200])
+
+    def unlink_unless_open(file):
+        if str(file.resolve()) in [each.path for each in psutil.Process().open_files()]:
+            raise PermissionError("The process cannot access the file")
+        unlink(file)
+
+    monkeypatch.setattr(Path, "unlink", unlink_unless_open)
+    assert shelf.read([bytes(16)]) == {}
+    assert not shard.exists()
 
 
 def test_a_large_photo_decodes_and_shrinks_as_pillow_does_it():

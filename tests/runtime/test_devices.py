@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch import nn
 
-from mismatch_audit import extract_features
+from mismatch_audit import AuditError, extract_features
 from mismatch_audit.measure.extractors import EXTRACTORS, Extractor
 from mismatch_audit.runtime import gpus
 from mismatch_audit.runtime.devices import resolve_compute
@@ -41,6 +41,30 @@ def test_a_gpu_without_kernels_gives_way_to_the_cpu_unless_it_was_asked_for(audi
         assert audit(*DIGITS, "--device", "cuda").refused("no kernel image", "pytorch.org", "--device cpu")
     assert outcome.json["provenance"]["device"] == "cpu"
     assert outcome.err.count("Using the CPU. ") == outcome.err.count("no kernel image") == 1
+
+
+def test_a_gpu_that_fails_as_cuda_starts_gives_way_to_the_cpu():
+    def refuse(device):
+        raise torch.cuda.DeferredCudaCallError("CUDA call failed lazily at initialization")
+
+    with simulated("cuda") as gpu:
+        gpu.refuse = refuse
+        assert resolve_compute().device.type == "cpu"
+
+
+def test_a_process_of_torchrun_without_a_gpu_stops_and_does_not_take_the_cpu_alone(monkeypatch):
+    def refuse(device):
+        if device.index == 1:
+            raise RuntimeError("CUDA error: invalid device ordinal")
+
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    with simulated("cuda") as gpu:
+        gpu.refuse = refuse
+        with pytest.raises(AuditError, match="cuda:1"):
+            resolve_compute()
+        monkeypatch.delenv("WORLD_SIZE")  # a LOCAL_RANK left over from something else
+        assert resolve_compute().device.type == "cuda"
 
 
 @pytest.mark.parametrize(
