@@ -12,7 +12,7 @@ import torch
 from benchmarks.shifts import as_sample, measures
 from benchmarks.timing import seconds
 from mismatch_audit.stats.balance import draw_split
-from mismatch_audit.stats.linear import codes
+from mismatch_audit.stats.numbering import codes
 from mismatch_audit.stats.verdict.judge import Rules, judge
 
 SHARES, FOLDS, SEEDS = np.array([0.7, 0.15, 0.15]), 5, 10

@@ -51,7 +51,8 @@ class Outcome:
         message = self.err[self.err.find("Error: ") :]
         assert self.status == 2, self.out + self.err
         assert not self.out
-        assert message.startswith("Error: ") and len(message.splitlines()) <= 2, self.err
+        assert message.startswith("Error: "), self.err
+        assert len(message.splitlines()) <= 2, self.err
         assert all(phrase in message for phrase in phrases), message
         return True
 

@@ -202,7 +202,7 @@ def feature_provenance(options: VerdictOptions, source: FeatureSource, data: Map
         "weights": source.extractor.weights_hash,
         "official_weights": source.extractor.official,
         "resolution": source.extractor.side,
-        "half_precision_error": source.probe_error,
+        "half_precision_error": source.half_precision_error,
     }
 
 

@@ -40,7 +40,7 @@ from mismatch_audit.stats.coverage import Coverage, coverage, matched_subsets
 from mismatch_audit.stats.discriminator import discriminate
 from mismatch_audit.stats.effects import Effects, class_effects, property_effects
 from mismatch_audit.stats.metrics.frechet import fit_gaussian, frechet_terms
-from mismatch_audit.stats.verdict.permutation import Pool
+from mismatch_audit.stats.verdict.permutation import PermutationPool
 
 GALLERY_IMAGES = 20
 _QUANTILES = np.linspace(0.02, 0.98, 49)
@@ -142,7 +142,7 @@ def _strongest_first(effects: list[Effect]) -> list[Effect]:
 
 
 def _properties(
-    overall: Effects, by_class: Effects, values: np.ndarray, pool: Pool, level: float
+    overall: Effects, by_class: Effects, values: np.ndarray, pool: PermutationPool, level: float
 ) -> list[OverallEffect]:
     train, test = (
         np.quantile(values[side], _QUANTILES, axis=0).round(4) for side in (~pool.in_test, pool.in_test)
@@ -160,7 +160,7 @@ def _properties(
 
 
 def _classes(
-    names: list[str], distances: Effects, by_class: Effects, pool: Pool, level: float
+    names: list[str], distances: Effects, by_class: Effects, pool: PermutationPool, level: float
 ) -> list[ClassEffect]:
     effects: list[ClassEffect] = [
         {
@@ -194,7 +194,7 @@ def _coverage_keys(found: Coverage | None) -> CoverageKeys | None:
 
 
 def _distance(
-    features: np.ndarray, pool: Pool, rng: np.random.Generator, device: torch.device, differ: bool
+    features: np.ndarray, pool: PermutationPool, rng: np.random.Generator, device: torch.device, differ: bool
 ) -> Distance | None:
     """Shares are of the excess over train against train: nearly all of a small distance is the covariance's bias."""
     subsets = matched_subsets(pool, rng)

@@ -43,7 +43,7 @@ from mismatch_audit.runtime.progress import say
 
 
 @dataclass(frozen=True)
-class Copies:
+class AllCopies:
     """All that one search found."""
 
     between: dict[tuple[str, str], list[Copy]]  # by reference and query
@@ -69,7 +69,7 @@ def audit_leaks(options: LeaksOptions) -> Result[LeaksEntry, NoSummary]:
     for number, other in enumerate(others, 1):
         name = other.dataset.name
         named[f"{name} {number}" if name in named else name] = other
-    copies = find_copies(search, named)
+    copies = all_copies(search, named)
     entry = leaks_entry(search, copies)
     if destination is not None:
         entry["clean"] = write_clean(search, copies.against, destination, options)
@@ -86,11 +86,11 @@ def _listed(against: Any) -> Sequence[Any]:
     return [against] if isinstance(against, str | Path | Dataset) else against or []
 
 
-def find_copies(search: Search, others: Mapping[str, Search]) -> Copies:
+def all_copies(search: Search, others: Mapping[str, Search]) -> AllCopies:
     dataset = search.dataset
     how = "by aligning" if search.method == "aligned" else f"at SSIM over {search.ssim}"
     say(f"Looking for copies among {len(searched_rows(dataset)):,} images on {search.device}, {how}.")
-    return Copies(
+    return AllCopies(
         {
             (pair.reference, pair.query): search.between(pair.query, pair.reference)
             for pair in every_pair(dataset)
@@ -113,9 +113,9 @@ def _against(search: Search, other: Search) -> list[Copy]:
     return sorted(best.values(), key=lambda copy: (_side_of(search.dataset, copy.row), copy.row))
 
 
-def leaks_entry(search: Search, copies: Copies | None = None) -> LeaksEntry:
+def leaks_entry(search: Search, copies: AllCopies | None = None) -> LeaksEntry:
     """The main pair's entry, with the other pairs' under `others`. Copies within splits are all in the main one."""
-    dataset, copies = search.dataset, copies or find_copies(search, {})
+    dataset, copies = search.dataset, copies or all_copies(search, {})
     reference, query = dataset.sides
     main = copies.between.get((reference or "", query or ""), [])
     entry: LeaksEntry = {

@@ -19,7 +19,7 @@ from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import AuditError, reading
 from mismatch_audit.runtime.files import file_hash
 from mismatch_audit.runtime.version import __version__
-from mismatch_audit.stats.linear import codes
+from mismatch_audit.stats.numbering import codes
 
 
 def manifest(

@@ -49,6 +49,8 @@ def open_dataset(
     automatic = options.groups == AUTO
     dataset = read_dataset(source, replace(options, groups=None) if automatic else options)
     say(describe(dataset))
+    if dataset.listed and options.bands is None:  # the list remembers them
+        options = replace(options, bands=dataset.read_with.get("bands"))
     dataset = with_one_scale(dataset, options.band_numbers(), options.skip_unreadable)
     measurements = Measurements(dataset.images, features)
     if options.skip_unreadable:

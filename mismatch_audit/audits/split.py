@@ -195,7 +195,7 @@ def _largest_groups(dataset: Dataset, drawn: dict[str, np.ndarray], groups: np.n
             row = int(rows[first[place]])
             found.append(
                 {
-                    "first_image": dataset.images.name(row) or f"row {row}",
+                    "first_image": dataset.images.name_or_row(row),
                     "images": int(sizes[place]),
                     "split": name,
                 }

@@ -15,7 +15,7 @@ from mismatch_audit.data.table import split_by_column
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
 from mismatch_audit.stats.balance import draw_split
-from mismatch_audit.stats.linear import codes
+from mismatch_audit.stats.numbering import codes
 
 USUAL_SHARES = {"train": 0.70, "val": 0.15, "test": 0.15}
 

@@ -31,6 +31,7 @@ COMMANDS = [
     "cache",
 ]
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 1  # 1 is what typer and rich give for a closed pipe
+_NO_MEMORY = "Out of memory. Try a smaller --size, --resolution or --batch-size."
 
 app = typer.Typer(
     add_completion=False,
@@ -82,10 +83,12 @@ def run(arguments: Sequence[str]) -> int:
             f"{error.strerror or error}{place}.\nCheck the disk's space and permissions, and run it again."
         )
     except MemoryError:
-        return _refuse("Out of memory. Try a smaller --size, --resolution or --batch-size.")
+        return _refuse(_NO_MEMORY)
     except RuntimeError as error:
         from mismatch_audit.runtime.devices import out_of_memory
 
+        if "DefaultCPUAllocator" in str(error):  # which is how torch runs out of RAM
+            return _refuse(_NO_MEMORY)
         if not out_of_memory(error):
             raise
         return _refuse(

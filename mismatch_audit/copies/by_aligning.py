@@ -15,7 +15,7 @@ from mismatch_audit.data.decode import resize
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.thumbnails import PRINT_SIDE
 from mismatch_audit.runtime.executors import Cluster
-from mismatch_audit.stats.linear import codes
+from mismatch_audit.stats.numbering import codes
 
 _PAIRS_A_BATCH = 4096
 

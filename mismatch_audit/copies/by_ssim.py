@@ -13,7 +13,7 @@ from mismatch_audit.data.dataset import Dataset
 from mismatch_audit.data.decode import resize
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.thumbnails import PRINT_SIDE as SIDE
-from mismatch_audit.stats.linear import codes
+from mismatch_audit.stats.numbering import codes
 
 
 @dataclass(frozen=True)

@@ -70,5 +70,5 @@ def with_groups(dataset: Dataset, numbers: np.ndarray, source: str) -> Dataset:
     """Each group goes by the name of its first image."""
     grouping = numbered_groups(numbers.astype(str), source)
     firsts = np.unique(grouping.numbers, return_index=True)[1].tolist()
-    names = np.array([dataset.images.name(row) or f"row {row}" for row in firsts])
+    names = np.array([dataset.images.name_or_row(row) for row in firsts])
     return replace(dataset, grouping=replace(grouping, names=names))

@@ -120,7 +120,7 @@ class Dataset:
     split_by: str | None = None  # the column that gave the splits, if the files did not
     listed: bool = False  # whether an assignment.csv gave them
     compared: tuple[str, str] | None = None  # the one pair of splits that was asked for
-    read_with: Mapping[str, object] = field(default_factory=dict)  # the options that its layout took
+    read_with: Mapping[str, Any] = field(default_factory=dict)  # the options that its layout took
     notes: tuple[str, ...] = ()  # what loading found that every result should say
 
     def __len__(self) -> int:

@@ -40,6 +40,9 @@ class ImageSet(ABC):
         """The image's path within its dataset, if it has one."""
         return None
 
+    def name_or_row(self, row: int) -> str:
+        return self.name(row) or f"row {row}"
+
     def names(self) -> list[str]:
         """Every image's path, or an empty string."""
         return [self.name(row) or "" for row in range(len(self))]

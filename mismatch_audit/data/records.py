@@ -28,7 +28,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     file = folder / MANIFEST_FILE
     try:
         stored = json.loads(file.read_bytes()) if file.is_file() else None
-    except ValueError:
+    except (ValueError, PermissionError):
         return None
     if not isinstance(stored, dict) or not {"format", "stored_as", "source"} <= stored.keys():
         return None

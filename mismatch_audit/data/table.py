@@ -73,7 +73,7 @@ def split_by_column(dataset: Dataset, column: str) -> Dataset:
         )
     values = whole_column(parts, column)[dataset.stored_rows]
     if (blank := np.flatnonzero(values == "")).size:
-        first = dataset.images.name(blank[0]) or f"row {blank[0]}"
+        first = dataset.images.name_or_row(blank[0])
         raise AuditError(
             f"--split-by: {len(blank):,} images have no '{column}', such as {first}. Fill it in."
         )

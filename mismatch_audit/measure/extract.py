@@ -35,7 +35,7 @@ class FeatureSource:
         weightless = options.extractor == "pixels"
         self.compute = resolve_compute(options.device, "fp32" if weightless else options.precision)
         self.settled = options.precision != "auto" or self.compute.precision == "fp32"
-        self.probe_error: float | None = None
+        self.half_precision_error: float | None = None
         self._runners: dict[Compute, Runner] = {}
 
     def __str__(self) -> str:
@@ -102,11 +102,11 @@ class FeatureSource:
         half = self._unmended_features(self.compute, hashes, inputs)
         exact = self._unmended_features(self._fp32, hashes, inputs)
         error = float(np.linalg.norm(half - exact) / (np.linalg.norm(exact) or 1))
-        self.probe_error = error if np.isfinite(error) else None
+        self.half_precision_error = error if np.isfinite(error) else None
         self.settled = True
         if error <= PRECISION_TOLERANCE:
             return
-        if self.probe_error is None:
+        if self.half_precision_error is None:
             fault = "overflows"
         else:
             fault = f"differs from fp32 by {error:.1%}, over the tolerance of {PRECISION_TOLERANCE:.0%}"

@@ -196,7 +196,7 @@ class Measurements:
             if (twin := decoded.get(self._keys[row].tobytes())) is not None:
                 self._learn(row, self._facts[twin])
             else:
-                self.unreadable.setdefault(int(row), self.images.name(row) or f"row {row}")
+                self.unreadable.setdefault(int(row), self.images.name_or_row(row))
 
     def _known_hashes(self, rows: np.ndarray) -> set[bytes]:
         return set(self._facts["hash"][rows[self._known[rows]]].tolist())

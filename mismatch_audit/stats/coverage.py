@@ -7,7 +7,7 @@ import scipy.stats
 import torch
 
 from mismatch_audit.stats.subsets import Subsets
-from mismatch_audit.stats.verdict.permutation import Pool, make_pool
+from mismatch_audit.stats.verdict.permutation import PermutationPool, make_pool
 
 NEIGHBOURS = 3
 MOST_IMAGES = 2000  # in each set, for precision and recall
@@ -26,7 +26,7 @@ class Coverage:
     narrower: bool  # recall is below its baseline by more than chance
 
 
-def matched_subsets(pool: Pool, rng: np.random.Generator, most: int | None = None) -> Subsets:
+def matched_subsets(pool: PermutationPool, rng: np.random.Generator, most: int | None = None) -> Subsets:
     """Two sets of train rows that share no group, and one of test rows, all with the same class counts."""
     place = rng.permutation(pool.groups.max() + 1)[pool.groups]
     order = np.lexsort((place, pool.labels))
@@ -52,7 +52,9 @@ def _radii(distances: torch.Tensor) -> torch.Tensor:
     return distances.topk(min(NEIGHBOURS + 1, len(distances)), largest=False).values[:, -1]
 
 
-def coverage(features: torch.Tensor, pool: Pool, alpha: float, rng: np.random.Generator) -> Coverage | None:
+def coverage(
+    features: torch.Tensor, pool: PermutationPool, alpha: float, rng: np.random.Generator
+) -> Coverage | None:
     subsets = matched_subsets(pool, rng, MOST_IMAGES)
     if len(subsets.test) < FEWEST_IMAGES:
         return None

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 
 from mismatch_audit.stats.effects import centred_ranks
-from mismatch_audit.stats.linear import codes, ridge_weights, standardised
-from mismatch_audit.stats.verdict.permutation import Pool
+from mismatch_audit.stats.linear import ridge_weights, standardised
+from mismatch_audit.stats.numbering import codes
+from mismatch_audit.stats.verdict.permutation import PermutationPool
 from mismatch_audit.stats.verdict.two_sample import normal_scores
 
 FOLDS = 5
@@ -22,7 +23,7 @@ class Discrimination:
 
 
 def discriminate(
-    features: torch.Tensor, properties: np.ndarray, pool: Pool, rng: np.random.Generator
+    features: torch.Tensor, properties: np.ndarray, pool: PermutationPool, rng: np.random.Generator
 ) -> Discrimination:
     """Ridge regression, cross-fitted over folds of whole groups.
 

@@ -6,8 +6,9 @@ import numpy as np
 import scipy.stats
 import torch
 
-from mismatch_audit.stats.linear import rows_of_each, standardised
-from mismatch_audit.stats.verdict.permutation import Pool, adjusted_p_values
+from mismatch_audit.stats.linear import standardised
+from mismatch_audit.stats.numbering import rows_of_each
+from mismatch_audit.stats.verdict.permutation import PermutationPool, adjusted_p_values
 from mismatch_audit.stats.verdict.spectrum import principal_axes
 from mismatch_audit.stats.verdict.two_sample import mean_statistic, normal_scores, whitened
 
@@ -39,7 +40,9 @@ def centred_ranks(values: np.ndarray, strata: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def property_effects(properties: np.ndarray, pool: Pool, contrasts: torch.Tensor) -> tuple[Effects, Effects]:
+def property_effects(
+    properties: np.ndarray, pool: PermutationPool, contrasts: torch.Tensor
+) -> tuple[Effects, Effects]:
     """Each property's effect over all classes, and its effect in each class, as (classes, properties).
 
     The size is Cliff's delta: the chance that a test image has more than a train image of its class, less the chance
@@ -58,7 +61,7 @@ def property_effects(properties: np.ndarray, pool: Pool, contrasts: torch.Tensor
 
 
 def class_effects(
-    features: torch.Tensor, properties: np.ndarray, pool: Pool, contrasts: torch.Tensor
+    features: torch.Tensor, properties: np.ndarray, pool: PermutationPool, contrasts: torch.Tensor
 ) -> Effects:
     """The size is the Mahalanobis distance between a class's train and test means, less what chance gives.
 

@@ -7,9 +7,10 @@ import scipy.sparse
 import scipy.stats
 import torch
 
-from mismatch_audit.stats.linear import codes, first_rows, probe_weights, ranks_within, standardised
+from mismatch_audit.stats.linear import probe_weights, standardised
+from mismatch_audit.stats.numbering import codes, first_rows, ranks_within
 from mismatch_audit.stats.paired import FEWEST_UNITS
-from mismatch_audit.stats.verdict.permutation import Pool, make_pool
+from mismatch_audit.stats.verdict.permutation import PermutationPool, make_pool
 
 CONFIDENCE = 0.95
 
@@ -20,7 +21,7 @@ class Difference:
     interval: tuple[float, float] | None  # None with too few groups
 
 
-def difference_within_classes(values: np.ndarray, pool: Pool) -> Difference | None:
+def difference_within_classes(values: np.ndarray, pool: PermutationPool) -> Difference | None:
     """Test's mean less train's, averaged over the classes with the weights n_train n_test / n of each.
 
     The interval is from the jackknife that leaves out one group at a time.
@@ -65,7 +66,9 @@ def probe_predictions(seen: torch.Tensor, labels: np.ndarray, unseen: torch.Tens
     return classes[(standardised(unseen, seen) @ weights + bias).argmax(dim=1).cpu().numpy()]
 
 
-def accuracy_drop(features: torch.Tensor, pool: Pool, rng: np.random.Generator) -> Difference | None:
+def accuracy_drop(
+    features: torch.Tensor, pool: PermutationPool, rng: np.random.Generator
+) -> Difference | None:
     """A probe's accuracy on held-out train less that on test, in percentage points.
 
     It learns from half of train's groups. Cross-validation would use more, but its errors are not independent.

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 import scipy.stats
 
-from mismatch_audit.stats.linear import codes
+from mismatch_audit.stats.numbering import codes
 from mismatch_audit.stats.paired import FEWEST_UNITS
 
 DRAWS = 2000

@@ -7,8 +7,9 @@ import numpy as np
 import scipy.stats
 import torch
 
-from mismatch_audit.stats.linear import first_rows, standardised
+from mismatch_audit.stats.linear import standardised
 from mismatch_audit.stats.neighbours import nearest
+from mismatch_audit.stats.numbering import first_rows
 
 FALSE_DISCOVERY_RATE = 0.1
 NEIGHBOURS = 5

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mismatch_audit.stats.linear import codes
+from mismatch_audit.stats.numbering import codes
 
 PAPER_SIZE = 10_000
 

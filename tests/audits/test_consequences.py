@@ -23,6 +23,7 @@ def test_one_image_that_fills_a_split_is_a_mismatch_and_is_named(audit, tmp_path
     outcome = audit("fid", "--dataset", folder, *FAST, "--fail-on-mismatch", "-o", tmp_path / "out")
     assert outcome.status == 3
     assert f"one image, row 0, is 25% of {side}" in outcome.out
+    assert "partly about that one image" in outcome.out
     assert "too small to matter for" not in outcome.out
     assert "audit split" not in outcome.out
     assert (tmp_path / "out/repeated.png").exists()

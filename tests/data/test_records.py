@@ -53,7 +53,7 @@ def test_one_split_of_a_remix_without_checksums_is_no_change(tmp_path):
     assert "the number of images" in load_dataset(new).origin.alterations[0]
 
 
-def test_the_guide_repeats_the_bands_in_a_format_that_keeps_the_tiffs(tmp_path, monkeypatch):
+def test_the_guide_and_a_list_repeat_the_bands(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     for side in ("train", "test"):
         for number in range(6):
@@ -61,6 +61,8 @@ def test_the_guide_repeats_the_bands_in_a_format_that_keeps_the_tiffs(tmp_path, 
             tifffile.imwrite(file, rng.integers(0, 4000, (5, 16, 16), np.uint16))
     remix(tmp_path / "d", bands="4,3,2", format="parquet", output=tmp_path / "new", ssim=1)
     assert load_as_the_guide_says(tmp_path / "new", monkeypatch).rule.bands == (4, 3, 2)
+    split(tmp_path / "d", bands="4,3,2", list_only=True, output=tmp_path / "list", ssim=1)
+    assert load_dataset(tmp_path / "list").rule.bands == (4, 3, 2)
 
 
 def test_the_guide_names_no_column_once_lists_have_become_class_folders(tmp_path, monkeypatch):

@@ -99,6 +99,13 @@ def test_a_gpu_too_full_for_a_training_is_an_error_and_no_traceback(audit):
         assert audit("classifier", "--dataset", "digits").refused("ran out of memory", "--device cpu")
 
 
+def test_torch_running_out_of_ram_is_an_error_and_no_traceback(audit, monkeypatch):
+    monkeypatch.setattr(
+        "mismatch_audit.audits.compare.judge", lambda *_: torch.empty(2**60, dtype=torch.uint8)
+    )
+    assert audit(*DIGITS).refused("Out of memory. Try")
+
+
 @pytest.mark.parametrize("bright", [slice(5, 6), slice(None)])
 @pytest.mark.parametrize("precision", ["auto", "fp16"])
 def test_images_that_overflow_fp16_get_their_fp32_features(monkeypatch, precision, bright):

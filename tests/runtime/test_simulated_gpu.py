@@ -128,8 +128,8 @@ def test_a_planted_cpu_tensor_in_a_training_is_caught(audit, monkeypatch, kind):
 
 
 def test_a_planted_cpu_tensor_in_the_verdict_is_caught(audit, monkeypatch):
-    contrasts = permutation.Pool.contrasts
-    monkeypatch.setattr(permutation.Pool, "contrasts", lambda *given: contrasts(*given).cpu())
+    contrasts = permutation.PermutationPool.contrasts
+    monkeypatch.setattr(permutation.PermutationPool, "contrasts", lambda *given: contrasts(*given).cpu())
     with simulated("cuda"), pytest.raises(WrongDevice, match="two devices"):
         audit(*FID.split())
 

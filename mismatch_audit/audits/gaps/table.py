@@ -24,7 +24,7 @@ _NUMBER = re.compile(r"\+?((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(%?)", re.IG
 
 
 @dataclass(frozen=True)
-class Reading:
+class Accuracy:
     value: float
     percent_sign: bool
     place: str  # for messages
@@ -77,16 +77,16 @@ def gaps_from_table(path: Path, alpha: float) -> Result[GapsEntry, GapsSummary]:
     return Result("gaps", made, results, summary)
 
 
-def _read(path: Path, sheet: Spreadsheet, cell: str, row: int) -> Reading:
+def _read(path: Path, sheet: Spreadsheet, cell: str, row: int) -> Accuracy:
     text = sheet.columns[cell][row]
     place = f"{path}, line {sheet.lines[row]}: {sheet.headings[cell]} is {repr(text) if text else 'empty'}"
     match = _NUMBER.fullmatch(text)
     if not match or (value := float(match[1].replace(",", "."))) > 100:
         raise AuditError(f"{place}.\nGive an accuracy from 0 to 100, or remove the row or the column.")
-    return Reading(value, bool(match[2]), place)
+    return Accuracy(value, bool(match[2]), place)
 
 
-def _percent_per_unit(readings: list[Reading]) -> int:
+def _percent_per_unit(readings: list[Accuracy]) -> int:
     """1 for a table in percent and 100 for one in fractions. One that could be both is refused."""
     if not any(reading.percent_sign or reading.value > 1 for reading in readings):
         return 100

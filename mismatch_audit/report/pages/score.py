@@ -245,6 +245,8 @@ def _differences(entry: ScoreEntry, summary: ScoreSummary) -> list[Table]:
             summary["differences"], key=lambda each: places[each["second"]] - places[each["first"]]
         )
     ]
-    title = "The first model less the second, neighbours in the ranking first. Each pair has its own 95%"
+    title = (
+        "The first model less the second, neighbours in the ranking first. Each pair has its own 95% interval"
+    )
     header = ["first", "second", "on all", "on clean", "within the noise"]
     return [Table("model_differences", title, header, rows, _ROWS_SHOWN)]

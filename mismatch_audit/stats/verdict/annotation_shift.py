@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from mismatch_audit.stats.linear import codes, first_rows
+from mismatch_audit.stats.numbering import codes, first_rows
 from mismatch_audit.stats.verdict.label_shift import MATERIAL
 from mismatch_audit.stats.verdict.permutation import draws_in_blocks
 

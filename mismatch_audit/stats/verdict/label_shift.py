@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 import scipy.stats
 
-from mismatch_audit.stats.linear import codes, first_rows
+from mismatch_audit.stats.numbering import codes, first_rows
 from mismatch_audit.stats.verdict.permutation import draws_in_blocks
 
 MATERIAL = 0.05  # the total variation that the lower bound must exceed

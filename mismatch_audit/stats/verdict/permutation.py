@@ -10,7 +10,8 @@ import numpy as np
 import scipy.special
 import torch
 
-from mismatch_audit.stats.linear import codes, first_rows, rows_of_each, standardised
+from mismatch_audit.stats.linear import standardised
+from mismatch_audit.stats.numbering import codes, first_rows, rows_of_each
 
 _TIE = 1e-4  # in standard deviations: statistics this close differ by float32 rounding only
 _FEWEST_DRAWS, _MOST_DRAWS = 1999, 200_000
@@ -18,7 +19,7 @@ _CELLS_A_BLOCK = 4_000_000
 
 
 @dataclass(frozen=True)
-class Pool:
+class PermutationPool:
     """Rows sorted by class. Unlabelled rows are one class, and ungrouped rows are each a group."""
 
     in_test: np.ndarray
@@ -85,13 +86,15 @@ class Pool:
 
 def make_pool(
     in_test: np.ndarray, labels: np.ndarray | None, groups: np.ndarray | None, tiers: np.ndarray | None = None
-) -> tuple[Pool, np.ndarray]:
+) -> tuple[PermutationPool, np.ndarray]:
     """The pool, and the row behind each of its rows. A class on one side only has nothing to be compared with."""
     labels = np.zeros(len(in_test), np.int64) if labels is None else labels
     shared = np.flatnonzero(np.isin(labels, np.intersect1d(labels[in_test], labels[~in_test])))
     rows = shared[np.argsort(labels[shared], kind="stable")]
     units = np.arange(len(rows)) if groups is None else codes(groups[rows])
-    return Pool(in_test[rows], codes(labels[rows]), units, None if tiers is None else tiers[rows]), rows
+    return PermutationPool(
+        in_test[rows], codes(labels[rows]), units, None if tiers is None else tiers[rows]
+    ), rows
 
 
 def draws_in_blocks(smallest_p: float, cells_a_draw: int) -> list[int]:

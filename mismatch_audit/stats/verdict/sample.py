@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.stats
 
-from mismatch_audit.stats.linear import codes, ranks_within
+from mismatch_audit.stats.numbering import codes, ranks_within
 from mismatch_audit.stats.verdict.annotation_shift import Objects
-from mismatch_audit.stats.verdict.permutation import Pool, make_pool
+from mismatch_audit.stats.verdict.permutation import PermutationPool, make_pool
 
 _MANY_COPIES = 0.01  # as a share of the drawn rows
 _LARGE_GROUP = 9  # images; groups this large are hardly ever left whole by a split of images
@@ -51,7 +51,7 @@ class Sample:
 class Selection:
     """What is left of a sample once copies count once and leaked groups are out."""
 
-    pool: Pool
+    pool: PermutationPool
     positions: np.ndarray  # in the sample's `rows`, of each row of `pool`
     independent: np.ndarray  # the positions before large groups were thinned and lone classes left out
     label_rows: np.ndarray  # of all the rows of both splits

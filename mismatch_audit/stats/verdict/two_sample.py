@@ -12,7 +12,7 @@ import torch
 from mismatch_audit.stats.linear import standardised
 from mismatch_audit.stats.outliers import property_space
 from mismatch_audit.stats.verdict.label_fit import label_fit
-from mismatch_audit.stats.verdict.permutation import Pool
+from mismatch_audit.stats.verdict.permutation import PermutationPool
 from mismatch_audit.stats.verdict.spectrum import principal_axes
 
 _TILE = 2048
@@ -23,7 +23,7 @@ _TAIL = 1.0  # the normal score at which a tail begins
 
 
 def image_statistics(
-    features: torch.Tensor, properties: np.ndarray, pool: Pool, contrasts: torch.Tensor
+    features: torch.Tensor, properties: np.ndarray, pool: PermutationPool, contrasts: torch.Tensor
 ) -> dict[str, torch.Tensor]:
     """By name, a value for each row of `contrasts`. Larger is further from one distribution."""
     centred, scores = pool.centred(features), normal_scores(properties, pool, features.device)
@@ -58,7 +58,7 @@ def image_statistics(
     return statistics
 
 
-def normal_scores(values: np.ndarray, pool: Pool, device: torch.device) -> torch.Tensor:
+def normal_scores(values: np.ndarray, pool: PermutationPool, device: torch.device) -> torch.Tensor:
     """Each column's ranks within class, as quantiles of a standard normal."""
     ranks = [scipy.stats.rankdata(values[rows], axis=0) for rows in pool.classes]
     scores = scipy.special.ndtri(np.concatenate([(r - 0.5) / len(r) for r in ranks]))
@@ -98,6 +98,6 @@ def _largest(columns: torch.Tensor) -> torch.Tensor:
     return standardised(columns).abs().amax(dim=1)
 
 
-def _worst_class(x: torch.Tensor, pool: Pool, contrasts: torch.Tensor) -> torch.Tensor:
+def _worst_class(x: torch.Tensor, pool: PermutationPool, contrasts: torch.Tensor) -> torch.Tensor:
     each = [mean_statistic(x[rows], contrasts[:, rows]) for rows in pool.classes]
     return standardised(torch.stack(each, dim=1)).amax(dim=1)

@@ -6,7 +6,7 @@ whole videos holds few videos. The choice looks at labels and groups only, so th
 
 import numpy as np
 
-from mismatch_audit.stats.linear import ranks_within
+from mismatch_audit.stats.numbering import ranks_within
 
 _ENOUGH = 0.8  # of the images, or groups, that a draw of its size could offer
 _PLENTY_OF_GROUPS = 100
