@@ -1,0 +1,46 @@
+"""The manual's links lead somewhere, and its commands are ones that we take."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.release import contract
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.+)", page.read_text("utf-8"))
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_has_its_target(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_every_command_shown_has_those_flags():
+    flags = contract.flags()
+    text = "\n".join(page.read_text("utf-8") for page in PAGES)
+    shown = re.findall(r"(?m)(?:^|`|\$ |bin/)audit ([a-z]+)([^`#\n]*)", text)
+    assert {command for command, _ in shown} == flags.keys()
+    for command, rest in shown:
+        used = {word for word in shlex.split(rest) if word.startswith("-")}
+        assert used <= flags[command].keys(), f"audit {command}{rest}"
+
+
+def test_the_readmes_commands_on_digits_work_as_typed(audit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    readme = (ROOT / "README.md").read_text("utf-8")
+    lines = re.findall(r"(?m)(?:^|bin/)audit (\w+ [^#\n]*digits[^#\n]*)", readme)
+    outcomes = [audit(*shlex.split(line)) for line in lines]
+    assert [outcome.status for outcome in outcomes] == [0, 0, 0]
+    [quoted] = re.findall(r"(?s)```text\n(.*?) …", readme)
+    assert quoted.replace("\n", " ") in outcomes[0].out
+    assert Path("report/report.html").is_file()
