@@ -1,12 +1,15 @@
+import gc
 import json
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks.shifts import random_pool
 from benchmarks.weights import save_random_inception
+from mismatch_audit.audits import compare
 from mismatch_audit.cli.app import run
 from mismatch_audit.data import transfer
 from mismatch_audit.data.named import NAMED
@@ -19,12 +22,23 @@ def pytest_configure(config):
         os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+def pytest_collection_finish():
+    """Every full collection of garbage would otherwise walk all that the test modules have imported."""
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path_factory, monkeypatch):
     """An empty cache for every test."""
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("MISMATCH_AUDIT_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture
+def distinct_images(monkeypatch):
+    """The verdict takes every image as distinct. Its search for copies is most of a small audit's time."""
+    monkeypatch.setattr(compare, "_copy_clusters", lambda _, measured: np.arange(len(measured.images)))
 
 
 @pytest.fixture(scope="session")

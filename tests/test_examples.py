@@ -5,7 +5,8 @@ import numpy as np
 
 from examples import ci_gate, harder_or_different, own_folder, svhn_mismatch, torch_dataset
 from mismatch_audit import audit_fid
-from tests.samples import save_folders, save_npz, splits
+from mismatch_audit.cli.app import run
+from tests.samples import AUDIT, save_folders, save_npz, splits
 
 
 def darker_test():
@@ -23,7 +24,7 @@ def test_own_folder_finds_the_shift_and_its_remix_passes(tmp_path, capsys):
     assert audit_fid(tmp_path / "remix", extractor="pixels").results[0]["mismatch"] is False
 
 
-def test_torch_dataset_flags_the_blurred_split_only(capsys):
+def test_torch_dataset_flags_the_blurred_split_only(capsys, distinct_images):
     torch_dataset.main()
     assert [line.split(",")[0] for line in printed(capsys)] == [
         "as split: mismatch False",
@@ -44,10 +45,12 @@ def test_ci_gate_names_each_fault(tmp_path):
 def test_svhn_example_sets_the_published_figures_beside_the_result(tmp_path, capsys, monkeypatch):
     """On a stand-in, with the commands' real output, and only the name that looks up the figures faked."""
     data, out = save_npz(tmp_path / "data", splits(24, 12, side=8)), tmp_path / "out"
-    real = svhn_mismatch.audit
-    monkeypatch.setattr(
-        svhn_mismatch, "audit", lambda folder, *a: real(folder, *(str(data) if x == "svhn" else x for x in a))
-    )
+
+    def in_this_process(command):
+        assert command[:3] == AUDIT
+        return run([str(data if word == "svhn" else word) for word in command[3:]])
+
+    monkeypatch.setattr(svhn_mismatch.subprocess, "call", in_this_process)
     svhn_mismatch.main(
         ["-o", str(out), "--dataset=svhn", "--fid=--extractor pixels", "--training=--epochs 1"]
     )

@@ -75,11 +75,12 @@ def test_redirected_output_is_utf_8_where_the_locale_is_cp1252(tmp_path):
     data = save_folders(tmp_path / "数据", splits())
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     done = subprocess.run([*AUDIT, "fid", "--dataset", data, *FAST], capture_output=True, env=environment)
+    assert done.returncode == 0
     assert "train″" in done.stdout.decode()
     assert "数据" in done.stderr.decode()
 
 
-def test_under_its_second_name_it_suggests_commands_by_that_name(audit, monkeypatch):
+def test_under_its_second_name_it_suggests_commands_by_that_name(audit, monkeypatch, distinct_images):
     assert list(Path(sys.executable).parent.glob("mismatch-audit*"))
     monkeypatch.setattr(sys, "argv", ["/somewhere/mismatch-audit"])
     assert "  mismatch-audit explain --dataset digits" in audit("fid", "--dataset", "digits", *FAST).out

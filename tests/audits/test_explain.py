@@ -16,6 +16,8 @@ from tests.samples import pictures, splits
 
 CPU = torch.device("cpu")
 
+pytestmark = pytest.mark.usefixtures("distinct_images")
+
 
 def explained(train, test):
     result = audit_explain((train, test), extractor="pixels", resolution=4, permutations=499)

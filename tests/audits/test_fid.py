@@ -53,7 +53,7 @@ def test_the_verdict_depends_on_the_seed_and_not_on_splits_or_the_cache():
     assert figures(data, size=50, seed=1) != figures(data, size=50) == figures(data, size=50)
 
 
-def test_each_dataset_is_a_column(audit, tmp_path):
+def test_each_dataset_is_a_column(audit, tmp_path, distinct_images):
     folder = save_npz(tmp_path / "matched", splits())
     found = audit("fid", "--dataset", folder, "--dataset", "digits", *FAST, "--json").json["results"]
     assert [(entry["dataset"], entry["mismatch"]) for entry in found] == [

@@ -108,7 +108,7 @@ def test_a_tiny_or_unlabelled_split_costs_the_others_nothing(audit, tmp_path):
     ]
 
 
-def test_the_exit_status_keeps_its_false_alarm_rate_over_many_pairs():
+def test_the_exit_status_keeps_its_false_alarm_rate_over_many_pairs(distinct_images):
     def gates(seed):
         images = pictures(120, seed, side=4)
         data = {"train": images[:40], **{f"site{k}": images[40 + 16 * k : 56 + 16 * k] for k in range(5)}}

@@ -299,7 +299,8 @@ def test_force_spares_a_file_that_an_option_names(audit, tmp_path, command, opti
 
 
 def test_a_full_disk_leaves_the_old_remix_and_no_half_one(audit, tmp_path, monkeypatch):
-    remix("digits", tmp_path / "out")
+    source = save_npz(tmp_path / "data", splits())
+    remix(source, tmp_path / "out")
     before = contents(tmp_path)
 
     def fail(dataset, folder):
@@ -308,5 +309,5 @@ def test_a_full_disk_leaves_the_old_remix_and_no_half_one(audit, tmp_path, monke
 
     monkeypatch.setitem(FORMATS, "npz", replace(FORMATS["npz"], write=fail))
     for name in ("out", "new"):
-        assert audit("remix", "digits", "-o", tmp_path / name, "--force").refused("No space")
+        assert audit("remix", source, "-o", tmp_path / name, "--force").refused("No space")
     assert contents(tmp_path) == before

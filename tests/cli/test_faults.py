@@ -85,13 +85,14 @@ def test_an_unwritable_cache_costs_no_result(audit, tmp_path, monkeypatch, fault
     def full(*_, **__):
         raise OSError(28, "No space left on device")
 
-    expected = figures("digits")
+    folder = save_folders(tmp_path / "data", splits())
+    expected = figures(folder)
     monkeypatch.setenv(
         "MISMATCH_AUDIT_CACHE", str(tmp_path if fault == "full" else put(tmp_path / "file", b""))
     )
     if fault == "full":
         monkeypatch.setattr(store.np, "savez", full)
-    outcome = audit("fid", "--dataset", "digits", *FAST, "--json")
+    outcome = audit("fid", "--dataset", folder, *FAST, "--json")
     assert "Cannot write to the cache" in outcome.err
     assert not list(tmp_path.rglob("*.npz"))
     assert outcome.json["results"][0]["fid_across"] == expected["fid_across"]
@@ -124,10 +125,3 @@ def test_help_and_version_do_not_import_torch():
 def test_a_missing_extra_names_its_install_command(audit, monkeypatch, module, options, extra):
     monkeypatch.setitem(sys.modules, module, None)
     assert audit("fid", "--dataset", "digits", *options).refused(f'pip install ".[{extra}]"')
-
-
-def test_a_narrow_console_encoding_costs_no_result():
-    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
-    done = subprocess.run([*AUDIT, "fid", "--dataset", "digits", *FAST], env=environment, capture_output=True)
-    assert done.returncode == 0
-    assert b"digits: mismatch" in done.stdout

@@ -30,7 +30,7 @@ def test_our_output_inside_a_dataset_is_no_part_of_it(audit, tmp_path, place):
 
 
 def test_a_file_of_ours_that_the_user_has_edited_is_the_users(audit, tmp_path):
-    command = ["fid", "--dataset", "digits", *FAST, "-o", tmp_path]
+    command = ["fid", "--dataset", save_folders(tmp_path / "data", DATA), *FAST, "-o", tmp_path]
     audit(*command)
     mine = {"table.tex": b"my caption", "fid.png": encoded(pictures(1)[0]), "splits.npz": b"mine"}
     for name, content in mine.items():

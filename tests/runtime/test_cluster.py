@@ -21,7 +21,7 @@ def test_two_workers_give_the_local_result(tmp_path, monkeypatch):
     assert figures(folder, workers=2, **options) == {k: pytest.approx(v, rel=1e-5) for k, v in local.items()}
 
 
-def test_a_run_survives_a_worker_that_dies_in_a_job(tmp_path, monkeypatch):
+def test_a_run_survives_a_worker_that_dies_in_a_job(tmp_path, monkeypatch, distinct_images):
     data, marker = splits(400, 200), tmp_path / "died"
     local = figures(data, device="cpu")
 

@@ -13,7 +13,7 @@ from mismatch_audit import AuditError, extract_features
 from mismatch_audit.measure.extractors import EXTRACTORS, Extractor
 from mismatch_audit.runtime import gpus
 from mismatch_audit.runtime.devices import resolve_compute
-from tests.samples import FAST, pictures
+from tests.samples import FAST, pictures, save_npz, splits
 from tests.simulated_gpu import simulated
 
 DIGITS = ["fid", "--dataset", "digits", "--size", "50", *FAST]
@@ -87,7 +87,8 @@ def test_a_gpu_that_torch_cannot_see_is_named(audit, monkeypatch, request, built
     assert "GPU" not in audit(*DIGITS).err
 
 
-def test_a_gpu_too_full_for_a_training_is_an_error_and_no_traceback(audit):
+def test_a_gpu_too_full_for_a_training_is_an_error_and_no_traceback(audit, tmp_path):
+    data = save_npz(tmp_path, splits())
     allowed = iter([True])  # the trial
 
     def refuse(device):
@@ -96,7 +97,7 @@ def test_a_gpu_too_full_for_a_training_is_an_error_and_no_traceback(audit):
 
     with simulated("cuda") as gpu:
         gpu.refuse = refuse
-        assert audit("classifier", "--dataset", "digits").refused("ran out of memory", "--device cpu")
+        assert audit("classifier", "--dataset", data).refused("ran out of memory", "--device cpu")
 
 
 def test_torch_running_out_of_ram_is_an_error_and_no_traceback(audit, monkeypatch):

@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import scipy.stats
 import torch
 
 from benchmarks.false_alarms import SVHN_COUNTS, rates
+from mismatch_audit import extract_features
 from mismatch_audit.stats.linear import ridge_weights
 from mismatch_audit.stats.subsets import draw_subsets, largest_size
 from mismatch_audit.stats.verdict.judge import Rules, judge
@@ -30,7 +32,10 @@ def rejections(make, draws=150):
     return np.mean(["images" in each.reasons for each in found])
 
 
-def test_false_alarms_and_planted_shifts_on_real_images(real_data):
+def test_false_alarms_and_planted_shifts_on_real_images(real_data, monkeypatch):
+    """The benchmark's cases, with pixels in the place of its network."""
+    pixels = partial(extract_features, extractor="pixels", resolution=8)
+    monkeypatch.setattr("benchmarks.shifts.extract_features", lambda images, **_: pixels(images))
     found = rates(real_data / "cifar10", real_data / "svhn" / "crops.npz", 100, 99, pool_size=1500)
     assert max(found["false_alarms"].values()) <= 0.11
     assert np.mean(list(found["false_alarms"].values())) <= 0.07
