@@ -64,13 +64,13 @@ def copies_in(
     queries: Prints, corpus: Prints, threshold: float, device: torch.device, label: str
 ) -> SimilarPairs:
     """The best match in the corpus of each query that has one."""
-    if queries.small.shape[1:] != corpus.small.shape[1:]:
-        queries, corpus = queries.at_full_side(), corpus.at_full_side()
     kept = corpus.distinct()[0]
     known = {corpus.hashes[row]: row for row in kept}
     exact = {row: known[key] for row, key in enumerate(queries.hashes) if key in known}
     if threshold == 1:
         return _merged(exact, {})
+    if queries.small.shape[1:] != corpus.small.shape[1:]:
+        queries, corpus = queries.at_full_side(), corpus.at_full_side()
     rest = np.setdiff1d(np.arange(len(queries.hashes)), list(exact))
     near = similar_pairs(queries.small[rest], corpus.small[kept], threshold, device, label=label).best()
     return _merged(exact, _by_row(near, rest, kept))
@@ -134,13 +134,17 @@ class SsimSearch(Search):
 
     def groups(self) -> np.ndarray:
         rows, given = searched_rows(self.dataset), self.dataset.groups
-        prints = take_prints(self.measurements, rows)
-        return copy_groups(prints, None if given is None else given[rows], self.ssim, self.device)
+        return copy_groups(self._take(rows), None if given is None else given[rows], self.ssim, self.device)
 
     def _prints_of(self, split: str) -> Prints:
         if split not in self._prints:
-            self._prints[split] = take_prints(self.measurements, self.dataset.rows_of(split))
+            self._prints[split] = self._take(self.dataset.rows_of(split))
         return self._prints[split]
+
+    def _take(self, rows: np.ndarray) -> Prints:
+        if self.ssim == 1:  # only hashes are compared, so a large dataset's pixels need not fit in memory
+            return Prints(self.measurements.hashes(rows), _stack([]))
+        return take_prints(self.measurements, rows)
 
     def _copies(self, matches: SimilarPairs, query: str, other: "SsimSearch", reference: str) -> list[Copy]:
         rows = self.dataset.rows_of(query)[matches.query]

@@ -19,6 +19,7 @@ from mismatch_audit.runtime.progress import say
 
 PRECISION_IMAGES = 16  # on which half precision is compared with fp32
 PRECISION_TOLERANCE = 0.03  # the norm of half precision's error, over the norm of the features
+_BLOCK_IMAGES = 4096
 _SHARD_IMAGES = {"cpu": 128, "mps": 1024, "cuda": 2048}
 Inputs = Iterable[tuple[bytes, np.ndarray]]  # each image's pixel hash, and its `network_input`
 
@@ -127,7 +128,7 @@ class FeatureSource:
     ) -> dict[bytes, np.ndarray]:
         shelf, found = self.shelf(compute), {}
         try:
-            for keys, batch in batches:
+            for keys, batch in _in_blocks(batches):
                 for key, features in zip(keys, batch, strict=True):
                     found[key] = features
                     if np.isfinite(features).all():
@@ -179,3 +180,18 @@ def _extract_shard(shard: _Shard) -> tuple[list[bytes], np.ndarray]:
     source = _worker_source(shard.options, shard.compile, shard.weights_hash)
     batches = [features for _, features in source.runner(source.compute).run(shard.inputs)]
     return [key for key, _ in shard.inputs], np.concatenate(batches)
+
+
+def _in_blocks(batches: Iterable[tuple[list[bytes], np.ndarray]]) -> Iterator[tuple[list[bytes], np.ndarray]]:
+    """The same batches, copied into a few large arrays.
+
+    Kept where torch allocated them, they would lie between the network's freed buffers, so that those could not be
+    used again and the process would grow by megabytes a batch.
+    """
+    free = np.empty((0, 0), np.float32)
+    for keys, batch in batches:
+        if len(free) < len(batch):
+            free = np.empty((max(_BLOCK_IMAGES, len(batch)), batch.shape[1]), batch.dtype)
+        kept, free = free[: len(batch)], free[len(batch) :]
+        kept[:] = batch
+        yield keys, kept

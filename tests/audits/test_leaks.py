@@ -172,3 +172,12 @@ def test_videos_and_source_photos_are_suggested(real_data, name, description, gr
     [found] = suggestions_for(dataset, measurements)
     assert description in found.description
     assert (np.bincount(found.groups) > 1).sum() == groups
+
+
+def test_a_search_for_exact_copies_holds_no_pixels(monkeypatch):
+    monkeypatch.setattr("mismatch_audit.measure.measurements.Measurements.thumbnails", pytest.fail)
+    monkeypatch.setattr("mismatch_audit.audits.crossings.ALIGNED_UP_TO", 10)
+    data = splits()
+    data["test"][0][:3] = data["train"][0][:3]
+    [entry] = remix(data).results
+    assert (entry["crossings_before"]["leaks"], entry["crossings_before"]["exact_only"]) == (3, True)

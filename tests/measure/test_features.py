@@ -224,3 +224,10 @@ def test_properties_are_finite_at_any_size(shape):
     images = np.random.default_rng(0).integers(256, size=(2, *shape, 3), dtype=np.uint8)
     images[0] = 0
     assert np.isfinite(properties(images)).all()
+
+
+def test_features_are_the_same_across_the_blocks_that_hold_them(monkeypatch):
+    monkeypatch.setattr("mismatch_audit.measure.extract._BLOCK_IMAGES", 10)
+    images = pictures(45, side=4)
+    found = extract_features(images, extractor="pixels", resolution=4, batch_size=4)
+    np.testing.assert_allclose(np.sort(found), np.sort(images.reshape(45, -1)) / 255, atol=1e-6)
