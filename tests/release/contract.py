@@ -1,6 +1,8 @@
 """The public surface of whichever mismatch_audit is imported, as plain data."""
 
+import hashlib
 import inspect
+import warnings
 
 import typer.main
 
@@ -35,4 +37,19 @@ def signatures():
                 "positional": [p.name for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD],
                 "defaults": {p.name: repr(p.default) for p in parameters},
             }
+    return found
+
+
+def torch_items(source):
+    """By split: what `torch_dataset` gives, with a digest of its tensors."""
+    found = {}
+    for split in mismatch_audit.load_dataset(source).split_sizes:
+        with warnings.catch_warnings(action="ignore"):  # that it leaves out boxes
+            items = mismatch_audit.torch_dataset(source, split)
+        tensors = b"".join(items[place][0].numpy().tobytes() for place in range(len(items)))
+        found[split] = {
+            "classes": items.classes,
+            "targets": items.targets,
+            "tensors": hashlib.sha256(tensors).hexdigest(),
+        }
     return found

@@ -1,7 +1,6 @@
-"""Write the files that pin a release. Run it with that release's package first on the path:
+"""Write the files that pin a release. Add what is new in it below, and run this on the released code:
 
-    git archive 08e607d mismatch_audit | tar -x -C OLD
-    PYTHONPATH=OLD:. python -P tests/release/make.py tests/release/0.1.0.tar.xz
+    python -m tests.release.make tests/release/VERSION.tar.xz
 
 A released archive is never made again, or changed.
 """
@@ -19,10 +18,13 @@ from unittest import mock
 
 import numpy as np
 
+from mismatch_audit import audit_leaks
 from mismatch_audit.cli.app import run
 from mismatch_audit.training import loop
+from tests import layouts
+from tests.copies.pictures import textures
 from tests.release import contract
-from tests.samples import SAVERS, save_folders, save_npz, splits
+from tests.samples import SAVERS, pictures, save_folders, save_npz, splits
 
 CPU = "--device cpu --precision fp32"
 FEATURES = f"--extractor pixels --resolution 4 --permutations 199 {CPU}"
@@ -36,15 +38,29 @@ RESULTS = {
     "classifier": f"classifier --dataset sources/npz --model linear --seeds 2 --epochs 2 {CPU}",
     "gaps": f"gaps --source shifted --target sources/npz --model linear --epochs 2 {CPU}",
     "simulate": "simulate --dim 100 --classes 2",
+    "leaks-aligned": "leaks --dataset copied --not-copies not-copies.csv --device cpu",
+    "report-aligned": f"report --dataset copied --predictions predictions.npy --splits 2 {FEATURES}",
+    "report-boxes": f"report --dataset sources/yolo --splits 2 {FEATURES}",
+    "score": f"score --dataset copied --predictions predictions.npy {FEATURES}",
+    "samples": f"samples --dataset shifted --samples samples.npz --splits 2 {FEATURES}",
 }
 PRINTED = {
     "remix": f"remix shifted -o verified --verify --splits 2 {FEATURES}",
+    "split": f"split copied -o verified-split --verify --splits 2 {FEATURES}",
     "datasets": "datasets",
     "cache": "cache",
 }
 REMIXES = {
     **{layout: f"remix sources/{layout} --seed 5" for layout in SAVERS},
     "groups": r"remix three --groups (\w+/\w+/\d\d\d) --counts pooled",
+}
+SPLITS = {
+    "copies": "split copied --seed 5",
+    "groups": r"split three --groups (\w+/\w+/\d\d\d) --ratios 60,20,20 --one-per-group",
+    "yolo": "split sources/yolo",
+    "parquet": "split sources/parquet --ratios train=2,test=1",
+    "list": "split copied --list-only",
+    "folds": "split sources/npz --folds 3",
 }
 TRAININGS = {
     "classifier": f"classifier --dataset shifted --model linear --seeds 1 --no-remix --epochs 4 {CPU}",
@@ -66,6 +82,23 @@ def write_sources():
     (train, _), (test, labels) = data.values()
     test = np.concatenate([train[:1], train[1:2] | 1, test[2:] // 2])
     save_npz(Path("shifted"), data | {"test": (test, labels)})
+    np.savez("samples.npz", np.concatenate([train[:5], pictures(25, seed=3, side=8)]))
+    layouts.save_ultralytics(Path("sources/yolo"), layouts.items())
+    write_copied()
+
+
+def write_copied():
+    """Three splits with exact and mirrored copies, predictions on its test split, and one pair marked as false."""
+    images = np.array(textures(60))
+    images[[40, 50, 51, 52]] = images[0], images[1], images[2, :, ::-1], images[3, :, ::-1]
+    parts = dict(zip(("train", "val", "test"), np.split(images, [36, 48]), strict=True))
+    save_folders(Path("copied"), {name: (own, np.arange(len(own)) % 2) for name, own in parts.items()})
+    np.save("predictions.npy", np.arange(12) // 4 % 2)
+    [entry] = audit_leaks("copied", device="cpu").results
+    ours, theirs = next(pair for pair in entry["review"] if not pair["exact"])["images"]
+    cells = [image[key] for image in (ours, theirs) for key in ("split", "path", "id")]
+    header = "format,split,file,id,other_split,other_file,other_id"
+    Path("not-copies.csv").write_text(f"{header}\n1,{','.join(cells)}\n")
 
 
 def interrupted(line, step):
@@ -92,20 +125,31 @@ def write_all():
         Path("printed", f"{name}.json").write_text(audit(line).replace(str(Path.cwd()), "."))
     for name, line in REMIXES.items():
         audit(f"{line} -o remixes/{name}")
+    for name, line in SPLITS.items():
+        audit(f"{line} -o splits/{name}")
+    for file in Path("splits").glob("*/manifest.json"):  # a list finds its source by an absolute path
+        file.write_text(file.read_text().replace(str(Path.cwd()), "."))
+    items = {name: contract.torch_items(f"splits/{name}") for name in SPLITS}
+    Path("torch_items.json").write_text(json.dumps(items))
     audit("leaks --dataset shifted --ssim 0.8 --write-clean remixes/clean")
     interrupted(f"{TRAININGS['classifier']} -o half/classifier", step=2)
     for name, line in TRAININGS.items():
         audit(f"{line} -o finished/{name}")
     Path("contract.json").write_text(json.dumps({"flags": contract.flags(), "python": contract.signatures()}))
     commands = {"results": RESULTS, "printed": PRINTED, "remixes": REMIXES, "trainings": TRAININGS}
+    commands["splits"] = SPLITS
     Path("commands.json").write_text(json.dumps(commands))
 
-    # Pages and figures are large, and one folder of them is enough.
+    # Pages and figures are large. Of most folders, only their names are kept.
+    names = {}
     for file in Path().glob("*/*/*"):
         drawn = file.suffix in (".png", ".pdf", ".html") and file.parts[0] in ("results", "finished")
-        if drawn and file.parent.name != "fid":
+        if drawn and file.parent.name not in ("fid", "leaks-aligned"):
+            names.setdefault(str(file.parent), []).append(file.name)
             file.unlink()
-    shutil.rmtree("verified")
+    Path("left_out.json").write_text(json.dumps(names))
+    for folder in ("verified", "verified-split"):
+        shutil.rmtree(folder)
 
 
 if __name__ == "__main__":
