@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.false_alarms import SEED, null_cases
-from mismatch_audit.audits.consequences import impact_of, outliers_of
+from mismatch_audit.checks.mismatch.consequences import impact_of, outliers_of
 from mismatch_audit.stats.verdict.sample import Sample, select
 
 CPU = torch.device("cpu")

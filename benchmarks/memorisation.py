@@ -12,7 +12,7 @@ import torch
 from benchmarks.shifts import noisy, random_pool
 from benchmarks.timing import empty_cache
 from mismatch_audit.copies.links import find_links
-from mismatch_audit.data.images import ArrayImages
+from mismatch_audit.data.images.sets import ArrayImages
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.executors import Cluster
 from mismatch_audit.stats.memorisation import copying_p_value

@@ -18,7 +18,7 @@ from benchmarks.timing import python_cost, seconds
 from mismatch_audit.cli.app import run
 
 COUNT, SIZE = 500, (4000, 3000)
-_START_UP = ("timm", "mismatch_audit.audits.report", "mismatch_audit.report.render.files")
+_START_UP = ("timm", "mismatch_audit.checks.commands.report", "mismatch_audit.render.files")
 
 
 def write_photos(dataset: str, folder: Path) -> None:

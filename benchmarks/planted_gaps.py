@@ -11,7 +11,7 @@ import sys
 import numpy as np
 
 from mismatch_audit import audit_gaps, load_dataset
-from mismatch_audit.data.images import to_array
+from mismatch_audit.data.images.sets import to_array
 
 BLANKED_SHARE = 0.25
 PLANTED_ABOVE, ABSENT_WITHIN = 10.0, 2.5  # points

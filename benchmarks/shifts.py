@@ -10,7 +10,7 @@ from PIL import Image
 
 from benchmarks.standin import lower_resolution
 from mismatch_audit import extract_features, load_dataset
-from mismatch_audit.data.images import ArrayImages, to_array
+from mismatch_audit.data.images.sets import ArrayImages, to_array
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.stats.verdict.sample import Sample
 

@@ -8,8 +8,8 @@ import torch
 from PIL import Image
 
 from benchmarks.shifts import Change, jpeg, random_pool
-from mismatch_audit.audits.options import DEFAULT_SSIM
 from mismatch_audit.copies.ssim import similar_pairs, ssim
+from mismatch_audit.core.options.shared import DEFAULT_SSIM
 
 CPU = torch.device("cpu")
 PAPER_SSIM = 0.6

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from mismatch_audit import load_dataset
-from mismatch_audit.data.images import to_array
+from mismatch_audit.data.images.sets import to_array
 
 
 def lower_resolution(images: np.ndarray, heights: np.ndarray, rng: np.random.Generator) -> np.ndarray:

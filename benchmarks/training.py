@@ -22,17 +22,17 @@ from torchvision import transforms
 
 from benchmarks.timing import empty_cache
 from mismatch_audit import load_dataset
-from mismatch_audit.data.images import to_array
-from mismatch_audit.models.classifiers import build_classifier
-from mismatch_audit.models.vdm import antithetic_times
+from mismatch_audit.data.images.sets import to_array
+from mismatch_audit.papers.models.classifiers import build_classifier
+from mismatch_audit.papers.models.vdm import antithetic_times
+from mismatch_audit.papers.training.classify import ClassifierJob, Labelled, classifier_task
+from mismatch_audit.papers.training.density import DensityJob, density_task
+from mismatch_audit.papers.training.density_presets import DENSITY_MODELS
+from mismatch_audit.papers.training.loop import Run, Task, train
+from mismatch_audit.papers.training.recipe import Recipe
+from mismatch_audit.papers.training.testbed import PAPER_RECIPES
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.progress import Advance, Listener, listening
-from mismatch_audit.training.classify import ClassifierJob, Labelled, classifier_task
-from mismatch_audit.training.density import DensityJob, density_task
-from mismatch_audit.training.density_presets import DENSITY_MODELS
-from mismatch_audit.training.loop import Run, Task, train
-from mismatch_audit.training.recipe import Recipe
-from mismatch_audit.training.testbed import PAPER_RECIPES
 
 IMAGES = 4096
 WARM_UP = 4  # steps, not timed

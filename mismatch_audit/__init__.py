@@ -26,36 +26,48 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:  # what mypy and editors see
-    from mismatch_audit.audits.bpd import audit_bpd
-    from mismatch_audit.audits.classifier import audit_classifier
-    from mismatch_audit.audits.explain import audit_explain
-    from mismatch_audit.audits.features import extract_features
-    from mismatch_audit.audits.fid import audit_fid
-    from mismatch_audit.audits.gaps import audit_gaps
-    from mismatch_audit.audits.leaks import audit_leaks
-    from mismatch_audit.audits.opening import load_dataset
-    from mismatch_audit.audits.remix import remix
-    from mismatch_audit.audits.report import audit_report
-    from mismatch_audit.audits.samples import audit_samples
-    from mismatch_audit.audits.score import audit_score
-    from mismatch_audit.audits.simulate import audit_simulate
-    from mismatch_audit.audits.split import split
-    from mismatch_audit.audits.torch_dataset import torch_dataset
+    from mismatch_audit.checks.commands.report import audit_report
+    from mismatch_audit.checks.copies.entry import audit_leaks
+    from mismatch_audit.checks.mismatch.explanation import audit_explain
+    from mismatch_audit.core.features import extract_features
+    from mismatch_audit.core.opening import load_dataset
+    from mismatch_audit.core.torch_dataset import torch_dataset
+    from mismatch_audit.evaluate.samples.run import audit_samples
+    from mismatch_audit.evaluate.score.run import audit_score
+    from mismatch_audit.papers.bpd.run import audit_bpd
+    from mismatch_audit.papers.classifier.run import audit_classifier
+    from mismatch_audit.papers.fid.run import audit_fid
+    from mismatch_audit.papers.gaps.run import audit_gaps
+    from mismatch_audit.papers.simulate.run import audit_simulate
+    from mismatch_audit.repair.remix.run import remix
+    from mismatch_audit.repair.split.run import split
     from mismatch_audit.runtime.errors import AuditError
     from mismatch_audit.stats.metrics.frechet import frechet_distance
 else:  # each is imported on first use, so that `audit --help` does not wait for torch
     _MODULES = {
         "AuditError": "runtime.errors",
-        "load_dataset": "audits.opening",
-        "extract_features": "audits.features",
+        "audit_bpd": "papers.bpd.run",
+        "audit_classifier": "papers.classifier.run",
+        "audit_explain": "checks.mismatch.explanation",
+        "audit_fid": "papers.fid.run",
+        "audit_gaps": "papers.gaps.run",
+        "audit_leaks": "checks.copies.entry",
+        "audit_report": "checks.commands.report",
+        "audit_samples": "evaluate.samples.run",
+        "audit_score": "evaluate.score.run",
+        "audit_simulate": "papers.simulate.run",
+        "extract_features": "core.features",
         "frechet_distance": "stats.metrics.frechet",
+        "load_dataset": "core.opening",
+        "remix": "repair.remix.run",
+        "split": "repair.split.run",
+        "torch_dataset": "core.torch_dataset",
     }
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = _MODULES.get(name) or f"audits.{name.removeprefix('audit_')}"
-        return getattr(import_module(f"{__name__}.{module}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

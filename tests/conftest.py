@@ -9,8 +9,8 @@ import pytest
 
 from benchmarks.shifts import random_pool
 from benchmarks.weights import save_random_inception
-from mismatch_audit.audits import compare
 from mismatch_audit.cli.app import run
+from mismatch_audit.core import draws as compare
 from mismatch_audit.data import transfer
 from mismatch_audit.data.named import NAMED
 from tests.official import Server, write_official_layouts

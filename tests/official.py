@@ -14,7 +14,7 @@ from contextlib import suppress
 import numpy as np
 
 from mismatch_audit.data.download import Remote
-from mismatch_audit.data.images import to_array
+from mismatch_audit.data.images.sets import to_array
 from mismatch_audit.data.named import CIFAR10_CLASSES
 from mismatch_audit.runtime.files import file_hash
 from tests.samples import pictures, put, save_mat

@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 
 from mismatch_audit import torch_dataset
+from mismatch_audit.core import suggest as commands
 from mismatch_audit.data.named import NAMED
 from mismatch_audit.measure import extractors
-from mismatch_audit.report.pages import commands
+from tests.papers.training.test_processes import torchrun
 from tests.samples import AUDIT, FAST, save_folders, splits
-from tests.training.test_processes import torchrun
 
 
 @pytest.fixture

@@ -101,7 +101,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _refuse(message: str) -> int:
-    from mismatch_audit.report.blocks import printable
+    from mismatch_audit.core.blocks import printable
 
     print(f"Error: {printable(message)}", file=sys.stderr)
     return BAD_INPUT

@@ -1,7 +1,7 @@
 import os
 
-from mismatch_audit.audits.options import BpdOptions
 from mismatch_audit.cli.options import JsonOption
+from mismatch_audit.core.options.papers import BpdOptions
 from mismatch_audit.runtime.progress import Listener, listening
 
 
@@ -10,8 +10,8 @@ def command(options: BpdOptions, shown: JsonOption) -> None:
 
     Example: `audit bpd --dataset svhn --model vdm --model png`
     """
-    from mismatch_audit.audits.bpd import audit_bpd
     from mismatch_audit.cli.output import run
+    from mismatch_audit.papers.bpd.run import audit_bpd
 
     if os.environ.get("RANK", "0") == "0":
         run(lambda: audit_bpd(**vars(options)), shown.json, options.output)

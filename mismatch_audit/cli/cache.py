@@ -16,7 +16,7 @@ def command(
 
     Example: `audit cache --clear --only features`
     """
-    from mismatch_audit.audits.cache import inspect_cache
     from mismatch_audit.cli.output import run
+    from mismatch_audit.core.cache import inspect_cache
 
     run(lambda: inspect_cache(clear, only or []), shown.json)

@@ -1,5 +1,5 @@
-from mismatch_audit.audits.options import ClassifierOptions
 from mismatch_audit.cli.options import JsonOption
+from mismatch_audit.core.options.papers import ClassifierOptions
 
 
 def command(options: ClassifierOptions, shown: JsonOption) -> None:
@@ -7,7 +7,7 @@ def command(options: ClassifierOptions, shown: JsonOption) -> None:
 
     Example: `audit classifier --dataset svhn --seeds 5`
     """
-    from mismatch_audit.audits.classifier import audit_classifier
     from mismatch_audit.cli.output import run
+    from mismatch_audit.papers.classifier.run import audit_classifier
 
     run(lambda: audit_classifier(**vars(options)), shown.json, options.output)

@@ -16,7 +16,7 @@ def command(
 
     Example: `audit datasets --download svhn --download inception`
     """
-    from mismatch_audit.audits.datasets import list_datasets
     from mismatch_audit.cli.output import run
+    from mismatch_audit.core.datasets import list_datasets
 
     run(lambda: list_datasets(download or []), shown.json)

@@ -1,5 +1,5 @@
-from mismatch_audit.audits.options import ExplainOptions
 from mismatch_audit.cli.options import MismatchGate, OutputOptions
+from mismatch_audit.core.options.checks import ExplainOptions
 
 
 def command(options: ExplainOptions, shown: OutputOptions, gate: MismatchGate) -> None:
@@ -7,8 +7,8 @@ def command(options: ExplainOptions, shown: OutputOptions, gate: MismatchGate) -
 
     Example: `audit explain --dataset svhn -o explained/`
     """
-    from mismatch_audit.audits.explain import audit_explain
-    from mismatch_audit.audits.findings import has_mismatch
+    from mismatch_audit.checks.commands.gates import has_mismatch
+    from mismatch_audit.checks.mismatch.explanation import audit_explain
     from mismatch_audit.cli.output import fail_if, run
 
     [entry] = run(lambda: audit_explain(**vars(options)), shown.json, shown.output).results

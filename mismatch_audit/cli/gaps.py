@@ -1,5 +1,5 @@
-from mismatch_audit.audits.options import GapsOptions
 from mismatch_audit.cli.options import OutputOptions
+from mismatch_audit.core.options.papers import GapsOptions
 
 
 def command(options: GapsOptions, shown: OutputOptions) -> None:
@@ -7,8 +7,8 @@ def command(options: GapsOptions, shown: OutputOptions) -> None:
 
     Example: `audit gaps --source cifar10 --target cifar10.2`
     """
-    from mismatch_audit.audits.gaps import audit_gaps
     from mismatch_audit.cli.output import run
+    from mismatch_audit.papers.gaps.run import audit_gaps
 
     # A list of jobs must not replace the results of an earlier run.
     run(lambda: audit_gaps(**vars(options)), shown.json, None if options.dry_run else shown.output)

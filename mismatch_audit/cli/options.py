@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 from typer import Argument, Option
 
-from mismatch_audit.audits.options import OUTPUT_FLAG
+from mismatch_audit.core.options.shared import OUTPUT_FLAG
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import OUTPUT, Flag, Options, declared, flag_name
 

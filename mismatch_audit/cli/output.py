@@ -7,11 +7,11 @@ from pathlib import Path
 import rich.console
 import typer
 
-from mismatch_audit.audits.result import Entry, Result, Summary, read_result
 from mismatch_audit.cli.program import program_name
-from mismatch_audit.report.blocks import Block, Text
-from mismatch_audit.report.pages import blocks_of
-from mismatch_audit.report.render import terminal
+from mismatch_audit.core.blocks import Block, Text
+from mismatch_audit.core.result import Entry, Result, Summary, read_result
+from mismatch_audit.render import terminal
+from mismatch_audit.render.pages import blocks_of
 from mismatch_audit.runtime.errors import reading
 from mismatch_audit.runtime.ownership import PAGE_FILE, RESULT_FILE
 from mismatch_audit.runtime.progress import say
@@ -24,7 +24,7 @@ def run(
 ) -> Result[Entry, Summary]:
     folder = None if output is None else Path(output)
     if folder is not None:
-        from mismatch_audit.report.render.files import check_writable, write_result
+        from mismatch_audit.render.files import check_writable, write_result
 
         check_writable(folder)
     result = audit()

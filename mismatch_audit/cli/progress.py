@@ -8,7 +8,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from mismatch_audit.report.blocks import printable
+from mismatch_audit.core.blocks import printable
 from mismatch_audit.runtime.progress import Advance, Listener
 
 LONG_SECONDS = 600

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from mismatch_audit.audits.options import RemixOptions
 from mismatch_audit.cli.options import JsonOption, SourceArgument, named_once
+from mismatch_audit.core.options.repair import RemixOptions
 
 
 def command(options: RemixOptions, shown: JsonOption, source: SourceArgument = None) -> None:
@@ -10,7 +10,7 @@ def command(options: RemixOptions, shown: JsonOption, source: SourceArgument = N
     Example: `audit remix svhn -o svhn_remix/`
     """
     options = replace(options, dataset=named_once(source, options.dataset))
-    from mismatch_audit.audits.remix import remix
     from mismatch_audit.cli.output import run
+    from mismatch_audit.repair.remix.run import remix
 
     run(lambda: remix(**vars(options)), shown.json)

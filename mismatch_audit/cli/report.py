@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from mismatch_audit.audits.options import ReportOptions
 from mismatch_audit.cli.options import LeakGate, MismatchGate, OutputOptions
+from mismatch_audit.core.options.checks import ReportOptions
 from mismatch_audit.runtime.errors import AuditError
 
 
@@ -22,7 +22,7 @@ def command(
 
     Example: `audit report --dataset svhn -o svhn_report/`
     """
-    from mismatch_audit.audits.findings import has_leaks, has_mismatch
+    from mismatch_audit.checks.commands.gates import has_leaks, has_mismatch
     from mismatch_audit.cli.output import fail_if, redraw, run
 
     if saved is not None:
@@ -40,7 +40,7 @@ def command(
             )
         redraw(saved, shown.json, shown.output)
         return
-    from mismatch_audit.audits.report import audit_report
+    from mismatch_audit.checks.commands.report import audit_report
 
     [entry] = run(lambda: audit_report(**vars(options)), shown.json, shown.output).results
     if shown.output is None and not shown.json:

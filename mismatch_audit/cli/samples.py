@@ -1,5 +1,5 @@
-from mismatch_audit.audits.options import SamplesOptions
 from mismatch_audit.cli.options import OutputOptions
+from mismatch_audit.core.options.evaluate import SamplesOptions
 
 
 def command(options: SamplesOptions, shown: OutputOptions) -> None:
@@ -7,7 +7,7 @@ def command(options: SamplesOptions, shown: OutputOptions) -> None:
 
     Example: `audit samples --dataset cifar10 --samples samples.npz -o samples_report/`
     """
-    from mismatch_audit.audits.samples import audit_samples
     from mismatch_audit.cli.output import run
+    from mismatch_audit.evaluate.samples.run import audit_samples
 
     run(lambda: audit_samples(**vars(options)), shown.json, shown.output)

@@ -1,5 +1,5 @@
-from mismatch_audit.audits.options import ScoreOptions
 from mismatch_audit.cli.options import OutputOptions
+from mismatch_audit.core.options.evaluate import ScoreOptions
 
 
 def command(options: ScoreOptions, shown: OutputOptions) -> None:
@@ -7,7 +7,7 @@ def command(options: ScoreOptions, shown: OutputOptions) -> None:
 
     Example: `audit score --dataset photos/ --predictions resnet.csv --predictions vit.csv`
     """
-    from mismatch_audit.audits.score import audit_score
     from mismatch_audit.cli.output import run
+    from mismatch_audit.evaluate.score.run import audit_score
 
     run(lambda: audit_score(**vars(options)), shown.json, shown.output)

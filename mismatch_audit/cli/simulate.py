@@ -1,5 +1,5 @@
-from mismatch_audit.audits.options import SimulateOptions
 from mismatch_audit.cli.options import OutputOptions
+from mismatch_audit.core.options.papers import SimulateOptions
 
 
 def command(options: SimulateOptions, shown: OutputOptions) -> None:
@@ -7,7 +7,7 @@ def command(options: SimulateOptions, shown: OutputOptions) -> None:
 
     Example: `audit simulate --alpha-diff 0.8 -o simulation/`
     """
-    from mismatch_audit.audits.simulate import audit_simulate
     from mismatch_audit.cli.output import run
+    from mismatch_audit.papers.simulate.run import audit_simulate
 
     run(lambda: audit_simulate(**vars(options)), shown.json, shown.output)

@@ -10,8 +10,8 @@ from mismatch_audit.copies.dismissed import Pairs, without_dismissed
 from mismatch_audit.copies.links import Links, find_links
 from mismatch_audit.copies.search import Copy, Search, searched_rows
 from mismatch_audit.copies.ssim import ssim
-from mismatch_audit.data.dataset import Dataset
-from mismatch_audit.data.decode import resize
+from mismatch_audit.data.images.decode import resize
+from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.thumbnails import PRINT_SIDE
 from mismatch_audit.runtime.executors import Cluster

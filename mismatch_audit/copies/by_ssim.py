@@ -9,8 +9,8 @@ import torch
 from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.search import Copy, Search, searched_rows
 from mismatch_audit.copies.ssim import SimilarPairs, similar_pairs
-from mismatch_audit.data.dataset import Dataset
-from mismatch_audit.data.decode import resize
+from mismatch_audit.data.images.decode import resize
+from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.thumbnails import PRINT_SIDE as SIDE
 from mismatch_audit.stats.numbering import codes

@@ -8,10 +8,10 @@ import numpy as np
 from mismatch_audit.copies.by_aligning import AlignedSearch, joined_groups
 from mismatch_audit.copies.spool import spooled
 from mismatch_audit.copies.suggest import Suggestion, suggest_groups
-from mismatch_audit.data.columns import text_column
-from mismatch_audit.data.dataset import Dataset
-from mismatch_audit.data.groups import numbered_groups
 from mismatch_audit.data.names import names_masks
+from mismatch_audit.data.table.columns import text_column
+from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.data.table.groups import numbered_groups
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import AuditError
 

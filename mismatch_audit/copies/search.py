@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from mismatch_audit.copies.aligning.transform import Transform
-from mismatch_audit.data.dataset import Dataset
+from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import AuditError
 

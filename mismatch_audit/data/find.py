@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from mismatch_audit.data import archives
-from mismatch_audit.data.dataset import Origin
 from mismatch_audit.data.formats import FORMATS, webdataset
 from mismatch_audit.data.formats.base import Evidence, Found, Place
-from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import split_word
 from mismatch_audit.data.options import SplitOptions
-from mismatch_audit.data.records import ASSIGNMENT_FILE, read_manifest
 from mismatch_audit.data.side_files import with_side_files
+from mismatch_audit.data.table.dataset import Origin
 from mismatch_audit.data.tree import Folder
+from mismatch_audit.data.write.records import ASSIGNMENT_FILE, read_manifest
 from mismatch_audit.runtime.errors import AuditError, listing
 
 _DEPTH = 3  # of wrapping folders, such as an archive adds

@@ -7,20 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mismatch_audit.data.assign import draw_remix
-from mismatch_audit.data.assignment_list import list_manifest, with_listed_splits
-from mismatch_audit.data.checksums import alterations
-from mismatch_audit.data.comparison import main_comparison
-from mismatch_audit.data.dataset import Dataset, Origin, Part, PassedOver
 from mismatch_audit.data.find import read_path
 from mismatch_audit.data.formats.memory import read_object
-from mismatch_audit.data.groups import GROUPS_FILE, find_groups, with_groups_file
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.named import NAMED, named_files
 from mismatch_audit.data.names import UNSPLIT, main_pair, name_splits, role_of, split_word
 from mismatch_audit.data.options import SplitOptions
 from mismatch_audit.data.side_files import inventory_of
-from mismatch_audit.data.table import assemble, choose_pair, role_notes, split_by_column
+from mismatch_audit.data.table.assemble import assemble, choose_pair, role_notes, split_by_column
+from mismatch_audit.data.table.assign import draw_remix
+from mismatch_audit.data.table.comparison import main_comparison
+from mismatch_audit.data.table.dataset import Dataset, Origin, Part, PassedOver
+from mismatch_audit.data.table.groups import GROUPS_FILE, find_groups, with_groups_file
+from mismatch_audit.data.write.assignment_list import list_manifest, with_listed_splits
+from mismatch_audit.data.write.checksums import alterations
 from mismatch_audit.runtime.errors import AuditError, first_line
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.download import Remote, fetch
 from mismatch_audit.data.formats import cifar, mat, npy, npz
-from mismatch_audit.data.images import ArrayImages
+from mismatch_audit.data.images.sets import ArrayImages
+from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.files import matches
 

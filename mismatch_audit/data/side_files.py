@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.dataset import Part
-from mismatch_audit.data.decode import FORMATS as IMAGE_FORMATS
-from mismatch_audit.data.deep import patient_of
 from mismatch_audit.data.formats import FORMATS
-from mismatch_audit.data.groups import GROUPS_FILE, with_groups_file
-from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.images.decode import FORMATS as IMAGE_FORMATS
+from mismatch_audit.data.images.deep import patient_of
+from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.inventory import Inventory, take_stock
 from mismatch_audit.data.layout.list_columns import with_list_columns
 from mismatch_audit.data.layout.source import Source
+from mismatch_audit.data.table.dataset import Part
+from mismatch_audit.data.table.groups import GROUPS_FILE, with_groups_file
 from mismatch_audit.runtime.errors import listing, reading
 
 _DICOM_SUFFIXES = tuple(suffix for suffix, name in IMAGE_FORMATS.items() if name == "DICOM")

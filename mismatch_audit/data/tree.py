@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from mismatch_audit.data.decode import is_image_name
+from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.runtime.ownership import RECORD_FILE, RESULT_FILE, OurFiles
 
 _CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}

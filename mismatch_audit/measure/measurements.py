@@ -13,9 +13,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 
-from mismatch_audit.data.decode import Encoded, Picture
-from mismatch_audit.data.deep import PixelRule
-from mismatch_audit.data.images import ImageSet, Stored, pixel_hash, pixels
+from mismatch_audit.data.images.decode import Encoded, Picture
+from mismatch_audit.data.images.deep import PixelRule
+from mismatch_audit.data.images.sets import ImageSet, Stored, pixel_hash, pixels
 from mismatch_audit.measure.detail import detail
 from mismatch_audit.measure.extract import PRECISION_IMAGES, FeatureSource
 from mismatch_audit.measure.properties import MEASURES, Views, properties_of, views_of

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 
-from mismatch_audit.data.decode import encode_png
+from mismatch_audit.data.images.decode import encode_png
 
 # Each name, and what test images are when they have less of it or more.
 PROPERTIES = {

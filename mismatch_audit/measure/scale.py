@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mismatch_audit.data.dataset import Dataset
-from mismatch_audit.data.decode import Encoded
-from mismatch_audit.data.deep import PixelRule, TiffHeader, full_scale
-from mismatch_audit.data.images import FileImages, RuledImages, Stored
+from mismatch_audit.data.images.decode import Encoded
+from mismatch_audit.data.images.deep import PixelRule, TiffHeader, full_scale
+from mismatch_audit.data.images.sets import FileImages, RuledImages, Stored
+from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.measure.store import Shelf
 from mismatch_audit.runtime.errors import AuditError, forgiving
 from mismatch_audit.runtime.progress import track

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from mismatch_audit.data.decode import resize
+from mismatch_audit.data.images.decode import resize
 from mismatch_audit.measure.detail import LARGEST, detail
 
 PRINT_SIDE = 32

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from mismatch_audit import AuditError, extract_features, load_dataset
-from mismatch_audit.data.assign import draw_remix
-from mismatch_audit.data.comparison import main_comparison
-from mismatch_audit.data.images import to_array
+from mismatch_audit.data.images.sets import to_array
 from mismatch_audit.data.named import NAMED
+from mismatch_audit.data.table.assign import draw_remix
+from mismatch_audit.data.table.comparison import main_comparison
 from mismatch_audit.measure import extractors
 from mismatch_audit.runtime.files import file_hash
 from tests.official import DATA, assert_holds, cifar10_files

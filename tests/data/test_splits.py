@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from mismatch_audit import AuditError, load_dataset
-from mismatch_audit.data.images import to_array
+from mismatch_audit.data.images.sets import to_array
 from mismatch_audit.data.names import name_splits, without_shard
 from tests.samples import (
     CLASSES,

@@ -9,7 +9,7 @@ from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorIncepti
 from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
 
 from mismatch_audit import AuditError, extract_features, frechet_distance
-from mismatch_audit.data.images import ArrayImages
+from mismatch_audit.data.images.sets import ArrayImages
 from mismatch_audit.measure import extract
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Measurements

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from mismatch_audit import AuditError
-from mismatch_audit.data.decode import Encoded, resize
-from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.images.decode import Encoded, resize
+from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.store import Shelf
 from mismatch_audit.measure.thumbnails import shrink

@@ -10,8 +10,8 @@ import tifffile
 from PIL import Image
 
 from mismatch_audit import audit_leaks, load_dataset
-from mismatch_audit.data.decode import Encoded
-from mismatch_audit.data.images import to_array
+from mismatch_audit.data.images.decode import Encoded
+from mismatch_audit.data.images.sets import to_array
 from tests.samples import FAST, encoded, pictures, put
 
 IMAGES = pictures(12)

@@ -20,7 +20,7 @@ import numpy as np
 
 from mismatch_audit import audit_leaks
 from mismatch_audit.cli.app import run
-from mismatch_audit.training import loop
+from mismatch_audit.papers.training import loop
 from tests import layouts
 from tests.copies.pictures import textures
 from tests.release import contract

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from mismatch_audit import load_dataset
-from mismatch_audit.data.images import to_array
-from mismatch_audit.models.vae import VAE
-from mismatch_audit.training import loop
+from mismatch_audit.data.images.sets import to_array
+from mismatch_audit.papers.models.vae import VAE
+from mismatch_audit.papers.training import loop
 from tests.release import contract
 from tests.samples import contents
 

@@ -101,9 +101,7 @@ def test_a_gpu_too_full_for_a_training_is_an_error_and_no_traceback(audit, tmp_p
 
 
 def test_torch_running_out_of_ram_is_an_error_and_no_traceback(audit, monkeypatch):
-    monkeypatch.setattr(
-        "mismatch_audit.audits.compare.judge", lambda *_: torch.empty(2**60, dtype=torch.uint8)
-    )
+    monkeypatch.setattr("mismatch_audit.core.draws.judge", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     assert audit(*DIGITS).refused("Out of memory. Try")
 
 

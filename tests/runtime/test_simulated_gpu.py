@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from mismatch_audit.cli.app import COMMANDS
+from mismatch_audit.papers.training import classify, loop
+from mismatch_audit.papers.training.density_presets import DENSITY_MODELS
 from mismatch_audit.runtime.devices import Compute
 from mismatch_audit.stats.verdict import permutation
-from mismatch_audit.training import classify, loop
-from mismatch_audit.training.density_presets import DENSITY_MODELS
 from tests.samples import FAST, pictures, save_npz, splits
 from tests.simulated_gpu import WrongDevice, simulated
 

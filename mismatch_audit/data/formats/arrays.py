@@ -8,10 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.dataset import Column, Part
 from mismatch_audit.data.formats.outgoing import Outgoing, plain_array
-from mismatch_audit.data.images import MAX_ARRAY_BYTES, ArrayImages, ImageSet, to_array
-from mismatch_audit.data.labels import as_text, flat_labels
+from mismatch_audit.data.images.sets import MAX_ARRAY_BYTES, ArrayImages, ImageSet, to_array
 from mismatch_audit.data.names import (
     name_splits,
     names_further_split,
@@ -20,6 +18,8 @@ from mismatch_audit.data.names import (
     split_word,
     words,
 )
+from mismatch_audit.data.table.dataset import Column, Part
+from mismatch_audit.data.table.labels import as_text, flat_labels
 from mismatch_audit.runtime.errors import AuditError, listing
 
 REMEDY = "Save plain numeric or string arrays; pickled objects are not opened"

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mismatch_audit.data.arrow_tables import features_of
 from mismatch_audit.data.formats import tables, tables_write
+from mismatch_audit.data.formats.arrow_tables import features_of
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place
 from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.names import UNSPLIT, name_splits

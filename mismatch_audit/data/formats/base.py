@@ -7,10 +7,8 @@ from enum import IntEnum
 from functools import cached_property, partial
 from pathlib import Path
 
-from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.formats.outgoing import Outgoing, split_stem
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.layout.moves import Moves
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import (
     UNSPLIT,
@@ -21,8 +19,10 @@ from mismatch_audit.data.names import (
     without_shard,
 )
 from mismatch_audit.data.options import SplitOptions
-from mismatch_audit.data.records import EXTRA_FILE, read_manifest
+from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.data.tree import Folder
+from mismatch_audit.data.write.moves import Moves
+from mismatch_audit.data.write.records import EXTRA_FILE, read_manifest
 from mismatch_audit.runtime.errors import AuditError, listing
 
 Parts = dict[str, Part]  # by split

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Place
-from mismatch_audit.data.images import ArrayImages
+from mismatch_audit.data.images.sets import ArrayImages
+from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import reading
 
 _IMAGE_BYTES = 3 * 32 * 32

@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place, all_named_for
 from mismatch_audit.data.formats.coco_files import CocoFile, coco_file, coco_files_among
 from mismatch_audit.data.formats.coco_write import rewrite
-from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.finder import is_foreign
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.names import UNSPLIT, name_splits, split_word
+from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.words import counted
 

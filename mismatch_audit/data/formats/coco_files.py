@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from mismatch_audit.data.annotations import Annotations
 from mismatch_audit.data.layout.finder import Finder
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.data.table.annotations import Annotations
 from mismatch_audit.runtime.errors import AuditError, reading
 
 MAX_JSON_BYTES = 2**31

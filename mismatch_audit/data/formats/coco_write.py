@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TextIO
 
 from mismatch_audit.data.formats.coco_files import CocoFile, coco_files_among, parse
 from mismatch_audit.data.layout.families import Member, plan_members
-from mismatch_audit.data.layout.moves import Move, Moves
 from mismatch_audit.data.layout.spelling import PathStyle, style_of
-from mismatch_audit.data.layout.write import new_file
+from mismatch_audit.data.write.image_files import new_file
+from mismatch_audit.data.write.moves import Move, Moves
 from mismatch_audit.runtime.errors import AuditError
 
 # Lists that records point into by id. Two entries of one name are the same entry.

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from mismatch_audit.data.decode import FORMATS, Encoded, encode_png, is_image_name
-from mismatch_audit.data.images import ImageSet, Stored
+from mismatch_audit.data.images.decode import FORMATS, Encoded, encode_png, is_image_name
+from mismatch_audit.data.images.sets import ImageSet, Stored
 from mismatch_audit.data.names import unused_name
 from mismatch_audit.runtime.progress import track
 

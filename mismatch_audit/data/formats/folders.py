@@ -6,13 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.dataset import Part
-from mismatch_audit.data.decode import is_image_name
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, evidence_of
 from mismatch_audit.data.formats.files import copy_images
 from mismatch_audit.data.formats.outgoing import Outgoing, stored_names, write_extra
-from mismatch_audit.data.groups import GROUPS_FILE, with_groups_file
-from mismatch_audit.data.images import FileImages, JoinedImages
+from mismatch_audit.data.images.decode import is_image_name
+from mismatch_audit.data.images.sets import FileImages, JoinedImages
 from mismatch_audit.data.names import (
     UNSPLIT,
     class_key,
@@ -27,10 +25,12 @@ from mismatch_audit.data.names import (
     unused_name,
 )
 from mismatch_audit.data.options import ReadOptions
-from mismatch_audit.data.records import FILES_FILE
 from mismatch_audit.data.spreadsheet import write_csv
-from mismatch_audit.data.table import BY_FOLDER
+from mismatch_audit.data.table.assemble import BY_FOLDER
+from mismatch_audit.data.table.dataset import Part
+from mismatch_audit.data.table.groups import GROUPS_FILE, with_groups_file
 from mismatch_audit.data.tree import Folder
+from mismatch_audit.data.write.records import FILES_FILE
 from mismatch_audit.runtime.errors import AuditError, listing
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from mismatch_audit.data.decode import Encoded, channels_last, to_rgb, value_scale
 from mismatch_audit.data.formats.arrays import (
     Array,
     check_size,
@@ -20,7 +19,8 @@ from mismatch_audit.data.formats.arrays import (
 )
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, evidence_of
 from mismatch_audit.data.formats.hdf5_write import write
-from mismatch_audit.data.images import ScaledImages, Stored
+from mismatch_audit.data.images.decode import Encoded, channels_last, to_rgb, value_scale
+from mismatch_audit.data.images.sets import ScaledImages, Stored
 from mismatch_audit.data.names import UNSPLIT, name_splits, role_of, split_word, words
 from mismatch_audit.runtime.errors import AuditError, reading
 

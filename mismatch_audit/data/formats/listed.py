@@ -11,15 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.columns import splits_of
-from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.formats import folders, pixel_csv
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, all_named_for
-from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout import sheets
 from mismatch_audit.data.layout.lists import ImageList, is_submission
 from mismatch_audit.data.names import UNSPLIT, name_splits, split_word, without_shard, words
-from mismatch_audit.data.records import ASSIGNMENT_FILE, read_manifest
+from mismatch_audit.data.table.columns import splits_of
+from mismatch_audit.data.table.dataset import Part
+from mismatch_audit.data.write.records import ASSIGNMENT_FILE, read_manifest
 from mismatch_audit.runtime.errors import AuditError, forgiving
 
 Lists = Mapping[str, Sequence[ImageList]]  # by split

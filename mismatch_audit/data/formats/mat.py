@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.formats.arrays import Array, arrays_to_write, check_size, meaning_of, part_of
 from mismatch_audit.data.formats.base import Format, Found, Place, one_file_a_split
 from mismatch_audit.data.formats.outgoing import Outgoing, stored_names
+from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError, reading
 
 _MAX_BYTES = 2**31

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from mismatch_audit.data.dataset import Part
-from mismatch_audit.data.decode import channels_last, from_pillow, to_rgb, value_scale
 from mismatch_audit.data.formats.arrays import Array, part_of
-from mismatch_audit.data.images import ArrayImages, ImageSet, Stored, to_array
+from mismatch_audit.data.images.decode import channels_last, from_pillow, to_rgb, value_scale
+from mismatch_audit.data.images.sets import ArrayImages, ImageSet, Stored, to_array
 from mismatch_audit.data.names import role_of
+from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
 
 _SAMPLE = 32  # images that decide the range of float pixels

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.formats.arrays import (
     REMEDY,
     Array,
@@ -19,6 +18,7 @@ from mismatch_audit.data.formats.arrays import (
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, evidence_of
 from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.names import UNSPLIT, role_of, split_word, words
+from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError, reading
 
 _LAYOUT = "npy arrays"

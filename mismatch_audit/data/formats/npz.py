@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.formats.arrays import (
     REMEDY,
     Array,
@@ -23,6 +22,7 @@ from mismatch_audit.data.formats.arrays import (
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, one_file_a_split
 from mismatch_audit.data.formats.outgoing import Outgoing, save_npz, stored_names
 from mismatch_audit.data.names import split_word
+from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError, reading
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.assign import Assignment
-from mismatch_audit.data.columns import column_named, splits_of, text_column
-from mismatch_audit.data.dataset import Dataset, Part, Split
 from mismatch_audit.data.names import main_pair, name_splits, safe_name, split_word, unused_name
-from mismatch_audit.data.records import EXTRA_FILE
+from mismatch_audit.data.table.assign import Assignment
+from mismatch_audit.data.table.columns import column_named, splits_of, text_column
+from mismatch_audit.data.table.dataset import Dataset, Part, Split
+from mismatch_audit.data.write.records import EXTRA_FILE
 from mismatch_audit.runtime.errors import AuditError, listing
 
 

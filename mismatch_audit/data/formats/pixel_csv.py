@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.columns import splits_of
-from mismatch_audit.data.dataset import Column, Part
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, one_file_a_split
 from mismatch_audit.data.formats.outgoing import Outgoing, stored_names
-from mismatch_audit.data.images import ArrayImages
+from mismatch_audit.data.images.sets import ArrayImages
 from mismatch_audit.data.layout.lists import SPLIT_HEADINGS
 from mismatch_audit.data.names import UNSPLIT, role_of
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import BOM, MAX_BYTES, SEPARATORS, as_whole, check_bytes, column_key
+from mismatch_audit.data.table.columns import splits_of
+from mismatch_audit.data.table.dataset import Column, Part
 from mismatch_audit.runtime.errors import AuditError, listing, reading
 
 _FEWEST_PIXELS = 64

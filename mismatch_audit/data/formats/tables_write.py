@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mismatch_audit.data.arrow_tables import features_of
+from mismatch_audit.data.formats.arrow_tables import features_of
 from mismatch_audit.data.formats.files import file_content
 from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.runtime.progress import track

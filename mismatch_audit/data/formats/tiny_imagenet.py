@@ -9,9 +9,9 @@ import numpy as np
 
 from mismatch_audit.data.formats.base import Beside, Format, Parts
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.layout.moves import Moves
-from mismatch_audit.data.layout.write import new_file
 from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.data.write.image_files import new_file
+from mismatch_audit.data.write.moves import Moves
 from mismatch_audit.runtime.errors import AuditError
 
 _VAL_LIST = "val_annotations.txt"

@@ -7,11 +7,11 @@ from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import parse
 
-from mismatch_audit.data.annotations import annotations_from
 from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place
 from mismatch_audit.data.formats.listed import one_list_a_split, read_lists
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.spreadsheet import check_bytes
+from mismatch_audit.data.table.annotations import annotations_from
 from mismatch_audit.runtime.errors import reading
 from mismatch_audit.runtime.progress import track
 

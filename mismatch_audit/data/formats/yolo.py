@@ -11,18 +11,18 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from mismatch_audit.data.annotations import Annotations
-from mismatch_audit.data.dataset import Part
 from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place
 from mismatch_audit.data.formats.listed import read_lists
-from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.homes import WHOLE
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.layout.moves import Moves
 from mismatch_audit.data.layout.source import Source
-from mismatch_audit.data.layout.write import new_file
 from mismatch_audit.data.names import in_reading_order, path_parts, split_word
 from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.data.table.annotations import Annotations
+from mismatch_audit.data.table.dataset import Part
+from mismatch_audit.data.write.image_files import new_file
+from mismatch_audit.data.write.moves import Moves
 from mismatch_audit.runtime.errors import AuditError, forgiving, reading
 from mismatch_audit.runtime.progress import track
 

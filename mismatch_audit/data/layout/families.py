@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mismatch_audit.data.layout.homes import WHOLE, names_a_split
-from mismatch_audit.data.layout.moves import Move, Moves
 from mismatch_audit.data.names import without_shard
+from mismatch_audit.data.write.moves import Move, Moves
 
 
 @dataclass(frozen=True)

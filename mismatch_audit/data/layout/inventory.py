@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from mismatch_audit.data.dataset import Part, PassedOver
-from mismatch_audit.data.decode import is_image_name
-from mismatch_audit.data.images import FileImages
+from mismatch_audit.data.images.decode import is_image_name
+from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout import sheets
 from mismatch_audit.data.layout.finder import Finder, stem_of
 from mismatch_audit.data.layout.lists import ImageList, as_image_list, is_submission
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import split_word
-from mismatch_audit.data.records import record_files
+from mismatch_audit.data.table.dataset import Part, PassedOver
 from mismatch_audit.data.tree import is_document
+from mismatch_audit.data.write.records import record_files
 from mismatch_audit.runtime.errors import AuditError
 
 Claim = Callable[["Inventory"], list[str]]

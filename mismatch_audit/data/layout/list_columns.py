@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from mismatch_audit.data.annotations import from_label_lists
-from mismatch_audit.data.dataset import Part
-from mismatch_audit.data.groups import GROUPS_FILE
 from mismatch_audit.data.layout.finder import is_foreign, stem_of
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.list_labels import NONE, asked_keys, label_advice, label_columns, with_labels
 from mismatch_audit.data.layout.lists import ImageList, ListedRows
 from mismatch_audit.data.names import qualifier, usual_name
 from mismatch_audit.data.options import ReadOptions
-from mismatch_audit.data.targets import with_labels_as_targets
+from mismatch_audit.data.table.annotations import from_label_lists
+from mismatch_audit.data.table.dataset import Part
+from mismatch_audit.data.table.groups import GROUPS_FILE
+from mismatch_audit.data.table.targets import with_labels_as_targets
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mismatch_audit.data.decode import is_image_name
+from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.layout.finder import Finder, stem_of
 from mismatch_audit.data.layout.sheets import PROBED_ROWS, Sheet, cell_text
 from mismatch_audit.data.names import names_masks, words

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.decode import Encoded
+from mismatch_audit.data.images.decode import Encoded
 from mismatch_audit.data.layout.finder import Finder, stem_of, tokens
 from mismatch_audit.data.names import MASK_WORDS, names_images, names_masks
 from mismatch_audit.runtime.errors import AuditError

@@ -13,8 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mismatch_audit.data.arrow_tables import features_of, holds_encoded_images, label_names
-from mismatch_audit.data.decode import FORMATS, is_image_name
+from mismatch_audit.data.formats.arrow_tables import features_of, holds_encoded_images, label_names
+from mismatch_audit.data.images.decode import FORMATS, is_image_name
 from mismatch_audit.data.spreadsheet import BOM, MAX_BYTES, SEPARATORS, check_bytes, column_key, read_text
 from mismatch_audit.runtime.errors import AuditError, listing, reading
 

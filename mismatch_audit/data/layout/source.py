@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mismatch_audit.data.decode import is_image_name
+from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.layout.finder import Finder
 from mismatch_audit.data.layout.lists import ImageList, as_image_list
 from mismatch_audit.data.layout.masks import find_masks

@@ -8,7 +8,7 @@ import torch
 from torchvision import datasets, transforms
 
 from mismatch_audit import AuditError, load_dataset
-from mismatch_audit.data.images import to_array
+from mismatch_audit.data.images.sets import to_array
 from tests.samples import CLASSES, FAST, figures, save_folders, save_parquet, splits
 
 DATA = splits()

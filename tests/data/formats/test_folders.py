@@ -14,8 +14,8 @@ from PIL import Image
 
 from mismatch_audit import AuditError, load_dataset
 from mismatch_audit.data import archives
-from mismatch_audit.data.decode import Encoded
-from mismatch_audit.data.images import to_array
+from mismatch_audit.data.images.decode import Encoded
+from mismatch_audit.data.images.sets import to_array
 from mismatch_audit.data.named import CIFAR10_CLASSES
 from tests.samples import (
     CLASSES,

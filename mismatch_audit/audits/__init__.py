@@ -1,1 +1,0 @@
-"""One file an audit: a dataset and options in, a frozen result out."""

@@ -1,0 +1,1 @@
+"""One module or folder a check, and the commands that run them."""

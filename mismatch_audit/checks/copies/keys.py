@@ -1,0 +1,166 @@
+"""The results of `leaks`, and of `report`, which holds them beside those of `fid` and `explain`."""
+
+from typing import NotRequired, TypedDict, final
+
+from mismatch_audit.checks.mismatch.keys import ExplainEntry, FidEntry
+from mismatch_audit.core.keys import Contents, NamedImage, PairKeys
+from mismatch_audit.evaluate.score.keys import ScoreEntry, ScoreSummary
+
+
+class TransformKeys(TypedDict):
+    """What makes the earlier image the later one: a mirror, then a turn and a scale, then a shift."""
+
+    mirror: bool
+    turn: float  # degrees anticlockwise
+    scale: float
+    shift: list[float]  # right and down, as shares of the side
+
+
+class Likeness(TypedDict):
+    exact: bool
+    ssim: float  # of the two as they are
+    similarity: NotRequired[float]  # once aligned; under --ssim, the SSIM
+    transform: NotRequired[TransformKeys]
+    conflict: bool
+
+
+@final
+class Leak(Likeness):
+    """Of the main pair of splits. Indices count within a split."""
+
+    test_index: int
+    test_label: str | None
+    test_path: str | None
+    train_index: int
+    train_label: str | None
+    train_path: str | None
+
+
+@final
+class OtherLeak(Likeness):
+    query_index: int
+    query_label: str | None
+    query_path: str | None
+    reference_index: int
+    reference_label: str | None
+    reference_path: str | None
+
+
+class Duplicate(Likeness):
+    index: int
+    label: str | None
+    path: str | None
+    other_index: int
+    other_label: str | None
+    other_path: str | None
+
+
+class FoundElsewhere(Duplicate):
+    split: str
+    other_split: str
+
+
+class Example(TypedDict):
+    images: list[str]
+    indices: list[int]
+    labels: list[str | None]
+    exact: bool
+    ssim: float
+    similarity: NotRequired[float]
+    transform: NotRequired[TransformKeys]
+
+
+class ReviewedImage(NamedImage):
+    split: str
+    classes: list[str]  # its own, or those that it is annotated with
+    id: str  # from its pixels
+    picture: str  # base64 JPEG, or PNG if it is small
+
+
+class ReviewedPair(TypedDict):
+    images: list[ReviewedImage]
+    exact: bool
+    similarity: float
+    transform: TransformKeys
+
+
+class ClassLeaks(TypedDict):
+    name: str
+    leaked: int
+    images: int  # of that class in the held-out split
+
+
+class Clusters(TypedDict):
+    """Images joined by being copies, directly or through others."""
+
+    count: int
+    images: int
+    in_two_splits: int
+    sizes: dict[str, int]  # how many clusters have each size
+
+
+class SuggestedGroups(TypedDict):
+    groups: str  # the value for --groups
+    description: str
+    n_groups: int  # of two or more images
+    shared_groups: int  # in two or more splits
+
+
+class SharedGroup(TypedDict):
+    group: str
+    n_reference: int
+    n_query: int
+
+
+class ClassLoss(TypedDict):
+    split: str
+    name: str
+    removed: int
+    left: int
+
+
+class Cleaned(TypedDict):
+    by_class: NotRequired[list[ClassLoss]]
+    output: str
+    removed: int
+    n_train: int
+    n_test: int
+    split_sizes: NotRequired[dict[str, int]]
+
+
+class LeakCounts(PairKeys):
+    method: NotRequired[str]  # aligned or ssim
+    ssim: float
+    n_exact: int
+    n_near: int
+    n_conflicting: int
+    by_class: NotRequired[list[ClassLeaks]]
+    grouped: NotRequired[bool]
+    shared_groups: NotRequired[int]
+    groups: NotRequired[list[SharedGroup]]
+    duplicates: dict[str, list[Duplicate]]  # by split; `train` and `test` are those that play them
+    against: dict[str, list[FoundElsewhere]]
+    examples: dict[str, list[Example]]
+    clean: Cleaned | None
+
+
+class OtherLeaks(LeakCounts):
+    pairs: list[OtherLeak]
+
+
+class LeaksEntry(LeakCounts):
+    pairs: list[Leak]
+    others: NotRequired[list[OtherLeaks]]
+    clusters: NotRequired[Clusters]
+    blank: NotRequired[dict[str, list[int]]]  # by split: the indices of images of one colour
+    suggested_groups: NotRequired[list[SuggestedGroups]]
+    review: NotRequired[list[ReviewedPair]]
+
+
+class ReportEntry(Contents):
+    dataset: str
+    fid: FidEntry
+    explain: ExplainEntry
+    leaks: LeaksEntry
+    scores: NotRequired[list[ScoreEntry]]
+    score_summary: NotRequired[ScoreSummary | None]

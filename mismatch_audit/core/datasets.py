@@ -1,0 +1,42 @@
+"""`audit datasets`: the named datasets, and downloads for a node with no network."""
+
+from collections.abc import Sequence
+
+from mismatch_audit.core.housekeeping import NamedEntry
+from mismatch_audit.core.keys import NoSummary
+from mismatch_audit.core.result import Result, provenance
+from mismatch_audit.data.named import NAMED, is_downloaded, named_files
+from mismatch_audit.runtime.errors import check_choice
+from mismatch_audit.runtime.options import Options
+from mismatch_audit.runtime.progress import say
+
+
+def list_datasets(download: Sequence[str]) -> Result[NamedEntry, NoSummary]:
+    if download:
+        _download([name.lower() for name in download])
+    results: list[NamedEntry] = [
+        {
+            "dataset": name,
+            "n_train": entry.sizes[0],
+            "n_test": entry.sizes[1],
+            "downloaded": is_downloaded(name),
+            "about": entry.about,
+            "urls": [remote.url for remote in entry.remotes],
+        }
+        for name, entry in NAMED.items()
+    ]
+    return Result("datasets", provenance(Options(), download=download), results, {})
+
+
+def _download(names: list[str]) -> None:
+    from mismatch_audit.measure.extractors import EXTRACTORS, build_extractor
+
+    for name in names:
+        if not name.startswith("timm:"):
+            check_choice("--download", name, [*NAMED, *EXTRACTORS, "timm:NAME"])
+    for name in names:
+        if name in NAMED:
+            named_files(name)
+        else:
+            build_extractor(name)
+        say(f"{name} is ready for use offline.")

@@ -1,0 +1,83 @@
+"""What a page calls a dataset, a pair of its splits and an image, and what it says of the files that were read."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
+from typing import TypeVar, cast
+
+from mismatch_audit.core.blocks import Text
+from mismatch_audit.core.keys import Contents, NamedImage, PairKeys, ShownImage
+from mismatch_audit.core.wording import passed_over_text, sizes_text
+from mismatch_audit.runtime.words import short_name
+
+_Entry = TypeVar("_Entry", bound=PairKeys)
+
+
+def pairs_of(entry: _Entry) -> list[_Entry]:
+    """The entry of each pair of splits, the main pair first."""
+    return [entry, *cast(list[_Entry], entry.get("others", []))]
+
+
+def split_names(entry: PairKeys) -> tuple[str, str]:
+    """The reference and the query."""
+    return entry.get("reference") or "train", entry.get("query") or "test"
+
+
+def pair_title(entry: PairKeys, dataset: str | None = None) -> str:
+    """The dataset's name, followed by the two splits unless it has just train and test."""
+    (reference, query), name = split_names(entry), dataset or short_name(entry["dataset"])
+    plain = (reference, query) == ("train", "test") and len(entry.get("split_sizes", ())) <= 2
+    return name if plain else f"{name}, {query} against {reference}"
+
+
+def dataset_titles(datasets: Sequence[str]) -> dict[str, str]:
+    """Short names, unless two datasets would get the same."""
+    short = {dataset: short_name(dataset) for dataset in datasets}
+    return short if len(set(short.values())) == len(short) else {dataset: dataset for dataset in datasets}
+
+
+def file_suffix(entry: PairKeys) -> str:
+    """For the names of a further pair's tables and figures."""
+    reference, query = split_names(entry)
+    return f"_{query}_in_{reference}"
+
+
+def numbered_suffix(place: int) -> str:
+    """For the names of the files of a result's entries: nothing for the first, then `_2`, `_3` and so on."""
+    return f"_{place + 1}" if place else ""
+
+
+def best_picture(image: ShownImage) -> str:
+    return image.get("picture") or image["thumbnail"]
+
+
+def image_path(image: NamedImage) -> str:
+    return image["path"] or f"row {image['index']}"
+
+
+def image_name(image: NamedImage) -> str:
+    return PurePath(image["path"]).name if image["path"] else f"row {image['index']}"
+
+
+def image_caption(image: NamedImage) -> str:
+    return f"{image_name(image)}\n{image['label'] or ''}".strip()
+
+
+def what_was_read(entry: Contents, name: str) -> list[Text]:
+    if "split_sizes" not in entry:
+        return []
+    found = [Text(f"Read {name} as {entry['layout']}: {sizes_text(entry['split_sizes'])}.", "note")]
+    if passed_over := [each for each in entry["passed_over"] if each["reason"] != "unreadable"]:
+        found.append(Text(f"{passed_over_text(passed_over)} No finding covers those.", "warning"))
+    return [*found, *_modes(entry.get("modes", {}))]
+
+
+def _modes(modes: Mapping[str, Mapping[str, int]]) -> list[Text]:
+    """Nothing if every file was stored in one mode, upright."""
+    if len({mode for counts in modes.values() for mode in counts}) < 2:
+        return []
+    each = (
+        f"{split}: {', '.join(f'{count:,} {mode}' for mode, count in counts.items())}"
+        for split, counts in modes.items()
+    )
+    text = f"All images were made upright RGB. Those looked at were stored as: {'; '.join(each)}."
+    return [Text(text, "note")]

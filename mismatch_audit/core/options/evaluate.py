@@ -1,0 +1,71 @@
+"""The options of the commands that evaluate a user's model."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+from mismatch_audit.core.options.shared import (
+    CopyOptions,
+    DatasetOptions,
+    TableOptions,
+    VerdictOptions,
+)
+from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.options import (
+    DATA,
+    FEATURES,
+    Flag,
+    LongRunOptions,
+)
+
+_Predictions = Annotated[
+    Any,
+    Flag(
+        "A model's predictions on test: a CSV of file or row, or an npy in the dataset's order. Repeats.",
+        DATA,
+        takes=list[str] | None,
+    ),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictionOptions(DatasetOptions):
+    predictions: _Predictions = None
+    value: Annotated[
+        str | None, Flag("Score this column of the predictions, such as IoU, in place of accuracy.", DATA)
+    ] = None
+    prediction_column: Annotated[
+        str | None, Flag("The column that holds the predicted class, if that is unclear.", DATA)
+    ] = None
+    by: Annotated[
+        str | Sequence[str] | None,
+        Flag(
+            "Also score by this column of the dataset, such as site. Repeats.", DATA, takes=list[str] | None
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.predictions is None and (self.value or self.prediction_column or self.by):
+            raise AuditError("--value, --prediction-column and --by go with --predictions FILE.")
+        if self.value and self.prediction_column:
+            raise AuditError("Give one of --value and --prediction-column.")
+
+
+@dataclass(frozen=True)
+class ScoreOptions(LongRunOptions, CopyOptions, VerdictOptions, PredictionOptions):
+    predictions: _Predictions = None  # here it may be given by position
+    _: KW_ONLY
+    extractor: Annotated[
+        str, Flag("The features in which outliers are found, such as resnet18.", FEATURES)
+    ] = "pixels"
+
+
+@dataclass(frozen=True)
+class SamplesOptions(LongRunOptions, TableOptions, DatasetOptions):
+    samples: Annotated[
+        Any,
+        Flag(
+            "Generated images: a folder, an npz, or any other source. Repeats.", DATA, takes=list[str] | None
+        ),
+    ] = None

@@ -1,0 +1,45 @@
+"""Images as a result names and shows them."""
+
+import base64
+
+import numpy as np
+
+from mismatch_audit.core.keys import NamedImage, ShownImage
+from mismatch_audit.core.result import thumbnail
+from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.measure.measurements import Measurements
+
+
+def named_image(dataset: Dataset, row: int) -> NamedImage:
+    return {
+        "index": int(dataset.index_in_split[row]),
+        "path": dataset.images.name(row),
+        "label": dataset.class_of(row),
+    }
+
+
+def _thumbnails(measurements: Measurements, rows: np.ndarray) -> list[str]:
+    shapes = measurements.facts(rows)[["height", "width"]].tolist()
+    return list(map(thumbnail, measurements.thumbnails(rows, "overview"), shapes))
+
+
+def _larger(measurements: Measurements, rows: np.ndarray) -> list[str | None]:
+    """Each image as base64 JPEG, or None if it is no larger than its thumbnail."""
+    return [
+        base64.b64encode(jpeg.tobytes()).decode() or None for jpeg in measurements.thumbnails(rows, "picture")
+    ]
+
+
+def pictures(measurements: Measurements, rows: np.ndarray) -> list[str]:
+    """The largest that is stored of each, in base64."""
+    return [
+        larger or small
+        for larger, small in zip(_larger(measurements, rows), _thumbnails(measurements, rows), strict=True)
+    ]
+
+
+def shown_images(dataset: Dataset, measurements: Measurements, rows: np.ndarray) -> list[ShownImage]:
+    each = zip(rows.tolist(), _thumbnails(measurements, rows), _larger(measurements, rows), strict=True)
+    return [
+        {**named_image(dataset, row), "thumbnail": small, "picture": larger} for row, small, larger in each
+    ]

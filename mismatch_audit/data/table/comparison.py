@@ -1,0 +1,108 @@
+"""Two sets of rows to be compared. Statistics stay two-sample, and more splits are more comparisons."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from mismatch_audit.data.names import UNSPLIT, in_reading_order, split_word
+from mismatch_audit.data.table.annotations import Annotations
+from mismatch_audit.data.table.dataset import UNLABELLED, Dataset
+from mismatch_audit.runtime.errors import AuditError
+
+MAX_COMPARISONS = 100
+
+
+@dataclass(frozen=True)
+class Comparison:
+    dataset: Dataset
+    reference: str  # the split in the place of train
+    query: str  # the split in the place of test
+
+    @cached_property
+    def reference_rows(self) -> np.ndarray:
+        return self.dataset.rows_of(self.reference)
+
+    @cached_property
+    def query_rows(self) -> np.ndarray:
+        return self.dataset.rows_of(self.query)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return np.concatenate([self.reference_rows, self.query_rows])
+
+    @cached_property
+    def _classes(self) -> np.ndarray:
+        """The classes in these two splits; none unless both have labels."""
+        labels = self.dataset.labels
+        if labels is None or UNLABELLED in labels[self.rows]:
+            return np.empty(0, np.int64)
+        return np.unique(labels[self.rows])
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return tuple(self.dataset.class_names[label] for label in self._classes)
+
+    @cached_property
+    def labels(self) -> np.ndarray | None:
+        """By row of the dataset, indexing this pair's `class_names`, so that no third split moves its figures."""
+        if self.dataset.labels is None or not len(self._classes):
+            return None
+        return np.searchsorted(self._classes, self.dataset.labels)
+
+    @cached_property
+    def annotations(self) -> Annotations | None:
+        """By place in `rows`; none unless both splits have them."""
+        return self.dataset.annotations_of(self.rows)
+
+    @property
+    def shared_groups(self) -> np.ndarray:
+        groups = self.dataset.groups
+        if groups is None:
+            return np.empty(0, np.int64)
+        return np.intersect1d(groups[self.reference_rows], groups[self.query_rows])
+
+
+def main_comparison(dataset: Dataset) -> Comparison:
+    """Train against test, or the splits that play them."""
+    reference, query = dataset.sides
+    if reference and query:
+        return Comparison(dataset, reference, query)
+    if len(dataset.split_names) > 1:
+        return every_pair(dataset)[0]
+    if query == UNSPLIT:
+        raise AuditError(
+            f"Found no train and test splits in {dataset.name}.\nExpected folders or files named train and test, or "
+            "a CSV of file and split. Or pass --train PATH --test PATH, or --split-by COLUMN."
+        )
+    if reference:
+        raise AuditError(
+            f"{dataset.name} has no test or validation split. Add one, or pass --train PATH --test PATH."
+        )
+    raise AuditError(
+        f"{dataset.name} has a {query} split only. Pair it with one: --train D --test {dataset.name}"
+    )
+
+
+def every_pair(dataset: Dataset) -> list[Comparison]:
+    """The main pair first, if there is one."""
+    if dataset.compared:
+        return [Comparison(dataset, *dataset.compared)]
+    pairs = sorted(
+        combinations(in_reading_order(dataset.split_names), 2), key=lambda pair: pair != dataset.sides
+    )
+    return [Comparison(dataset, *pair) for pair in pairs]
+
+
+def against_train(dataset: Dataset) -> list[Comparison]:
+    """Train against each other split, the main pair first. Where no split is train, as among sites, every pair."""
+    main, pairs = main_comparison(dataset), every_pair(dataset)
+    if split_word(main.reference) == "train":
+        pairs = [pair for pair in pairs if pair.reference == main.reference]
+    if len(pairs) > MAX_COMPARISONS:
+        raise AuditError(
+            f"{dataset.name} has {len(pairs):,} pairs of splits to compare, over the limit of {MAX_COMPARISONS}.\n"
+            "Choose one with --compare A B."
+        )
+    return pairs

@@ -1,0 +1,138 @@
+"""Which images are related (one patient, video or photo), from a column, a CSV or a pattern."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from mismatch_audit.data.names import main_pair, path_parts
+from mismatch_audit.data.options import ReadOptions
+from mismatch_audit.data.spreadsheet import read_spreadsheet
+from mismatch_audit.data.table.columns import column_listing, column_named, text_column
+from mismatch_audit.data.table.dataset import Groups, Part
+from mismatch_audit.runtime.errors import AuditError, listing
+
+PATH_SYNONYMS = dict.fromkeys(["file", "filename", "file_name", "filepath", "file_path", "image"], "path")
+GROUP_SYNONYMS = {"groups": "group", "group_id": "group"}
+GROUPS_FILE = "groups.csv"
+
+
+def find_groups(parts: Mapping[str, Part], options: ReadOptions) -> tuple[Groups | None, list[str]]:
+    """The groups of the parts laid end to end, and notes. An image with an empty group is a group of its own.
+
+    Train and test must both have groups. A further split that has none is noted.
+    """
+    option = options.groups
+    main = {name: parts[name] for name in main_pair(list(parts)) if name}
+    if option is None and not any("groups" in part.columns for part in main.values()):
+        return None, []
+    source = "groups" if option is None else str(option)
+    values = dict(zip(main, _group_values(main, source, options.encoding), strict=True))
+    for name in (name for name in parts if name not in main):
+        try:
+            values[name] = _group_values({**main, name: parts[name]}, source, options.encoding)[-1]
+        except AuditError:
+            values[name] = np.full(len(parts[name].images), "")
+    notes = [
+        f"No groups were found for {name}, so each of its images counts as a group of its own."
+        for name in parts
+        if (values[name] == "").all()
+    ]
+    named = next((part.keys[source] for part in main.values() if source in part.keys), source)
+    return numbered_groups(np.concatenate([values[name] for name in parts]), named), notes
+
+
+def numbered_groups(values: np.ndarray, source: str) -> Groups:
+    """Numbered by first appearance, so that how the groups are spelled moves no figure."""
+    _, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    first_rows, numbers = np.unique(
+        np.where(values == "", np.arange(len(values)), first[codes]), return_inverse=True
+    )
+    return Groups(numbers, values[first_rows], source)
+
+
+def with_groups_file(part: Part, file: Path, encoding: str) -> Part:
+    """The part with the groups of a groups.csv, if there is one that lists its images."""
+    if "groups" in part.columns or not file.is_file():
+        return part
+    column = partial(groups_from_csv, file, part.images.names(), encoding, may_list_none=True)
+    return replace(
+        part,
+        columns={**part.columns, "groups": column},
+        keys={**part.keys, "groups": file.name},
+        also_read=(*part.also_read, file),
+    )
+
+
+def _group_values(parts: Mapping[str, Part], option: str, encoding: str) -> list[np.ndarray]:
+    if any(column_named(part, option) for part in parts.values()):
+        return [text_column(part, option, split) for split, part in parts.items()]
+    paths = [part.images.names() for part in parts.values()]
+    if not all(map(all, paths)):
+        raise AuditError(
+            f"--groups '{option}' is not a column (there are: {column_listing(parts)}), "
+            "and these images have no paths to match."
+        )
+    if option.lower().endswith((".csv", ".tsv", ".txt")):
+        pooled = groups_from_csv(
+            Path(option).expanduser(), [path for part in paths for path in part], encoding
+        )
+        return np.split(pooled, np.cumsum([len(part) for part in paths])[:-1])
+    return [_from_pattern(option, part) for part in paths]
+
+
+def _from_pattern(option: str, paths: Sequence[str]) -> np.ndarray:
+    try:
+        pattern = re.compile(option)
+    except re.error as error:
+        raise AuditError(
+            f"--groups '{option}' is not a column, a CSV file or a regular expression: {error}."
+        ) from None
+    values = []
+    for path in paths:
+        match = pattern.search(path)
+        if match is None:
+            raise AuditError(
+                f"--groups '{option}' is not a column, and as a pattern it does not match {path}."
+            )
+        values.append("/".join(part or "" for part in match.groups()) if pattern.groups else match.group())
+    return np.array(values, dtype=str)
+
+
+def groups_from_csv(
+    file: Path, paths: Sequence[str], encoding: str, *, may_list_none: bool = False
+) -> np.ndarray:
+    """A row belongs to an image if either one's path ends with the other's."""
+    sheet = read_spreadsheet(file, ["path", "group"], PATH_SYNONYMS | GROUP_SYNONYMS, encoding)
+    whole: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    ending: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for path, group in zip(sheet.columns["path"], sheet.columns["group"], strict=True):
+        parts = path_parts(path)
+        whole[parts].add(group)
+        for start in range(len(parts)):
+            ending[parts[start:]].add(group)
+    rows = [
+        next((parts[i:] for i in range(len(parts)) if parts[i:] in whole), parts)
+        for parts in map(path_parts, paths)
+    ]
+    if may_list_none and not any(row in ending for row in rows):
+        return np.full(len(paths), "")
+    values = []
+    claimed: dict[tuple[str, ...], str] = {}
+    for path, row in zip(paths, rows, strict=True):
+        found = whole.get(row) or ending.get(row, set())
+        if len(found) != 1:
+            problem = f"several groups ({listing(sorted(found))})" if found else "no row"
+            raise AuditError(
+                f"{file} has {problem} for {path}. List each image once, by its path in the dataset."
+            )
+        if claimed.setdefault(row, path) != path:
+            raise AuditError(
+                f"In {file}, '{'/'.join(row)}' could be {claimed[row]} or {path}. Give whole paths."
+            )
+        values.append(next(iter(found)))
+    return np.array(values, dtype=str)

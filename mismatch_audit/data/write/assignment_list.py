@@ -1,0 +1,94 @@
+"""assignment.csv: each source image's new split or fold, and its group. With its manifest, it opens as a dataset."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mismatch_audit.data.names import class_key
+from mismatch_audit.data.spreadsheet import inert, read_spreadsheet, write_csv
+from mismatch_audit.data.table.assign import Assignment
+from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.data.table.groups import numbered_groups
+from mismatch_audit.data.write.moves import image_numbers
+from mismatch_audit.data.write.records import ASSIGNMENT_FILE, read_manifest
+from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.words import counted
+
+# How the source was read, which a list must repeat.
+LISTED_OPTIONS = ("train", "test", "data_dir", "label_column", "file_column", "encoding", "masks", "bands")
+
+
+def _files(dataset: Dataset) -> list[str] | None:
+    """By row: its path in the source's folder, if all images are files."""
+    stock = dataset.origin.inventory
+    if stock is None or len(stock.images) != dataset.origin.starts[-1]:
+        return None
+    return [stock.images[number] for number in image_numbers(dataset, stock)]
+
+
+def write_list(dataset: Dataset, assignment: Assignment, column: str, folder: Path) -> None:
+    """In the source's order. `row` counts its train, then its test, then its other splits."""
+    if (folder / ASSIGNMENT_FILE).exists():
+        raise AuditError(
+            f"The source has an {ASSIGNMENT_FILE} of its own, which ours would replace. Rename it."
+        )
+    splits = {row: name for name, rows in assignment.rows.items() for row in rows.tolist()}
+    rows, files = sorted(splits), _files(dataset)
+    groups = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
+    columns: dict[str, Sequence[object]] = {}
+    if files:
+        columns["file"] = [files[row] for row in rows]
+    else:
+        columns["row"] = dataset.stored_rows[rows].tolist()
+    columns[column] = [splits[row] for row in rows]
+    columns["group"] = groups[rows].tolist()
+    write_csv(folder / ASSIGNMENT_FILE, columns, as_text=True)
+
+
+def list_manifest(path: Path) -> Mapping[str, Any] | None:
+    """The manifest, if the path is one of our lists or its folder."""
+    folder = path.parent if path.name == ASSIGNMENT_FILE else path
+    stored = read_manifest(folder) if folder.is_dir() else None
+    return stored if stored and stored.get("list_only") else None
+
+
+def with_listed_splits(source: Dataset, path: Path, stored: Mapping[str, Any]) -> Dataset:
+    file = path if path.is_file() else path / ASSIGNMENT_FILE
+    column = "fold" if stored["folds"] else "split"
+    files = _files(source)
+    key = "file" if files else "row"
+    sheet = read_spreadsheet(file, [key, column, "group"])
+    rows_of = defaultdict(list)
+    for row, name in enumerate(files or map(str, range(len(source)))):
+        rows_of[str(inert(name)).strip()].append(row)
+    if not files and len(source) != sum(stored["before"]["split_sizes"].values()):
+        raise AuditError(
+            f"{source.name} no longer has the number of images that {file} was made for. Split it again."
+        )
+    written_names = [str(inert(name)) for name in stored["split_sizes"]]
+    spellings = {class_key(name): name for name in written_names}
+    assigned = defaultdict(list)
+    groups = np.full(len(source), "", object)
+    for line, name, split, group in zip(
+        sheet.lines, *(sheet.columns[each] for each in (key, column, "group")), strict=True
+    ):
+        if not rows_of[name] or not split:
+            raise AuditError(
+                f"{file}, line {line}: '{name}' is no image of {source.name}, is listed twice, or has no {column}."
+            )
+        row = rows_of[name].pop(0)
+        assigned[spellings.setdefault(class_key(split), split)].append(row)
+        groups[row] = group
+    grouping = numbered_groups(groups.astype(str), file.name)
+    grouped = replace(source, grouping=grouping if len(grouping.names) < len(source) else None)
+    order = dict.fromkeys([*(name for name in written_names if name in assigned), *assigned])
+    dataset = Assignment({name: np.array(assigned[name]) for name in order}).applied(grouped)
+    notes = [f"Its images are those of {source.name}.", *source.notes]
+    if unlisted := len(source) - len(dataset):
+        notes.append(f"The list leaves out {counted(unlisted, 'image')} of those.")
+    origin = replace(source.origin, layout=f"a list of {column}s", paths=(*source.origin.paths, file))
+    return replace(dataset, name=str(path), origin=origin, listed=True, notes=tuple(notes))

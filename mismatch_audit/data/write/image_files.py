@@ -1,0 +1,106 @@
+"""Write a dataset of image files in the layout that it came in."""
+
+import posixpath
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from mismatch_audit.data.images.decode import is_image_name
+from mismatch_audit.data.layout.inventory import Inventory
+from mismatch_audit.data.spreadsheet import write_csv
+from mismatch_audit.data.table.groups import GROUPS_FILE
+from mismatch_audit.data.write.moves import Move, Moves
+from mismatch_audit.data.write.records import MANIFEST_FILE
+from mismatch_audit.data.write.rewrite_lists import rewritten_lists
+from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.progress import track
+
+_HUB_CARD = re.compile(rb"(?s)---\s.*?^(configs|dataset_info):", re.MULTILINE)
+
+
+def new_file(folder: Path, path: str) -> Path:
+    file = folder / path
+    if file.exists():
+        raise AuditError(f"Two files of the dataset would both be written as {path}. Rename one.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    return file
+
+
+def write_moved(moves: Moves, folder: Path, *, link: bool = False) -> None:
+    """The images, their side files and the lists. Files are copied byte for byte."""
+    _check_moves(moves)
+    for path, (sheet, rows) in rewritten_lists(moves).items():
+        sheet.write(new_file(folder, path), rows)
+    written = set()
+    with track("Writing images", len(moves.each)) as advance:
+        for move in moves.each:
+            for old, new in move.files.items():
+                if new not in written:
+                    _copy(moves.stock, move, old, new_file(folder, new), link)
+                    written.add(new)
+            advance(1)
+    _write_groups(moves, folder)
+
+
+def _write_groups(moves: Moves, folder: Path) -> None:
+    """groups.csv, unless the lists carry the groups already."""
+    groups, stock = moves.dataset.groups, moves.stock
+    has_column = all(part.keys.get("groups", GROUPS_FILE) != GROUPS_FILE for part in stock.parts.values())
+    if groups is None or has_column or (folder / GROUPS_FILE).exists():
+        return
+    columns: dict[str, list[object]] = {
+        "path": [move.path for move in moves.each],
+        "group": [int(groups[move.row]) for move in moves.each],
+    }
+    write_csv(folder / GROUPS_FILE, columns, encoding=next(iter(stock.sources.values())).options.encoding)
+
+
+def _copy(stock: Inventory, move: Move, path: str, file: Path, link: bool) -> None:
+    old_name, new_name = posixpath.basename(stock.images[move.image]), posixpath.basename(move.path)
+    if old_name == new_name or not path.lower().endswith((".xml", ".json")):
+        if link:
+            file.symlink_to(stock.file(path).resolve())
+        else:
+            shutil.copyfile(stock.file(path), file)
+        return
+    # Pascal VOC and LabelMe name the image inside its annotation.
+    named = rb'(?<=[>"/\\])' + re.escape(old_name.encode()) + rb'(?=[<"])'
+    file.write_bytes(re.sub(named, lambda _: new_name.encode(), stock.file(path).read_bytes()))
+
+
+def _check_moves(moves: Moves) -> None:
+    stock = moves.stock
+    folders = [folder for home in moves.homes.values() for folder in home.folders]
+    if len(set(folders)) < len(folders):
+        raise AuditError("Two splits of the dataset are the same folder. Give each its own images first.")
+    with_masks = {
+        stock.splits[image] for image, paths in stock.side_files.items() if any(map(is_image_name, paths))
+    }
+    routes = {
+        (stock.splits[move.image], move.stored_in) for move in moves.each if move.stored_in in stock.parts
+    }
+    for old, new in routes:
+        if new in with_masks and old not in with_masks:
+            raise AuditError(
+                f"The {new} images have masks and the {old} images have none, so they cannot be mixed.\n"
+                "Choose two splits that have them, with --compare A B."
+            )
+        old_part, new_part = stock.parts[old], stock.parts[new]
+        if old_part.class_folders and "labels" in new_part.columns and "path" not in old_part.columns:
+            raise AuditError(
+                f"The labels of {old} are its folders, and those of {new} are in a list that {old} lacks.\n"
+                "Pass --format folders to write both as class folders."
+            )
+
+
+def copy_unchanged(stock: Inventory, paths: Iterable[str], folder: Path) -> None:
+    for path in paths:
+        file, name = stock.file(path), path
+        # A Hugging Face card states the source's files and sizes, and `load_dataset` would hold the copy to them.
+        is_card = path == "README.md" and _HUB_CARD.match(file.read_bytes())
+        if is_card or path == MANIFEST_FILE or (folder / path).exists():
+            stem, suffix = posixpath.splitext(path)
+            name = f"{stem}.source{suffix}"
+        if file.is_file():
+            shutil.copyfile(file, new_file(folder, name))

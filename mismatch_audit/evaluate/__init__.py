@@ -1,0 +1,1 @@
+"""The commands that evaluate a user's model."""

@@ -1,0 +1,252 @@
+"""The page of `audit score`: how much leaks add to each model's score, and whether they change the ranking."""
+
+from collections.abc import Sequence
+
+from mismatch_audit.core.blocks import Block, Cell, Number, Style, Table, Text
+from mismatch_audit.core.keys import Interval
+from mismatch_audit.core.naming import split_names, what_was_read
+from mismatch_audit.core.result import Result
+from mismatch_audit.core.suggest import DATA_OPTIONS, suggest
+from mismatch_audit.evaluate.score.keys import PartScore, ScoreEntry, ScoreSummary
+from mismatch_audit.runtime.errors import listing
+from mismatch_audit.runtime.words import counted, short_name
+
+_MODELS_TOLD, _ROWS_SHOWN = 3, 12
+
+
+def blocks(result: Result[ScoreEntry, ScoreSummary]) -> list[Block]:
+    entries, summary, options = result.results, result.summary, result.provenance["options"]
+    page: list[Block] = [*sentences(entries, summary), *evidence(entries, summary)]
+    page += [
+        *what_was_read(summary, short_name(summary["dataset"])),
+        *(Text(n, "warning") for n in summary["notes"]),
+    ]
+    page.append(
+        Text(f"Outliers were found with {options['extractor']} features; --extractor chooses.", "note")
+    )
+    if entries[0]["n_leaked"]:
+        command = suggest("leaks", summary["dataset"], options, (*DATA_OPTIONS, "not_copies"), "-o", "leaks")
+        page += [Text("Report the score on clean images. To see and check the leaks:"), command]
+    return page
+
+
+def _amount(entry: ScoreEntry, value: float, sign: str = "") -> str:
+    return f"{value:{sign}.2f}" if entry["measure"] == "accuracy" else f"{value:{sign}.4g}"
+
+
+def _score(entry: ScoreEntry, value: float) -> str:
+    return _amount(entry, value) + ("%" if entry["measure"] == "accuracy" else "")
+
+
+def _span(entry: ScoreEntry, interval: Interval) -> str:
+    if not interval:
+        return "too few groups for an interval"
+    return f"95% interval {_amount(entry, interval[0])} to {_amount(entry, interval[1])}"
+
+
+def inflation_text(entry: ScoreEntry) -> str:
+    """What the leaks do to one model's score."""
+    who = f"A stand-in for your model, the {entry['model']} features," if entry["probe"] else entry["model"]
+    measure = "" if entry["measure"] == "accuracy" else f"a mean {entry['measure']} of "
+    whole = f"{who} scores {measure}{_score(entry, entry['accuracy'])}"
+    leaked, clean, inflation = entry["accuracy_leaked"], entry["accuracy_clean"], entry["inflation"]
+    if leaked is None:
+        return (
+            f"{whole} ({_span(entry, entry['accuracy_ci'])}), on images of which none was found to be leaked."
+        )
+    if clean is None or inflation is None:
+        return f"{whole}, but every image is leaked, so that says nothing about new images."
+    unit = " points" if entry["measure"] == "accuracy" else ""
+    return (
+        f"{whole}: {_score(entry, leaked)} on the {entry['n_leaked']:,} leaked images and "
+        f"{_score(entry, clean)} on the {entry['n'] - entry['n_leaked']:,} clean ones. "
+        f"Leaks move its score by {_amount(entry, inflation, '+')}{unit} "
+        f"({_span(entry, entry['inflation_ci'])})."
+    )
+
+
+def sentences(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Text]:
+    found = numbering_warnings(entries)
+    for entry in sorted(entries, key=lambda entry: -abs(entry["inflation"] or 0))[:_MODELS_TOLD]:
+        found.append(Text(inflation_text(entry), _inflation_style(entry)))
+    if len(entries) > _MODELS_TOLD and entries[0]["n_leaked"]:
+        found.append(
+            Text(f"Those are the {_MODELS_TOLD} of {len(entries)} models that leaks move most.", "note")
+        )
+    if len(entries) > 1 and not entries[0]["probe"]:
+        found += _ranking(summary)
+    return found
+
+
+def _inflation_style(entry: ScoreEntry) -> Style:
+    low, high = entry["inflation_ci"] or (0, 0)
+    excludes_zero = low * high > 0
+    if excludes_zero or entry["accuracy_clean"] is None:
+        return "finding"
+    return "warning" if entry["n_leaked"] else "clear"
+
+
+def numbering_warnings(entries: Sequence[ScoreEntry]) -> list[Text]:
+    return [
+        Text(
+            f"{entry['model']} scores {_score(entry, entry['accuracy'])}, and would score about {other:.0f}% if its "
+            "classes were numbered another way. Check that first, or save class names in place of numbers.",
+            "finding",
+        )
+        for entry in entries
+        if (other := entry["renumbered_accuracy"]) is not None
+    ]
+
+
+def _ranking(summary: ScoreSummary) -> list[Text]:
+    differences, ranking = summary["differences"], summary["ranking_clean"]
+    if ranking is None:
+        return []
+    swapped = [each for each in differences if (each["clean_difference"] or 0) < 0 < each["difference"]]
+    text = "The ranking is the same on clean images."
+    if swapped:
+        sure = sum(not each["within_noise"] for each in swapped)
+        pairs = listing((f"{each['second']} passes {each['first']}" for each in swapped), 3)
+        text = f"The ranking changes on clean images: {pairs}. Of those changes, {sure:,} exceed the noise."
+    tied = [
+        each["second"] if each["first"] == ranking[0] else each["first"]
+        for each in differences
+        if each["within_noise"] and ranking[0] in (each["first"], each["second"])
+    ]
+    lead = (
+        f"is within the noise of {listing(tied, 5)}" if tied else "leads every other by more than the noise"
+    )
+    return [
+        Text(text, "warning" if swapped else "plain"),
+        Text(f"There, {ranking[0]} scores highest, and {lead}."),
+    ]
+
+
+def _cell(entry: ScoreEntry, value: float | None, interval: Interval = None, sign: str = "") -> Number | None:
+    if value is None:
+        return None
+    span = f" [{_amount(entry, interval[0], sign)}, {_amount(entry, interval[1], sign)}]" if interval else ""
+    return Number(value, _amount(entry, value, sign) + span)
+
+
+def evidence(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block]:
+    (reference, query), first = split_names(summary), entries[0]
+    ordered = sorted(entries, key=lambda entry: -entry["accuracy"])
+    scores: list[list[Cell]] = [
+        [
+            entry["model"],
+            _cell(entry, entry["accuracy"], entry["accuracy_ci"]),
+            _cell(entry, entry["accuracy_leaked"]),
+            _cell(entry, entry["accuracy_clean"], entry["accuracy_clean_ci"]),
+            _cell(entry, entry["inflation"], entry["inflation_ci"], "+"),
+        ]
+        for entry in ordered
+    ]
+    measure = "Accuracy in percent" if first["measure"] == "accuracy" else f"Mean {first['measure']}"
+    shared = (
+        f", and {summary['n_in_shared_groups']:,} more share a group with it"
+        if summary["n_in_shared_groups"]
+        else ""
+    )
+    return [
+        Table(
+            "scores",
+            f"{measure}, on {first['n']:,} {query} images",
+            ["model", "all", "leaked", "clean", "inflation"],
+            scores,
+        ),
+        Text(
+            f"Leaked images: {summary['n_copies']:,} have a copy in {reference}{shared}. Inflation is all less clean. "
+            "Brackets hold 95% intervals, which resample whole groups and clusters of copies.",
+            "note",
+        ),
+        *_further(ordered, summary),
+        *_breakdowns(ordered, [part["column"] for part in first["columns"]]),
+        *_differences(first, summary),
+        *(
+            Text(f"{entry['model']}: {note}", "note")
+            for entry in entries[:_MODELS_TOLD]
+            if not entry["probe"]
+            for note in entry["notes"]
+        ),
+    ]
+
+
+def _further(ordered: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block]:
+    (reference, query), first = split_names(summary), ordered[0]
+    further: list[list[Cell]] = [
+        [
+            entry["model"],
+            _cell(entry, entry["inflation_within_classes"], entry["inflation_within_classes_ci"], "+"),
+            _cell(entry, entry["accuracy_train_proportions"], entry["accuracy_train_proportions_ci"]),
+            _cell(entry, entry["accuracy_outliers"], entry["accuracy_outliers_ci"]),
+        ]
+        for entry in ordered
+    ]
+    if all(cell is None for cell in further[0][1:]):
+        return []
+    header = [
+        "model",
+        "inflation within classes",
+        f"with {reference}'s class shares",
+        f"on {counted(first['n_outliers'], 'outlier')}",
+    ]
+    return [
+        Table("scores_further", "Other views of the score", header, further),
+        Text(
+            "Leaks favour some classes, so inflation within classes lets each class's clean images stand for it. "
+            f"Outliers are {query} images unlike anything in {reference}.",
+            "note",
+        ),
+    ]
+
+
+def _breakdowns(ordered: Sequence[ScoreEntry], columns: Sequence[str]) -> list[Table]:
+    """The scores by class, and by the values of each of the dataset's columns."""
+    by_class = [(entry, part) for entry in ordered for part in entry["classes"]]
+    tables = _parts("scores_by_class", "class", by_class)
+    for column in dict.fromkeys(columns):
+        by_value = [
+            (entry, part) for entry in ordered for part in entry["columns"] if part["column"] == column
+        ]
+        tables += _parts(f"scores_by_{column}_column", column, by_value)
+    return tables
+
+
+def _parts(name: str, kind: str, parts: Sequence[tuple[ScoreEntry, PartScore]]) -> list[Table]:
+    rows: list[list[Cell]] = [
+        [
+            entry["model"],
+            part["name"],
+            part["n"],
+            part["n_leaked"],
+            _cell(entry, part["accuracy"], part["accuracy_ci"]),
+            _cell(entry, part["accuracy_clean"]),
+        ]
+        for entry, part in parts
+    ]
+    header = ["model", kind, "images", "leaked", "all", "clean"]
+    return [Table(name, f"By {kind}", header, rows, _ROWS_SHOWN)] if rows else []
+
+
+def _differences(entry: ScoreEntry, summary: ScoreSummary) -> list[Table]:
+    if entry["probe"] or not summary["differences"]:
+        return []
+    places = {name: place for place, name in enumerate(summary["ranking"])}
+    rows: list[list[Cell]] = [
+        [
+            each["first"],
+            each["second"],
+            _cell(entry, each["difference"], each["difference_ci"], "+"),
+            _cell(entry, each["clean_difference"], each["clean_difference_ci"], "+"),
+            each["within_noise"],
+        ]
+        for each in sorted(
+            summary["differences"], key=lambda each: places[each["second"]] - places[each["first"]]
+        )
+    ]
+    title = (
+        "The first model less the second, neighbours in the ranking first. Each pair has its own 95% interval"
+    )
+    header = ["first", "second", "on all", "on clean", "within the noise"]
+    return [Table("model_differences", title, header, rows, _ROWS_SHOWN)]

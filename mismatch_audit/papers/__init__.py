@@ -1,0 +1,1 @@
+"""The two papers' experiments, with their models and training."""

@@ -1,0 +1,165 @@
+"""What a new split is, beside the old one, and what the groups did not allow."""
+
+import math
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mismatch_audit.checks.mismatch import words as verdict
+from mismatch_audit.checks.mismatch.keys import FidEntry
+from mismatch_audit.core.blocks import Block, Cell, Table, Text, number
+from mismatch_audit.core.keys import Contents, NoSummary
+from mismatch_audit.core.naming import pairs_of, what_was_read
+from mismatch_audit.core.result import Result
+from mismatch_audit.core.suggest import FEATURE_OPTIONS, suggest
+from mismatch_audit.papers.fid import page as fid
+from mismatch_audit.repair.split.keys import SplitEntry, SplitState
+from mismatch_audit.runtime.errors import listing
+from mismatch_audit.runtime.words import counted, short_name
+from mismatch_audit.stats.balance import SIZE_TOLERANCE
+
+
+def blocks(result: Result[SplitEntry, NoSummary]) -> list[Block]:
+    [entry], options = result.results, result.provenance["options"]
+    read: Contents = {
+        "layout": entry["layout"],
+        "split_sizes": entry["before"]["split_sizes"],
+        "passed_over": entry["passed_over"],
+    }
+    found: list[Block] = [*what_was_read(read, short_name(entry["dataset"]))]
+    if groups := entry["largest_groups"]:
+        rows: list[list[Cell]] = [[group["first_image"], group["images"], group["split"]] for group in groups]
+        header = ["the group of", "images", "fold" if entry["folds"] else "split"]
+        found.append(
+            Table("largest_groups", f"The largest of {counted(entry['n_groups'], 'group')}", header, rows)
+        )
+    found += [
+        _before_and_after(entry),
+        *(Text(note, "warning") for note in (*entry["notes"], *_warnings(entry))),
+    ]
+    if (after := entry["verdict_after"]) and not entry["no_verdict"]:
+        # A test that permutes whole groups cannot see that one of them had to go to train.
+        found += [
+            fid.sentence(pair, options) for pair in pairs_of(after) if pair["mismatch"] or not entry["forced"]
+        ]
+    return [*found, *_closing(entry, options)]
+
+
+def _before_and_after(entry: SplitEntry) -> Table:
+    def row(name: str, cell: Callable[[SplitState], Cell]) -> list[Cell]:
+        return [name, cell(entry["before"]), cell(entry["after"])]
+
+    def size(split: str) -> Callable[[SplitState], Cell]:
+        def cell(state: SplitState) -> Cell:
+            sizes = state["split_sizes"]
+            return f"{sizes[split]:,} ({sizes[split] / sum(sizes.values()):.1%})" if split in sizes else None
+
+        return cell
+
+    splits = dict.fromkeys([*entry["before"]["split_sizes"], *entry["after"]["split_sizes"]])
+    folds = entry["asked_shares"] if entry["folds"] else {}
+    rows = [row(f"fold {split}" if split in folds else split, size(split)) for split in splits]
+    rows += [
+        row("images with a copy in an earlier split", lambda state: state["leaks"]),
+        row("groups on two sides", lambda state: state["shared_groups"]),
+        row("largest gap in a class's share", lambda state: number(state["imbalance"], ".1%")),
+    ]
+    if entry["verdict_before"] or entry["verdict_after"]:
+        after = "none possible" if entry["no_verdict"] else _verdict(entry["verdict_after"])
+        blind = entry["forced"] and after == verdict.VERDICTS[False]
+        rows.append(["verdict", _verdict(entry["verdict_before"]), "not a random draw" if blind else after])
+    return Table("split", f"New splits of {short_name(entry['dataset'])}", ["", "before", "after"], rows)
+
+
+def _verdict(entry: FidEntry | None) -> str | None:
+    if entry is None:
+        return None
+    found = [pair["mismatch"] for pair in pairs_of(entry)]
+    worst = next(outcome for outcome in (True, None, False) if outcome in found)
+    return verdict.VERDICTS[worst]
+
+
+def _warnings(entry: SplitEntry) -> list[str]:
+    notes = _on_sizes(entry)
+    if entry["no_verdict"]:
+        notes.append(f"No verdict on the new split is possible: {entry['no_verdict']}.")
+    for split, classes in entry["missing_classes"].items():
+        notes.append(f"Too few groups hold {listing(classes, 5)} for {split} to have any.")
+    if entry["carried"]:
+        notes.append(
+            f"Carried along unchanged, for lack of labels: {listing(entry['carried'])}. "
+            "What it shares with the others stays."
+        )
+    if moved := entry["moved_from_site"]:
+        notes.append(
+            f"{counted(moved, 'image is', 'images are')} in another site's fold, "
+            "with the rest of their copies or group."
+        )
+    if versions := entry["several_versions"]:
+        notes.append(
+            f"{counted(versions, 'held-out image repeats', 'held-out images repeat')} a photo in another version, "
+            "as augmentation makes them. Pass --one-per-group to keep one image of each group outside train."
+        )
+    if entry["dropped"]:
+        notes.append(f"--one-per-group left out {counted(entry['dropped'], 'image')}.")
+    for each in entry["suggested_groups"]:
+        if each["shared_groups"]:
+            notes.append(
+                f"Images are also related by {each['description']}, and {each['shared_groups']:,} such groups "
+                f"lie on two sides. Split again with --groups {shlex.quote(each['groups'])}"
+            )
+    return notes
+
+
+def _on_sizes(entry: SplitEntry) -> list[str]:
+    asked, sizes = entry["asked_shares"], entry["after"]["split_sizes"]
+    total = sum(sizes.get(split, 0) for split in asked) + entry["dropped"]
+    reached = {split: sizes.get(split, 0) / total for split in asked}
+    notes = []
+    if not entry["dropped"] and any(
+        abs(reached[split] - share) > SIZE_TOLERANCE * share + 1 / total for split, share in asked.items()
+    ):
+        each = listing(
+            (f"{split} {reached[split]:.1%} (asked: {share:.1%})" for split, share in asked.items()), 10
+        )
+        notes.append(
+            f"The groups do not allow the shares that were asked for. This is the nearest split: {each}."
+        )
+    if entry["forced"] and (groups := entry["largest_groups"]):
+        largest = groups[0]["images"] / total
+        remedy = "Only finer --groups, or removing that group, would give a random one."
+        if largest <= 1 / 2:
+            remedy = (
+                f"Splits of at least {math.ceil(100 * largest)}% each would give one, "
+                f"such as --folds {min(int(1 / largest), entry['n_groups'])}."
+            )
+        notes.append(
+            f"The largest group has {largest:.1%} of the images, more than the smallest split, "
+            f"so this is no random draw: the splits differ by that group, whatever a verdict says. {remedy}"
+        )
+    return notes
+
+
+def _closing(entry: SplitEntry, options: Mapping[str, Any]) -> list[Text]:
+    output = str(entry["output"])
+    what = (
+        f"The list is {output}/assignment.csv."
+        if entry["list_only"]
+        else f"The new dataset is in {output}, as {entry['stored_as']}."
+    )
+    check = "leaks" if entry["no_verdict"] or entry["verdict_after"] else "report"
+    carried = (
+        "label_column",
+        "file_column",
+        "encoding",
+        "masks",
+        "bands",
+        "split_by",
+        "not_copies",
+        *(FEATURE_OPTIONS if check == "report" else ()),
+    )
+    return [
+        Text(f"{what} Never score on it a model that was trained on the old split."),
+        Text("Check it:"),
+        suggest(check, output, {**options, "test": None}, carried),
+    ]

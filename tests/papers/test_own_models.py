@@ -1,0 +1,165 @@
+"""`audit bpd` with the autoregressive model, a pretrained DDPM, and the user's own scores."""
+
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from mismatch_audit import audit_bpd
+from mismatch_audit.papers.training.density_presets import DENSITY_MODELS
+from tests.papers.test_bpd import noise, saved
+from tests.samples import encoded, pictures, put, save_folders, splits
+
+
+@pytest.fixture(autouse=True)
+def short_training(monkeypatch):
+    quick = DENSITY_MODELS["autoregressive"]["quick"]
+    recipe = replace(quick.recipe, steps=150, batch_size=256)
+    monkeypatch.setitem(DENSITY_MODELS["autoregressive"], "quick", replace(quick, recipe=recipe))
+
+
+def test_autoregressive_does_not_beat_8_bits_on_noise():
+    result = audit_bpd((noise(1000), noise(300)), model="autoregressive", no_remix=True)
+    bpd = result.arrays["per_image_bpd"]["original_autoregressive"][1]
+    assert 8 - 2 * stats.sem(bpd) < bpd.mean() < 8.5
+
+
+def test_autoregressive_takes_large_and_mixed_sizes_and_flips_on_easier_images(audit, tmp_path):
+    for number in range(40):
+        image = pictures(1, number, side=70)[0, : 20 + number]
+        put(
+            tmp_path / f"d/{'test' if number % 2 else 'train'}/{number}.png",
+            encoded(image // (4 if number % 2 else 1)),
+        )
+    command = (
+        "bpd",
+        "--dataset",
+        tmp_path / "d",
+        "--model",
+        "autoregressive",
+        "--model",
+        "png",
+        "--no-remix",
+    )
+    assert "each at its own size" in audit(*command, "-o", tmp_path / "out").out
+    stored = json.loads((tmp_path / "out/result.json").read_text())
+    ours, png = stored["results"]
+    assert stored["summary"]["shape"] == [None, 70, 3]
+    assert ours["flipped"]
+    assert ours["train_bpd"] < png["train_bpd"]
+    assert len(ours["samples"]) == 16
+    assert audit(*command, "--json").json["results"] == stored["results"]
+
+
+def test_a_model_that_fits_worse_than_png_is_inconclusive(audit, tmp_path):
+    np.save(tmp_path / "poor.npy", 30 + np.arange(60) % 2)
+    out = audit(
+        "bpd",
+        "--dataset",
+        saved(tmp_path / "d", noise(30), noise(30, seed=1)),
+        "--scores",
+        tmp_path / "poor.npy",
+    ).out
+    assert "poor, original: inconclusive" in out
+    assert "not flipped" not in out
+
+
+def png_size(images):
+    return [8 * len(encoded(image)) / image.size for image in images]
+
+
+def test_a_file_an_array_and_a_function_give_one_gap(tmp_path):
+    data = splits(30, 30)
+    data["test"][0][:] //= 4
+    folder, values = save_folders(tmp_path / "d", data), np.array([png_size(x) for x, _ in data.values()]) / 2
+    files = [
+        f"/home/x/d/{file.relative_to(folder)}"
+        for side in data
+        for file in sorted((folder / side).rglob("*.png"))
+    ]
+    lines = {
+        "paths": [
+            "Path,BPD,note",
+            *(f"{file},{value},x" for file, value in zip(files, values.ravel(), strict=True)),
+        ],
+        "stems": [
+            "Split;ID;loss",
+            *(
+                f"{s};{k};{str(v).replace('.', ',')}"
+                for s, own in zip(data, values, strict=True)
+                for k, v in enumerate(own)
+            ),
+        ],
+        "rows": ["My run", "", "row,value", *(f"{k},{v}" for k, v in enumerate(values.ravel()))],
+    }
+    given = [put(tmp_path / f"{name}.csv", "\n".join(each).encode()) for name, each in lines.items()]
+    result = audit_bpd(folder, scores=[*given, values.ravel(), lambda images: np.array(png_size(images)) / 2])
+    nats = audit_bpd(folder, scores=values.ravel() * 16 * 16 * 3 * math.log(2), unit="nats")
+    assert len(result.results) == 5
+    for entry in (*result.results, *nats.results):
+        assert (entry["variant"], entry["flipped"]) == ("original", True)
+        assert entry["gap"] == pytest.approx(values[1].mean() - values[0].mean())
+        assert entry["gap_from_png"] == pytest.approx(entry["gap"])
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("file,bpd\n0000.png,3", "could mean several"),
+        ("file,bpd\nabsent.png,3", "'absent.png' on line 2"),
+        ("row,bpd\n0,3\n0,3", "repeated"),
+        ("row,bpd\n0,3\n90,3", "matched no image"),
+        ("row,bpd\n0,3", "no test image"),
+        ("row,bpd\n0,3\n60,", "line 3"),
+        ("row,bpd\n0,-3\n60,-3", "log-likelihoods"),
+        ("row,bpd\n0,3000\n60,3000", "--unit nats"),
+        ("row;bpd\n0;3,000\n60;3,000", "thousands"),
+        ("row,a,b\n0,3,3", "--value"),
+        ("row,split,bpd\n0,dev2,3", "dev2"),
+        ("3\n4", "no header"),
+    ],
+)
+def test_scores_that_could_be_misread_are_refused(audit, tmp_path, text, phrase):
+    scores = put(tmp_path / "s.csv", text.encode())
+    assert audit("bpd", "--dataset", save_folders(tmp_path / "d", splits()), "--scores", scores).refused(
+        phrase
+    )
+
+
+@pytest.fixture
+def pipeline(tmp_path):
+    from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
+
+    blocks = {"down_block_types": ["DownBlock2D"], "up_block_types": ["UpBlock2D"], "block_out_channels": [8]}
+    unet = UNet2DModel(8, norm_num_groups=2, layers_per_block=1, **blocks)
+    return DDPMPipeline(unet, DDPMScheduler())
+
+
+def test_a_pretrained_ddpm_is_scored_in_pairs_and_never_on_a_remix(pipeline, tmp_path):
+    pipeline.save_pretrained(tmp_path / "model")
+    flat = np.full((30, 8, 8, 3), 90, np.uint8)
+    found = audit_bpd((flat, flat), model=[str(tmp_path / "model"), "png"]).results
+    assert [entry["variant"] for entry in found] == ["original", "original", "remix"]
+    assert found[0]["gap"] == 0
+    assert found[0]["test_se"] > 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "phrase"),
+    [
+        ("latent", "latent model"),
+        ("pickle", "safetensors"),
+        ("code", "not a DDPM"),
+        ("size", "--resolution 8"),
+    ],
+)
+def test_a_model_that_cannot_be_scored_safely_is_refused(audit, pipeline, tmp_path, fault, phrase):
+    pipeline.save_pretrained(tmp_path / "model", safe_serialization=fault != "pickle")
+    index = tmp_path / "model/model_index.json"
+    changes = {"latent": {"vqvae": ["diffusers", "VQModel"]}, "code": {"unet": ["my_unet", "MyUNet"]}}
+    index.write_text(json.dumps(json.loads(index.read_text()) | changes.get(fault, {})))
+    data = saved(tmp_path / "d", pictures(12), pictures(12, 1))
+    assert audit("bpd", "--dataset", data, "--model", f"diffusers:{tmp_path / 'model'}").refused(phrase)
