@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mismatch_audit import load_dataset
-from mismatch_audit.data.formats import coco_files, voc, yolo
+from mismatch_audit.data.formats import coco_files, voc, yolo_files
 from tests.layouts import LAYOUTS, each, items, masks, text
 from tests.samples import encoded, put, save_folders, splits
 
@@ -171,7 +171,7 @@ def test_hdf5_that_points_to_another_file_is_refused(audit, tmp_path):
     ("layout", "module", "limit"),
     [
         ("official coco", coco_files, "MAX_JSON_BYTES"),
-        ("roboflow yolo", yolo, "MAX_YAML_BYTES"),
+        ("roboflow yolo", yolo_files, "MAX_YAML_BYTES"),
         ("xml beside", voc, "MAX_XML_BYTES"),
     ],
 )
