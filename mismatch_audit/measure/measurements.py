@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 
-from mismatch_audit.data.images.decode import Encoded, Picture
+from mismatch_audit.data.images.decode import Encoded, Picture, cause_of
 from mismatch_audit.data.images.deep import PixelRule
 from mismatch_audit.data.images.sets import ImageSet, Stored, pixel_hash, pixels
 from mismatch_audit.measure.detail import detail
@@ -22,7 +22,7 @@ from mismatch_audit.measure.properties import MEASURES, Views, properties_of, vi
 from mismatch_audit.measure.store import Shelf
 from mismatch_audit.measure.thumbnails import THUMBNAILS, overview_of, reduced
 from mismatch_audit.runtime.errors import AuditError, forgiving
-from mismatch_audit.runtime.progress import say, track
+from mismatch_audit.runtime.progress import track
 
 FACTS = np.dtype([("hash", "V16"), ("height", "<u4"), ("width", "<u4"), ("mode", "U20"), ("turned", "?")])
 _NO_ROWS = np.empty(0, np.int64)
@@ -56,6 +56,7 @@ class Measurements:
     def __init__(self, images: ImageSet, source: FeatureSource | None = None) -> None:
         self.images, self.source = images, source
         self.unreadable: dict[int, str] = {}  # by row, the name of each image that was skipped
+        self.why_unreadable: dict[int, str] = {}  # by row, the cause in a few words
         self.extracted = 0  # images that went through the network, and did not come from the cache
         self._keys = np.zeros(len(images), "V16")  # the hash of a file's bytes, or of an array's pixels
         self._facts = np.zeros(len(images), FACTS)
@@ -147,7 +148,7 @@ class Measurements:
             self._recall(wanted)
             missing = self._missing(wanted)
             if len(wanted.features):
-                self._extract(missing, len(wanted.features), skip_unreadable)
+                self._extract(missing, skip_unreadable)
             else:
                 for _ in self._decode(missing, skip_unreadable):
                     pass
@@ -191,12 +192,14 @@ class Measurements:
         """Of files with equal bytes only one was decoded, so give its facts to the others."""
         if self._known[rows].all():
             return
+        causes = {self._keys[row].tobytes(): cause for row, cause in self.why_unreadable.items()}
         decoded = {self._keys[row].tobytes(): row for row in rows[self._known[rows]]}
         for row in rows[~self._known[rows]]:
             if (twin := decoded.get(self._keys[row].tobytes())) is not None:
                 self._learn(row, self._facts[twin])
             else:
                 self.unreadable.setdefault(int(row), self.images.name_or_row(row))
+                self.why_unreadable[int(row)] = causes[self._keys[row].tobytes()]
 
     def _known_hashes(self, rows: np.ndarray) -> set[bytes]:
         return set(self._facts["hash"][rows[self._known[rows]]].tolist())
@@ -239,10 +242,9 @@ class Measurements:
         self.source.settle_precision(sorted(self._known_hashes(rows)), inputs)
         self.extracted += len(inputs)
 
-    def _extract(self, missing: Wanted, asked: int, skip_unreadable: bool) -> None:
+    def _extract(self, missing: Wanted, skip_unreadable: bool) -> None:
         source = self.source
         assert source is not None
-        say(f"Features: {source}; {asked - len(missing.features):,} of {asked:,} images are in the cache.")
         # A file that is new to the store may still hold known pixels, as after a change of format.
         done = set() if self._known[missing.features].all() else set(source.shelf().hashes())
 
@@ -266,10 +268,11 @@ class Measurements:
             key = self._keys[row].tobytes()
             try:
                 picture = _decoded_as_hashed(item, key)
-            except AuditError:
+            except AuditError as error:
                 if not skip_unreadable:
                     raise
                 self.unreadable[row] = item.name if isinstance(item, Encoded) else "an array"
+                self.why_unreadable[row] = cause_of(error, self.unreadable[row])
                 return None
             image = picture.pixels
             small = reduced(image)

@@ -54,6 +54,12 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith(_IMAGE_SUFFIXES)
 
 
+def cause_of(error: AuditError, name: str) -> str:
+    """Why the image of this name could not be decoded, on one line, without the name or the usual remedy."""
+    cause = str(error).removeprefix(f"Cannot read {name}: ").removesuffix(f".\n{_REMEDY}.")
+    return cause.replace("\n", " ")
+
+
 @dataclass(frozen=True)
 class Picture:
     pixels: np.ndarray
@@ -104,17 +110,23 @@ class Encoded:
         """Its values before any scale, or None if they are plain 8-bit ones."""
         with reading(self.name, _REMEDY):
             content = self.read()
-            return deep.read_deep(content, self.rule.bands) or _deep_grey(_upright(content)[0])
+            return self._deep(content) or _deep_grey(_upright(content)[0])
 
     def picture(self) -> Picture:
         with reading(self.name, _REMEDY):
             content = self.read()
-            if values := deep.read_deep(content, self.rule.bands):
+            if values := self._deep(content):
                 return Picture(to_rgb(values.scaled(self.rule)), values.mode)
             image, turned = _upright(content)
             if values := _deep_grey(image):
                 return Picture(to_rgb(values.scaled(self.rule)), values.mode, turned)
             return Picture(from_pillow(image), _MODES.get(image.mode, image.mode), turned)
+
+    def _deep(self, content: bytes) -> Deep | None:
+        try:
+            return deep.read_deep(content, self.rule.bands)
+        except deep.MissingDecoderError as error:
+            raise AuditError(f"Cannot read {self.name}: {error}") from None
 
     def decode(self) -> np.ndarray:
         return self.picture().pixels

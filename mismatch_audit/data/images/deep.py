@@ -21,6 +21,10 @@ _USUAL_SPANS = {"integers": (0.0, 65535.0), "floats": (0.0, 1.0)}
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a damaged file gets one message: ours
 
 
+class MissingDecoderError(Exception):
+    """The file is whole, and needs a package that is not installed."""
+
+
 @dataclass(frozen=True)
 class PixelRule:
     bands: tuple[int, ...] = ()  # of a TIFF, counted from 1
@@ -157,6 +161,7 @@ def _dicom(content: bytes) -> Deep:
     if (frames := int(scan.get("NumberOfFrames") or 1)) > 1:
         raise ValueError(f"it has {frames} frames, and only DICOM files of one frame are read")
     check_pixels(scan.Rows, scan.Columns)
+    _check_decoder(scan)
     photometric = str(scan.PhotometricInterpretation)
     values: Any = scan.pixel_array  # in RGB, if it was stored as YBR
     if photometric == "PALETTE COLOR":
@@ -166,6 +171,21 @@ def _dicom(content: bytes) -> Deep:
         values = apply_modality_lut(values, scan)[..., None]
     kind = "bytes" if values.dtype == np.uint8 else "DICOM"
     return Deep(values, f"DICOM {photometric}", kind, inverted=photometric == "MONOCHROME1")
+
+
+def _check_decoder(scan: Any) -> None:
+    from pydicom.pixels import get_decoder
+    from pydicom.uid import JPEGExtended12Bit
+
+    syntax = scan.file_meta.TransferSyntaxUID
+    plugins = set(get_decoder(syntax).available_plugins)
+    if syntax == JPEGExtended12Bit and scan.BitsStored > 8:
+        plugins.discard("pillow")  # it takes this compression at 8 bits only
+    if syntax.is_compressed and not plugins:
+        raise MissingDecoderError(
+            f"no decoder is installed for {syntax.name.partition(',')[0]}.\n"
+            "Run: pip install pylibjpeg pylibjpeg-libjpeg pylibjpeg-openjpeg"
+        )
 
 
 def patient_of(stream: BinaryIO) -> str:
