@@ -97,12 +97,24 @@ def usual_name(name: str) -> str:
     return word if word and not qualifier(name) else name.strip()
 
 
+def domains_of(names: Collection[str]) -> dict[str, str]:
+    """By split: its domain, where train comes in several, as the trainA and trainB of image translation do."""
+    lettered = {
+        name: letter.upper()
+        for name in names
+        if split_word(name) and len(letter := "".join(qualifier(name))) == 1 and letter.isalpha()
+    }
+    trained = {domain for name, domain in lettered.items() if split_word(name) == "train"}
+    return {name: domain for name, domain in lettered.items() if domain in trained and len(trained) > 1}
+
+
 def name_splits(names: Collection[str]) -> dict[str, str]:
     """The split that each of these neighbouring files or folders is.
 
     What they share means nothing: `seg_train` and `seg_test` are train and test. `test_ood` keeps its name.
     """
-    splits = {name: name for name in names}
+    splits, domains = {name: name for name in names}, domains_of(names)
+    names = [name for name in names if name not in domains]
     for word in _SPLIT_WORDS:
         rivals = sorted((name for name in names if split_word(name) == word), key=len)
         shared = {qualifier(name) for name in names if split_word(name) not in (word, None)}
@@ -130,7 +142,10 @@ def in_reading_order(splits: Iterable[str]) -> list[str]:
 
 def main_pair(splits: Sequence[str]) -> tuple[str | None, str | None]:
     """The splits that play train and test. Validation plays test if there is no test."""
-    ordered = in_reading_order(splits)
+    ordered, domains = in_reading_order(splits), domains_of(splits)
+    # The main domain is the first that has a held-out split.
+    main = min(domains, key=lambda name: (split_word(name) == "train", domains[name]), default=None)
+    ordered = [name for name in ordered if name not in domains or domains[name] == domains[main or name]]
     train, val, test = (
         next((name for name in ordered if split_word(name) == word), None)
         for word in ("train", "val", "test")

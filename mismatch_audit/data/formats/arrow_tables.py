@@ -24,6 +24,15 @@ def label_names(feature: Any) -> list[str] | None:
     return feature["names"] if isinstance(feature.get("names"), list) else label_names(feature.get("feature"))
 
 
+def object_classes(cell: Any) -> list[Any]:
+    """The classes in a list of them, or in a cell of `objects`: a struct of lists, or a list of structs."""
+    if isinstance(cell, dict):
+        return object_classes(next((cell[key] for key in OBJECT_CLASSES if key in cell), None))
+    if isinstance(cell, list):
+        return [name for each in cell for name in object_classes(each)]
+    return [] if cell is None else [cell]
+
+
 def holds_files(kind: pa.DataType) -> bool:
     if pa.types.is_struct(kind):
         return kind.get_field_index("bytes") >= 0

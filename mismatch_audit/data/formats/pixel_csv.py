@@ -135,11 +135,6 @@ def _read(file: Path, style: _Style, options: ReadOptions) -> Parts:
         columns: dict[str, Column] = {role: partial(table[name].take, rows) for role, name in keys.items()}
         own = pixels[rows]
         labels = np.array(list(map(as_whole, columns["labels"]().tolist()))) if "labels" in columns else None
-        if labels is not None and (labels == "").any():
-            raise AuditError(
-                f"{file} has an empty '{roles['labels']}' in {(labels == '').sum():,} {split} rows.\n"
-                "Fill those in, or pass --label-column none."
-            )
         columns["images"] = partial(np.asarray, own)
         parts[split] = Part(ArrayImages(own), "pixel-csv", (file,), labels, None, columns, keys, style=style)
     return parts

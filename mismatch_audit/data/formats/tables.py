@@ -9,13 +9,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mismatch_audit.data.formats.arrow_tables import OBJECT_CLASSES, features_of, holds_files, label_names
+from mismatch_audit.data.formats.arrow_tables import (
+    OBJECT_CLASSES,
+    features_of,
+    holds_files,
+    label_names,
+    object_classes,
+)
 from mismatch_audit.data.images.decode import Encoded
 from mismatch_audit.data.images.sets import ImageSet, JoinedImages, Stored
 from mismatch_audit.data.names import names_masks, role_of
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import column_key
 from mismatch_audit.data.table.dataset import Part
+from mismatch_audit.data.table.labels import with_blanks
 from mismatch_audit.runtime.errors import AuditError, listing
 
 
@@ -139,12 +146,14 @@ def _objects(schema: pa.Schema, options: ReadOptions) -> str:
     if options.label_column is not None or "objects" not in schema.names:
         return ""
     kind = schema.field("objects").type
+    kind = getattr(kind, "value_type", kind)  # a list of structs, or a struct of lists
     has_classes = pa.types.is_struct(kind) and any(kind.get_field_index(key) >= 0 for key in OBJECT_CLASSES)
     return "objects" if has_classes else ""
 
 
 def _class_names(feature: Any) -> tuple[str, ...] | None:
     """From the feature of a column of labels, or of a column of objects."""
+    feature = feature[0] if isinstance(feature, list) else feature
     inner = feature.get("feature", feature) if isinstance(feature, dict) else {}
     for candidate in (feature, *(inner.get(key) for key in OBJECT_CLASSES)):
         if names := label_names(candidate):
@@ -167,18 +176,19 @@ def _labels(files: Sequence[TableFile], key: str) -> np.ndarray | None:
     column = _read_column(files, key)
     if column.null_count == len(column):
         return None
-    if column.null_count:
-        raise AuditError(
-            f"{column.null_count:,} rows of {files[0].path} have no '{key}'. Label or remove them."
-        )
     values = column.to_pylist()
-    if isinstance(values[0], dict):
-        values = [next((value[name] for name in OBJECT_CLASSES if name in value), []) for value in values]
-    if isinstance(values[0], list):
+    if any(isinstance(value, list | dict) for value in values):
+        values = list(map(object_classes, values))
         # Rows of 0 and 1 that are all as long are one-hot or multi-hot. Any others, but floats, list classes.
         one_length = len(set(map(len, values))) == 1
-        hot = one_length and len(values[0]) > 1 and all(set(value) <= {0, 1} for value in values)
+        objects = key == "objects"
+        hot = (
+            not objects
+            and one_length
+            and len(values[0]) > 1
+            and all(set(value) <= {0, 1} for value in values)
+        )
         vectors = one_length and any(isinstance(each, float) for each in values[0])
         return np.array(values) if hot or vectors else np.fromiter(values, object)
-    labels = np.array(values)
+    labels = with_blanks(values)
     return None if labels.dtype.kind == "i" and (labels == -1).all() else labels

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from mismatch_audit.data.formats.arrow_tables import object_classes
 from mismatch_audit.data.formats.base import Format, Found, Place, shards_a_split
 from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.images.decode import Encoded, is_image_name
@@ -23,6 +24,7 @@ from mismatch_audit.data.names import names_masks, role_of, split_word, unused_n
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import column_key
 from mismatch_audit.data.table.dataset import Column, Part
+from mismatch_audit.data.table.labels import with_blanks
 from mismatch_audit.runtime.errors import AuditError, listing, reading
 from mismatch_audit.runtime.progress import track
 
@@ -157,14 +159,9 @@ def _labels(
         folders = np.array([sample.key.rpartition("/")[0].rpartition("/")[2] for sample in samples])
         return folders if len(set(folders)) > 1 and "" not in folders else None
     values = [record.get(name) for record in records]
-    if None in values:
-        sample = samples[values.index(None)]
-        raise AuditError(
-            f"The sample '{sample.key}' in {sample.shard} has no '{name}'.\nAdd it, or pass --label-column none."
-        )
     if any(isinstance(value, list) for value in values):
-        return np.fromiter((value if isinstance(value, list) else [value] for value in values), object)
-    return np.array(values)
+        return np.fromiter(map(object_classes, values), object)
+    return with_blanks(values)
 
 
 def write(splits: Sequence[Outgoing], folder: Path) -> None:

@@ -53,6 +53,10 @@ class Inventory:
     def masks(self) -> frozenset[str]:
         return frozenset(prefix + path for prefix, source in self.sources.items() for path in source.masks)
 
+    def has_masks(self, split: str) -> bool:
+        own = (self.side_files.get(image, ()) for image in self.numbers.get(split, ()))
+        return any(path in self.masks for paths in own for path in paths)
+
     def is_plain_image(self, path: str) -> bool:
         """Whether it is an image file and no mask."""
         return is_image_name(path) and path not in self.masks

@@ -13,6 +13,7 @@ from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.table.annotations import from_label_lists
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.data.table.groups import GROUPS_FILE
+from mismatch_audit.data.table.labels import are_placeholders
 from mismatch_audit.data.table.targets import with_labels_as_targets
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
@@ -35,7 +36,9 @@ def with_list_columns(stock: Inventory, parts: Mapping[str, Part], options: Read
     if any(part.annotations and not parts[split].annotations for split, part in described.items()):
         for split, part in described.items():
             if part.labels is not None and parts[split].labels is None:
-                annotations = from_label_lists([label] for label in part.labels.tolist())
+                labels = part.labels.tolist()
+                lists = ([label] if label else [] for label in labels)
+                annotations = None if are_placeholders(set(labels)) else from_label_lists(lists)
                 described[split] = replace(part, labels=None, annotations=annotations)
     return {split: _with_targets(part) for split, part in described.items()}
 

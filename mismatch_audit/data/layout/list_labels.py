@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mismatch_audit.data.formats.arrow_tables import OBJECT_CLASSES
+from mismatch_audit.data.formats.arrow_tables import object_classes
 from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.layout.lists import ListedRows
 from mismatch_audit.data.layout.sheets import Sheet
@@ -137,20 +137,14 @@ def with_labels(part: Part, rows: ListedRows, columns: Sequence[int], split: str
         return replace(part, annotations=from_label_lists(each))
     if _continuous([name for names in each for name in names]):
         return replace(part, notes=(*part.notes, f"'{heading}' is continuous, so it is not compared."))
-    if [] in each:
-        raise AuditError(
-            f"{rows.at(each.index([]))}, has no label.\nFill it in, or pass --label-column {NONE}."
-        )
-    return replace(part, labels=np.array([names[0] for names in each]), label_names=None)
+    return replace(part, labels=np.array([names[0] if names else "" for names in each]), label_names=None)
 
 
 def _names(sheet: Sheet, column: int, value: Any, cell: str) -> list[str]:
     """The labels in one cell: `cat`, `cat|dog`, `3 17`, a JSON list, or Hugging Face's `objects`."""
-    if isinstance(value, dict):
-        value = next((value[key] for key in OBJECT_CLASSES if key in value), [])
-    if isinstance(value, list):
+    if isinstance(value, list | dict):
         names = sheet.class_names.get(column)
-        return [names[each] if names else str(each) for each in value]
+        return [names[each] if names else str(each) for each in object_classes(value)]
     spaced = sheet.keys[column] == "tags" or re.fullmatch(r"\d+( +\d+)+", cell)
     pieces = cell.split() if spaced else cell.split("|")
     return [as_whole(piece.strip()) for piece in pieces if piece.strip()]

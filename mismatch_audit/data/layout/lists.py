@@ -90,10 +90,6 @@ class ListedRows:
         """One cell an image: its first."""
         return np.array([cells[0] if cells else "" for cells in self.cells(column)])
 
-    def at(self, image: int) -> str:
-        number, row = self.places[image][0]
-        return self.lists[number].sheet.at(row)
-
 
 def is_submission(path: str) -> bool:
     """Kaggle's example of an answer, whose labels are made up."""

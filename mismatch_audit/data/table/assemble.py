@@ -54,7 +54,7 @@ def assemble(name: str, origin: Origin, options: ReadOptions) -> Dataset:
         read_with=options.layout_options(),
         notes=(
             *notes,
-            *_label_notes(parts),
+            *_label_notes(parts, labels),
             *doubtful_classes(class_names),
             *group_notes,
             *_storage_notes(parts),
@@ -103,10 +103,14 @@ def choose_pair(dataset: Dataset, asked: tuple[str, str]) -> Dataset:
 
 
 def role_notes(dataset: Dataset) -> list[str]:
-    query = dataset.sides[1]
+    notes, query = [], dataset.sides[1]
     if dataset.compared is None and query and split_word(query) == "val":
-        return ["There is no test split, so the validation split stands in for it."]
-    return []
+        notes.append("There is no test split, so the validation split stands in for it.")
+    if dataset.compared is None and (domains := sorted(set(dataset.domains.values()))):
+        notes.append(
+            f"{' and '.join(domains)} were taken as domains, each on its own. For any pair, pass --compare."
+        )
+    return notes
 
 
 def _check_count(what: str, splits: int) -> None:
@@ -118,9 +122,9 @@ def _check_count(what: str, splits: int) -> None:
 
 
 def _labels(parts: Mapping[str, Part]) -> tuple[np.ndarray | None, tuple[str, ...]]:
-    if all(part.labels is None for part in parts.values()):
-        return None, ()
     numbered, class_names = align_classes(parts)
+    if not numbered:
+        return None, ()
     each = [numbered.get(split, np.full(len(part.images), UNLABELLED)) for split, part in parts.items()]
     return np.concatenate(each), class_names
 
@@ -149,11 +153,21 @@ def _share_scale(parts: Mapping[str, Part]) -> list[str]:
     ]
 
 
-def _label_notes(parts: Mapping[str, Part]) -> list[str]:
-    unlabelled = [split for split, part in parts.items() if part.labels is None and not part.annotations]
-    if len(unlabelled) == len(parts):
-        return []
-    return [f"The {split} split has no labels, so it is compared without them." for split in unlabelled]
+def _label_notes(parts: Mapping[str, Part], labels: np.ndarray | None) -> list[str]:
+    sizes = [len(part.images) for part in parts.values()]
+    blank = np.ones(sum(sizes), bool) if labels is None else labels == UNLABELLED
+    any_labels = labels is not None or any(part.annotations for part in parts.values())
+    notes, some = [], {}
+    for (split, part), own in zip(parts.items(), np.split(blank, np.cumsum(sizes)[:-1]), strict=True):
+        if not own.all():
+            some[split] = int(own.sum())
+        elif part.labels is not None:
+            notes.append(f"The {split} split has only a placeholder for a label, so it counts as unlabelled.")
+        elif any_labels and not part.annotations:
+            notes.append(f"The {split} split has no labels, so it is compared without them.")
+    if counts := [f"{count:,} in {split}" for split, count in some.items() if count]:
+        notes.append(f"Images whose label is blank or -1 count as unlabelled: {listing(counts)}.")
+    return notes
 
 
 def _storage_notes(parts: Mapping[str, Part]) -> list[str]:

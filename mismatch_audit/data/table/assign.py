@@ -49,7 +49,12 @@ def with_pair(pair: Comparison, reference_rows: np.ndarray, query_rows: np.ndarr
 
 def draw_remix(pair: Comparison, seed: int = 0, counts: str = "original") -> Assignment:
     """Pool the two splits, and draw them again."""
-    labels, groups = pooled_labels(pair), pair.dataset.groups
+    labels, groups, partners = pooled_labels(pair), pair.dataset.groups, pair.dataset.partners
+    if np.isin(partners[pair.rows], np.delete(partners, pair.rows)).any():
+        raise AuditError(
+            f"A remix would part the images of {pair.reference} from those of the same names in another domain.\n"
+            "Use `audit split`, which keeps them together."
+        )
     wanted = wanted_test_counts(labels, len(pair.reference_rows), counts)
     random = np.random.RandomState(seed)  # the legacy generator, as in SVHN-Remix
     if groups is None or len(np.unique(groups[pair.rows])) == len(pair.rows):
@@ -63,7 +68,9 @@ def draw_remix(pair: Comparison, seed: int = 0, counts: str = "original") -> Ass
 
 def pooled_labels(pair: Comparison) -> np.ndarray:
     """Unlabelled images are all of one class."""
-    return np.zeros(len(pair.rows), np.int64) if pair.labels is None else pair.labels[pair.rows]
+    if pair.dataset.labels is None or not pair.has_classes:
+        return np.zeros(len(pair.rows), np.int64)
+    return np.unique(pair.dataset.labels[pair.rows], return_inverse=True)[1]
 
 
 def wanted_test_counts(labels: np.ndarray, n_train: int, counts: str) -> np.ndarray:

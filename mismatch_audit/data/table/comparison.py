@@ -1,6 +1,6 @@
 """Two sets of rows to be compared. Statistics stay two-sample, and more splits are more comparisons."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -19,14 +19,25 @@ class Comparison:
     dataset: Dataset
     reference: str  # the split in the place of train
     query: str  # the split in the place of test
+    labelled_only: bool = False  # whether it leaves out the unlabelled images, where both splits have classes
+
+    def _rows_of(self, split: str) -> np.ndarray:
+        dataset, rows = self.dataset, self.dataset.rows_of(split)
+        if self.labelled_only and self.has_classes and dataset.labels is not None:
+            return rows[dataset.labels[rows] != UNLABELLED]
+        return rows
+
+    @cached_property
+    def has_classes(self) -> bool:
+        return self.dataset.has_classes(self.reference) and self.dataset.has_classes(self.query)
 
     @cached_property
     def reference_rows(self) -> np.ndarray:
-        return self.dataset.rows_of(self.reference)
+        return self._rows_of(self.reference)
 
     @cached_property
     def query_rows(self) -> np.ndarray:
-        return self.dataset.rows_of(self.query)
+        return self._rows_of(self.query)
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -34,7 +45,7 @@ class Comparison:
 
     @cached_property
     def _classes(self) -> np.ndarray:
-        """The classes in these two splits; none unless both have labels."""
+        """The classes in these two splits; none unless every image has one."""
         labels = self.dataset.labels
         if labels is None or UNLABELLED in labels[self.rows]:
             return np.empty(0, np.int64)
@@ -69,8 +80,8 @@ def main_comparison(dataset: Dataset) -> Comparison:
     reference, query = dataset.sides
     if reference and query:
         return Comparison(dataset, reference, query)
-    if len(dataset.split_names) > 1:
-        return every_pair(dataset)[0]
+    if pairs := every_pair(dataset):
+        return pairs[0]
     if query == UNSPLIT:
         raise AuditError(
             f"Found no train and test splits in {dataset.name}.\nExpected folders or files named train and test, or "
@@ -86,23 +97,34 @@ def main_comparison(dataset: Dataset) -> Comparison:
 
 
 def every_pair(dataset: Dataset) -> list[Comparison]:
-    """The main pair first, if there is one."""
+    """The main pair first, if there is one. Splits of different domains are no pair."""
     if dataset.compared:
         return [Comparison(dataset, *dataset.compared)]
     pairs = sorted(
         combinations(in_reading_order(dataset.split_names), 2), key=lambda pair: pair != dataset.sides
     )
-    return [Comparison(dataset, *pair) for pair in pairs]
+    return [
+        Comparison(dataset, *pair)
+        for pair in pairs
+        if len({dataset.domains[split] for split in pair if split in dataset.domains}) < 2
+    ]
 
 
 def against_train(dataset: Dataset) -> list[Comparison]:
-    """Train against each other split, the main pair first. Where no split is train, as among sites, every pair."""
+    """Train against each other split, the main pair first. Where no split is train, as among sites, every pair.
+
+    They are for tests within classes, so they leave out the images that lack a label where others have one.
+    """
     main, pairs = main_comparison(dataset), every_pair(dataset)
     if split_word(main.reference) == "train":
-        pairs = [pair for pair in pairs if pair.reference == main.reference]
+        pairs = [
+            pair
+            for pair in pairs
+            if dataset.whole_split(pair.reference) == dataset.whole_split(main.reference)
+        ]
     if len(pairs) > MAX_COMPARISONS:
         raise AuditError(
             f"{dataset.name} has {len(pairs):,} pairs of splits to compare, over the limit of {MAX_COMPARISONS}.\n"
             "Choose one with --compare A B."
         )
-    return pairs
+    return [replace(pair, labelled_only=True) for pair in pairs]

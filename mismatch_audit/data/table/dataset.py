@@ -3,6 +3,8 @@
 Rows are numbered once: the split that plays train, then the one that plays test, then the others.
 """
 
+import posixpath
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,14 +15,14 @@ import numpy as np
 
 from mismatch_audit.data.images.deep import PixelRule
 from mismatch_audit.data.images.sets import ImageSet, Rows
-from mismatch_audit.data.names import in_reading_order, main_pair
+from mismatch_audit.data.names import domains_of, in_reading_order, main_pair, split_word
 from mismatch_audit.data.table.annotations import Annotations
 from mismatch_audit.runtime.words import short_name
 
 if TYPE_CHECKING:
     from mismatch_audit.data.layout.inventory import Inventory
 
-UNLABELLED = -1  # the label of every row of a split that has none
+UNLABELLED = -1  # the label of an image that has none
 Column = Callable[[], np.ndarray]  # read on demand
 
 
@@ -88,7 +90,7 @@ class Split:
     """Some rows of a dataset."""
 
     images: ImageSet
-    labels: np.ndarray | None = None  # int64, indexing Dataset.class_names
+    labels: np.ndarray | None = None  # int64, indexing Dataset.class_names, or UNLABELLED
     groups: np.ndarray | None = None
 
     def __len__(self) -> int:
@@ -149,6 +151,48 @@ class Dataset:
     def split_sizes(self) -> dict[str, int]:
         return {name: len(self.rows_of(name)) for name in in_reading_order(self.split_names)}
 
+    @cached_property
+    def domains(self) -> dict[str, str]:
+        """By split: its domain, such as A for trainA. Empty for most datasets."""
+        return domains_of(self.split_names)
+
+    def whole_split(self, split: str) -> str:
+        """`train` for the domains trainA and trainB, and otherwise the split itself."""
+        return (split in self.domains and split_word(split)) or split
+
+    @cached_property
+    def whole_splits(self) -> np.ndarray:
+        """As `splits`, but with one number for the domains of a split."""
+        names = [self.whole_split(split) for split in self.split_names]
+        return np.array([names.index(name) for name in names])[self.splits]
+
+    @cached_property
+    def partners(self) -> np.ndarray:
+        """By row: the first row of its name among the domains of its split, which may be itself.
+
+        trainA/1.png and trainB/1.png are partners, and so are 1_A.png and 1_B.png.
+        """
+        partners, first = np.arange(len(self)), dict[tuple[str, str], int]()
+        for split, domain in self.domains.items():
+            for row in self.rows_of(split).tolist():
+                if path := self.images.name(row):
+                    below = posixpath.splitext(path.rpartition(f"{split}/")[2])[0]
+                    name = re.sub(rf"(?i)[-_]{domain}$|^{domain}[-_]", "", below)
+                    partners[row] = first.setdefault((self.whole_split(split), name), row)
+        return partners
+
+    def has_classes(self, split: str) -> bool:
+        """Whether any of its images has a class."""
+        return self.labels is not None and bool((self.labels[self.rows_of(split)] != UNLABELLED).any())
+
+    def is_labelled(self, split: str) -> bool:
+        """With classes, annotations or masks."""
+        rows, stock = self.rows_of(split), self.origin.inventory
+        if self.has_classes(split) or self.annotations_of(rows) is not None:
+            return True
+        parts = [list(self.origin.parts)[number] for number in np.unique(self.locate(rows)[0])]
+        return stock is not None and any(map(stock.has_masks, parts))
+
     def rows_of(self, *splits: str | None) -> np.ndarray:
         """The rows of these splits, one split after another."""
         found = [np.flatnonzero(self.splits == self.split_names.index(name)) for name in splits if name]
@@ -176,8 +220,9 @@ class Dataset:
         return self.annotations.take(self.stored_rows[rows])
 
     def view(self, rows: np.ndarray) -> Split:
-        """It has labels only if every one of these rows has."""
-        labels = None if self.labels is None or UNLABELLED in self.labels[rows] else self.labels
+        """It has labels only if every split of these rows has. Single images may still be UNLABELLED."""
+        splits = (self.split_names[number] for number in np.unique(self.splits[rows]))
+        labels = self.labels if all(map(self.has_classes, splits)) else None
         return Split(self.images, labels, self.groups).take(rows)
 
     @cached_property

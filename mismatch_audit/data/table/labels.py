@@ -2,15 +2,30 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from mismatch_audit.data.names import class_key
-from mismatch_audit.data.table.dataset import Part
+from mismatch_audit.data.table.dataset import UNLABELLED, Part
 from mismatch_audit.runtime.errors import AuditError, listing
 
 _NO_VALUE = {"nan", "inf", "n/a", "null", "#n/a", "#div/0!", "#value!", "#ref!"}
+# What the one class of a split is called when its labels are withheld.
+_PLACEHOLDERS = {
+    "",
+    "-1",
+    "?",
+    "unknown",
+    "unlabeled",
+    "unlabelled",
+    "unclassified",
+    "none",
+    "dummy",
+    *_NO_VALUE,
+}
+_BLANK = np.iinfo(np.int64).min  # among integer labels, where -1 may be a class
 
 
 def as_text(values: np.ndarray) -> np.ndarray:
@@ -18,6 +33,17 @@ def as_text(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind == "f" and np.isfinite(values).all() and (values == np.rint(values)).all():
         values = values.astype(np.int64)
     return np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values.astype(str)
+
+
+def with_blanks(values: Sequence[Any]) -> np.ndarray:
+    """Labels with None among them as a plain array: NaN among numbers, and "" among text."""
+    blank = "" if any(isinstance(value, str | bytes) for value in values) else np.nan
+    return np.array([blank if value is None or value != value else value for value in values])
+
+
+def are_placeholders(names: Collection[str]) -> bool:
+    """Whether a split's distinct labels only say that it has none."""
+    return set(map(class_key, names)) <= _PLACEHOLDERS
 
 
 def squeezed(labels: np.ndarray, count: int, split: str) -> np.ndarray:
@@ -32,15 +58,17 @@ def squeezed(labels: np.ndarray, count: int, split: str) -> np.ndarray:
 def flat_labels(labels: np.ndarray, count: int, split: str) -> np.ndarray:
     """One integer or string an image, from those or from one-hot rows."""
     labels = squeezed(labels, count, split)
-    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-        raise AuditError(f"The {split} labels hold NaN. Label or remove those images.")
+    if labels.dtype == object:
+        labels = with_blanks(labels.tolist())
+    if labels.dtype.kind == "f" and labels.ndim == 1:
+        return np.where(np.isfinite(labels), labels, _BLANK).astype(np.int64)
     if labels.ndim == 2:
         return labels.argmax(axis=1)
     return labels.astype(np.int64) if labels.dtype.kind in "biuf" else as_text(labels)
 
 
 def align_classes(splits: Mapping[str, Part]) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
-    """Each labelled split's class numbers, and the names that they index."""
+    """Each labelled split's class numbers, and the names that they index. A blank or -1 is UNLABELLED."""
     flat = {
         split: flat_labels(part.labels, len(part.images), split)
         for split, part in splits.items()
@@ -51,12 +79,15 @@ def align_classes(splits: Mapping[str, Part]) -> tuple[dict[str, np.ndarray], tu
     if all_mat and not declared and _svhn_digits(list(flat.values())):
         flat = {split: labels % 10 for split, labels in flat.items()}
 
-    spelled, codes = [], []
+    found, codes = {}, {}
     for split, labels in flat.items():
-        values, code = np.unique(labels, return_inverse=True)
+        values, codes[split] = np.unique(labels, return_inverse=True)
         names = splits[split].label_names or (declared[0] if declared else None)
-        spelled.append(_names_of(values, names, split))
-        codes.append(code)
+        found[split] = _names_of(values, names, split)
+    signs = {name for names in found.values() for name in names} - {""} == {"-1", "1"}  # two classes
+    blanks = {""} if signs else {"", "-1"}
+    found = {split: names for split, names in found.items() if not are_placeholders(names)}
+    spelled = [[name for name in names if name.strip() not in blanks] for names in found.values()]
 
     # Spellings are merged only if no split tells them apart, as a set of letters does with "a" and "A".
     told_apart = any(len({class_key(name) for name in names}) < len(set(names)) for names in spelled)
@@ -66,8 +97,8 @@ def align_classes(splits: Mapping[str, Part]) -> tuple[dict[str, np.ndarray], tu
     order = sorted(first_spelling, key=lambda k: (rank.get(k, len(rank)), _natural(first_spelling[k])))
     number = {k: index for index, k in enumerate(order)}
     numbered = {
-        split: np.array([number[key(name)] for name in names], dtype=np.int64)[code]
-        for split, names, code in zip(flat, spelled, codes, strict=True)
+        split: np.array([number.get(key(name), UNLABELLED) for name in names], dtype=np.int64)[codes[split]]
+        for split, names in found.items()
     }
     return numbered, tuple(first_spelling[k] for k in order)
 
@@ -92,13 +123,14 @@ def _svhn_digits(labels: list[np.ndarray]) -> bool:
 
 def _names_of(values: np.ndarray, names: Sequence[str] | None, split: str) -> list[str]:
     if names is None or values.dtype.kind != "i":
-        return [str(value) for value in values]
-    if len(values) and not 0 <= values[0] <= values[-1] < len(names):
+        return ["" if value == _BLANK else str(value) for value in values.tolist()]
+    known = values[~np.isin(values, (_BLANK, UNLABELLED))]
+    if len(known) and not 0 <= known[0] <= known[-1] < len(names):
         raise AuditError(
-            f"The {split} labels run from {values[0]} to {values[-1]}, but there are {len(names)} label names. "
+            f"The {split} labels run from {known[0]} to {known[-1]}, but there are {len(names)} label names. "
             "Labels must index the names, from 0."
         )
-    return [names[value] for value in values]
+    return [names[value] if value >= 0 else "" for value in values]
 
 
 def _natural(name: str) -> tuple[int, int, str]:

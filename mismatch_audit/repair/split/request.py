@@ -1,12 +1,15 @@
 """What `audit split` is asked for, and the assignment that meets it."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 import scipy.sparse
 
+from mismatch_audit.copies.by_aligning import joined_groups
 from mismatch_audit.core.options.repair import NewSplitOptions
 from mismatch_audit.data.names import in_reading_order, split_word
 from mismatch_audit.data.table.assemble import split_by_column
@@ -26,10 +29,21 @@ class Request:
     carried: list[str]  # the unlabelled splits of a labelled dataset
     shares: dict[str, float]
     sites: np.ndarray | None = None  # for --hold-out, by pooled row: the place of its value among the shares
+    # For a dataset with domains, by new split, such as valA: the whole split and the domain that it is.
+    domains: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def whole_split(self, split: str) -> str:
+        return self.domains[split][0] if self.domains else split
+
+    @property
+    def held_out(self) -> list[str]:
+        """The new splits but train."""
+        train = self.whole_split(next(iter(self.shares)))
+        return [split for split in self.shares if self.whole_split(split) != train]
 
 
 def request_of(dataset: Dataset, options: NewSplitOptions) -> Request:
-    labelled = [split for split in dataset.split_sizes if _is_labelled(dataset, split)]
+    labelled = list(filter(dataset.is_labelled, dataset.split_sizes))
     pooled = labelled or list(dataset.split_sizes)
     carried = [split for split in dataset.split_sizes if split not in pooled]
     rows = np.sort(dataset.rows_of(*pooled))
@@ -41,49 +55,61 @@ def request_of(dataset: Dataset, options: NewSplitOptions) -> Request:
             )
         shares = dict(zip(by_site.split_names, np.bincount(by_site.splits) / len(rows), strict=True))
         return Request(rows, carried, shares, by_site.splits)
+    sizes = Counter[str]()
+    for split in pooled:
+        sizes[dataset.whole_split(split)] += dataset.split_sizes[split]
+    taken = set(map(dataset.whole_split, carried)) - set(sizes)
     if options.folds is not None:
         weights = {str(fold): 1.0 for fold in range(options.folds)}
     elif options.ratios is not None:
         weights = options.shares()
-    elif len(pooled) > 1:
-        weights = {split: dataset.split_sizes[split] for split in pooled}
+    elif len(sizes) > 1:
+        weights = {split: float(size) for split, size in sizes.items()}
     else:
-        weights = {split: share for split, share in USUAL_SHARES.items() if split not in carried}
-    if clash := [split for split in weights if split in carried]:
+        weights = {split: share for split, share in USUAL_SHARES.items() if split not in taken}
+    if clash := [split for split in weights if split in taken]:
         raise AuditError(
             f"The {clash[0]} split has no labels, and is carried along as it is. Leave it out of --ratios."
         )
-    return Request(
-        rows, carried, {split: weights[split] / sum(weights.values()) for split in in_reading_order(weights)}
-    )
+    shares = {split: weights[split] / sum(weights.values()) for split in in_reading_order(weights)}
+    request = Request(rows, carried, shares)
+    return _by_domain(dataset, request) if dataset.domains and options.folds is None else request
 
 
-def _is_labelled(dataset: Dataset, split: str) -> bool:
-    """With classes, annotations or masks."""
-    rows = dataset.rows_of(split)
-    has_classes = dataset.view(rows).labels is not None
-    return has_classes or dataset.annotations_of(rows) is not None or _has_masks(dataset, rows)
+def _by_domain(dataset: Dataset, whole: Request) -> Request:
+    """Each new split once for each domain, named as the source's are."""
+    if outside := [
+        split for split in dataset.split_names if split not in dataset.domains or split in whole.carried
+    ]:
+        raise AuditError(
+            f"{dataset.name} has the domains {listing(sorted(set(dataset.domains.values())))}, but {outside[0]} is in "
+            "none, or lacks the others' labels.\nMove it aside, or split one domain: --train PATH --test PATH"
+        )
+    if unusual := [split for split in whole.shares if split_word(split) != split]:
+        raise AuditError(
+            f"The splits of domains are called train, val and test, not {unusual[0]}. Change --ratios."
+        )
+    names = {(dataset.whole_split(split), domain): split for split, domain in dataset.domains.items()}
+    domain_of = _domain_by_row(dataset)
+    shares, domains = {}, {}
+    for split, share in whole.shares.items():
+        for domain in np.unique(domain_of).tolist():
+            name = names.get((split, domain)) or re.sub("(?i)train(ing)?", split, names["train", domain])
+            shares[name], domains[name] = share * float(np.mean(domain_of == domain)), (split, domain)
+    return Request(whole.rows, [], shares, domains=domains)
 
 
-def _has_masks(dataset: Dataset, rows: np.ndarray) -> bool:
-    stock = dataset.origin.inventory
-    if stock is None or not stock.masks:
-        return False
-    parts = [list(dataset.origin.parts)[number] for number in np.unique(dataset.locate(rows)[0])]
-    return any(
-        path in stock.masks
-        for part in parts
-        for image in stock.numbers[part]
-        for path in stock.side_files.get(image, ())
-    )
+def _domain_by_row(dataset: Dataset) -> np.ndarray:
+    return np.array([dataset.domains.get(split, "") for split in dataset.split_names])[dataset.splits]
 
 
 def class_content(dataset: Dataset, rows: np.ndarray) -> tuple[scipy.sparse.csr_array, tuple[str, ...]]:
     """(rows, classes): 1 where an image is of a class, or shows one; and the classes' names."""
     if (annotations := dataset.annotations_of(rows)) is not None:
         cells, names = (annotations.images, annotations.labels), annotations.names
-    elif dataset.labels is not None and UNLABELLED not in dataset.labels[rows]:
-        cells, names = (np.arange(len(rows)), dataset.labels[rows]), dataset.class_names
+    elif (labels := dataset.view(rows).labels) is not None:
+        known = np.flatnonzero(labels != UNLABELLED)
+        cells, names = (known, labels[known]), dataset.class_names
     else:
         cells, names = (np.empty(0, int), np.empty(0, int)), ()
     counts = scipy.sparse.coo_array((np.ones(len(cells[0])), cells), shape=(len(rows), len(names))).tocsr()
@@ -91,23 +117,29 @@ def class_content(dataset: Dataset, rows: np.ndarray) -> tuple[scipy.sparse.csr_
 
 
 def _to_balance(dataset: Dataset, rows: np.ndarray) -> scipy.sparse.csr_array:
-    """The `class_content`, and beside it, if there are boxes, each image's number of boxes of each class."""
+    """The `class_content`, and beside it each image's number of boxes of each class, and its domain."""
     content, annotations = class_content(dataset, rows)[0], dataset.annotations_of(rows)
-    if annotations is None or annotations.boxes is None:
-        return content
-    cells = (annotations.images, annotations.labels)
-    boxes = scipy.sparse.coo_array((np.ones(len(annotations.images)), cells), content.shape)
-    return scipy.sparse.hstack([content, boxes], "csr")
+    columns = [content]
+    if annotations is not None and annotations.boxes is not None:
+        cells = (annotations.images, annotations.labels)
+        columns.append(scipy.sparse.csr_array((np.ones(len(annotations.images)), cells), content.shape))
+    if dataset.domains:
+        cells = (np.arange(len(rows)), codes(_domain_by_row(dataset)[rows]))
+        columns.append(scipy.sparse.csr_array((np.ones(len(rows)), cells)))
+    return scipy.sparse.hstack(columns, "csr") if columns[1:] else content
 
 
 def assign(dataset: Dataset, request: Request, groups: np.ndarray, seed: int) -> Assignment:
-    """`groups` is by row of the dataset. Rows keep their order."""
-    units = codes(groups[request.rows])
+    """`groups` is by row of the dataset. Rows keep their order, and partners in two domains stay together."""
+    units = codes((joined_groups(groups, dataset.partners) if dataset.domains else groups)[request.rows])
+    shares = dict.fromkeys(map(request.whole_split, request.shares), 0.0)
+    for name, share in request.shares.items():
+        shares[request.whole_split(name)] += share
     sizes = np.bincount(units)
-    if len(sizes) < len(request.shares):
+    if len(sizes) < len(shares):
         raise AuditError(
             f"Copies and groups join the images into {counted(len(sizes), 'group')}, "
-            f"too few for {listing(request.shares)}.\n"
+            f"too few for {listing(shares)}.\n"
             "Ask for fewer splits, or pass finer --groups, or --ssim 1 to join exact copies only."
         )
     ones, places = np.ones(len(units)), np.arange(len(units))
@@ -117,9 +149,14 @@ def assign(dataset: Dataset, request: Request, groups: np.ndarray, seed: int) ->
         split = np.asarray(by_site.argmax(axis=1)).ravel()
     else:
         content = members @ _to_balance(dataset, request.rows)
-        shares = np.array(list(request.shares.values()))
-        split = draw_split(sizes, content, shares, np.random.default_rng(seed))
-    drawn = {name: request.rows[split[units] == place] for place, name in enumerate(request.shares)}
+        split = draw_split(sizes, content, np.array(list(shares.values())), np.random.default_rng(seed))
+    drawn = {name: request.rows[split[units] == place] for place, name in enumerate(shares)}
+    if request.domains:
+        domain_of = _domain_by_row(dataset)
+        drawn = {
+            name: drawn[whole][domain_of[drawn[whole]] == domain]
+            for name, (whole, domain) in request.domains.items()
+        }
     return Assignment(
         {name: rows for name, rows in drawn.items() if len(rows)}
         | {name: dataset.rows_of(name) for name in request.carried}
@@ -131,15 +168,14 @@ def one_per_group(
 ) -> Assignment:
     """The splits other than train keep one image of each group: one that was held out before, if any was."""
     was_train = np.array([split_word(name) == "train" for name in dataset.split_names])[dataset.splits]
-    priority = np.random.default_rng([seed, 1]).random(len(dataset)) + was_train
+    priority = np.random.default_rng([seed, 1]).random(len(dataset))[dataset.partners] + was_train
 
     def thinned(rows: np.ndarray) -> np.ndarray:
         ordered = rows[np.argsort(priority[rows])]
         return np.sort(ordered[np.unique(groups[ordered], return_index=True)[1]])
 
-    held_out = list(request.shares)[1:]
     return Assignment(
-        {name: thinned(rows) if name in held_out else rows for name, rows in assignment.rows.items()}
+        {name: thinned(rows) if name in request.held_out else rows for name, rows in assignment.rows.items()}
     )
 
 

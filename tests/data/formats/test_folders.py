@@ -256,7 +256,6 @@ def test_an_image_list_as_a_spreadsheet_saves_it(tmp_path, change):
     [
         ("r1.png", "lost.png", "line 3"),
         ("bird,train", "bird,", "no split"),
-        ("bird,", ",", "no label"),
     ],
 )
 def test_a_faulty_image_list_is_refused_by_line(audit, tmp_path, old, new, phrase):
