@@ -10,7 +10,9 @@ from pathlib import Path
 from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.runtime.ownership import RECORD_FILE, RESULT_FILE, OurFiles
 
-_CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
+# In a dataset that we wrote: the files that its source had in no split. No format sees them.
+NO_SPLIT_FOLDER = "__no_split__"
+_CLUTTER = {NO_SPLIT_FOLDER, "__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 _DOCUMENT = re.compile(r"(?i)(readme|licen[cs]e|copying|citation|notice)([._ -].*)?")
 
 

@@ -16,7 +16,7 @@ from mismatch_audit.data.layout.lists import ImageList, as_image_list, is_submis
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import split_word
 from mismatch_audit.data.table.dataset import Part, PassedOver
-from mismatch_audit.data.tree import is_document
+from mismatch_audit.data.tree import NO_SPLIT_FOLDER, Folder, is_document
 from mismatch_audit.data.write.records import record_files
 from mismatch_audit.runtime.errors import AuditError
 
@@ -36,6 +36,7 @@ class Inventory:
     lists: list[ImageList] = field(default_factory=list)
     documents: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)  # passed over
+    excluded: list[str] = field(default_factory=list)  # by --exclude
     annotated_as: str | None = None  # the format of the annotations beside the images
     faults: dict[str, AuditError] = field(default_factory=dict)  # of the others that might be lists
 
@@ -120,6 +121,9 @@ def take_stock(
     _take_groups_file(stock)
     stock.documents = [path for path in stock.others if is_document(posixpath.basename(path))]
     _remove(stock, stock.documents)
+    for prefix, source in sources.items():
+        if (aside := source.folder.path / NO_SPLIT_FOLDER).is_dir():
+            stock.others += Folder(aside).walk(f"{prefix}{NO_SPLIT_FOLDER}/")
     return stock
 
 

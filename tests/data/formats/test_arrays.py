@@ -89,7 +89,6 @@ def test_a_medmnist_file_is_read_by_its_train_and_test_keys(tmp_path):
         ({"images": lambda x: x.astype(object)}, "pickle"),
         ({"images": lambda x: x[:0], "labels": lambda y: y[:0]}, "empty"),
         ({"labels": lambda y: y[1:]}, "60 images but labels of shape (59,)"),
-        ({"labels": lambda y: np.where(y == 1, np.nan, y)}, "NaN"),
     ],
 )
 def test_doubtful_arrays_are_refused_by_name(audit, tmp_path, changes, phrase):

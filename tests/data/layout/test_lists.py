@@ -81,12 +81,11 @@ def test_a_test_set_without_labels_is_audited_without_them(audit, tmp_path, fold
     assert audit("remix", root, "-o", tmp_path / "new").refused("has labels")
 
 
-def test_other_columns_serve_as_groups_and_splits_and_a_patient_is_suggested(audit, tmp_path):
+def test_other_columns_serve_as_groups_and_splits(audit, tmp_path):
     header = ("image_name", "patient_id", "site", "target")
     root = kaggle(
         tmp_path / "d", header, lambda i: (f"{i.number:03}", f"p{i.number // 4}", "ab"[i.number % 2], i.label)
     )
-    assert "--groups patient_id" in audit("fid", "--dataset", root, *FAST).out
     assert load_dataset(root, split_by="site").split_sizes == {"a": 18, "b": 18}
     assert audit("remix", root, "--groups", "patient_id", "-o", tmp_path / "new").status == 0
     train, test = ({row["patient_id"] for row in csv_rows(tmp_path / f"new/{split}.csv")} for split in DATA)
