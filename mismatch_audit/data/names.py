@@ -9,7 +9,7 @@ UNSPLIT = "all"  # the one split of a dataset that has none
 _SPLIT_WORDS = {
     "train": {"train", "training", "trainset"},
     "test": {"test", "testing", "testset", "t10k"},
-    "val": {"val", "valid", "validation", "valset"},
+    "val": {"val", "valid", "validation", "validate", "valset"},
 }
 # A folder with one of these in its name, beside train or test, is one more split.
 _FURTHER_SPLITS = {"calibration", "dev", "eval", "extra", "holdout", "ood", "pred", "unlabeled", "unlabelled"}

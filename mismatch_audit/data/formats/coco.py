@@ -1,6 +1,7 @@
 """COCO: JSON files of images and their annotations, usually one for each split."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -10,13 +11,16 @@ import numpy as np
 from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place, all_named_for
 from mismatch_audit.data.formats.coco_files import CocoFile, coco_file, coco_files_among
 from mismatch_audit.data.formats.coco_write import rewrite
+from mismatch_audit.data.formats.objects import with_numbering_note
 from mismatch_audit.data.images.sets import FileImages
-from mismatch_audit.data.layout.finder import is_foreign
+from mismatch_audit.data.layout.finder import is_foreign, stem_of
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.names import UNSPLIT, name_splits, split_word
+from mismatch_audit.data.names import UNSPLIT, name_splits, split_word, words
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.words import counted
+
+_KINDS = ("instances", "panoptic", "stuff", "keypoints")  # of files of objects, the most usual first
 
 
 def detect(place: Place) -> list[Found]:
@@ -72,19 +76,33 @@ def _claim(stock: Inventory) -> list[str]:
 
 
 def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
-    """Each split's objects come from the file that has most of them. Captions and keypoints are only carried."""
+    """Each split's objects come from one file, and all of one kind. The other files are only carried."""
     files = coco_files_among(stock, stock.claimed.get("coco", ()))
     if not files:
         return None
     objects = {path: coco.objects(stock.finder, path) for path, coco in files.items()}
-    annotated = dict(parts)
-    for split, images in stock.numbers.items():
-        each = {path: own.take(np.array(images)) for path, own in objects.items()}
-        path = max(each, key=lambda path: len(each[path].images))
-        if len(each[path].images):
+    offers = {
+        split: {
+            path: taken for path, own in objects.items() if len((taken := own.take(np.array(images))).images)
+        }
+        for split, images in stock.numbers.items()
+    }
+    kinds = {path: _kind(path, coco) for path, coco in files.items()}
+    covered = Counter(kind for own in offers.values() for kind in {kinds[path] for path in own})
+    best = min(covered, key=lambda kind: (-covered[kind], _KINDS.index(kind)), default=None)
+    annotated, numberings = dict(parts), []
+    for split, offered in offers.items():
+        if own := {path: each for path, each in offered.items() if kinds[path] == best}:
+            path = max(own, key=lambda path: len(own[path].images))
             notes = (*parts[split].notes, *_notes(stock, split, path, files[path]))
-            annotated[split] = replace(parts[split], annotations=each[path], notes=notes)
-    return annotated
+            annotated[split] = replace(parts[split], annotations=own[path], notes=notes)
+            numberings.append(files[path].categories)
+    return with_numbering_note(annotated, numberings)
+
+
+def _kind(path: str, coco: CocoFile) -> str:
+    named = (kind for kind in _KINDS if kind in words(stem_of(path)))
+    return "panoptic" if coco.panoptic else next(named, _KINDS[0])
 
 
 def _notes(stock: Inventory, split: str, path: str, coco: CocoFile) -> Iterator[str]:

@@ -17,6 +17,7 @@ from mismatch_audit.data.table.annotations import Annotations
 from mismatch_audit.runtime.errors import AuditError, reading
 
 MAX_JSON_BYTES = 2**31
+_ANNOTATION_KEYS = ("category_id", "bbox", "segmentation", "segments_info", "keypoints")
 _NO_BOX = (0, 0, float("nan"), float("nan"))
 
 
@@ -30,7 +31,9 @@ def parse(file: Path, shrink: Callable[[dict[str, Any]], Any]) -> Any:
 
 
 def _is_annotation(record: dict[str, Any]) -> bool:
-    return "image_id" in record and not {"width", "height"} <= record.keys()
+    """An image may have an `image_id` too, and an annotation a size."""
+    sized = "width" in record and "height" in record
+    return "image_id" in record and (not sized or not record.keys().isdisjoint(_ANNOTATION_KEYS))
 
 
 @dataclass
@@ -38,6 +41,7 @@ class CocoFile:
     file: Path
     images: list[dict[str, Any]] = field(default_factory=list)
     categories: dict[Any, str] = field(default_factory=dict)
+    panoptic: bool = False
     # One entry an object.
     image_ids: list[Any] = field(default_factory=list)
     category_ids: list[Any] = field(default_factory=list)
@@ -78,6 +82,7 @@ class CocoFile:
 
     def add(self, annotation: dict[str, Any]) -> None:
         # A panoptic annotation holds all the objects of its image.
+        self.panoptic |= "segments_info" in annotation
         for each in annotation.get("segments_info") or [annotation]:
             if "category_id" in each:
                 self.image_ids.append(annotation["image_id"])

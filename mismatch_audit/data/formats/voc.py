@@ -1,22 +1,15 @@
 """Pascal VOC: an XML file of objects for each image, and lists of the splits in ImageSets."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from xml.etree.ElementTree import Element
-
-from defusedxml.ElementTree import parse
 
 from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place
 from mismatch_audit.data.formats.listed import one_list_a_split, read_lists
+from mismatch_audit.data.formats.objects import Object, parsed_xml, with_objects
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.spreadsheet import check_bytes
-from mismatch_audit.data.table.annotations import annotations_from
 from mismatch_audit.runtime.errors import reading
-from mismatch_audit.runtime.progress import track
 
 MAX_XML_BYTES = 16 * 2**20
-_UNKNOWN = (float("nan"), float("nan"))
 
 
 def detect(place: Place) -> list[Found]:
@@ -36,40 +29,20 @@ def detect(place: Place) -> list[Found]:
 
 def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     files = stock.side_files_with(".xml")
-    if not files or _parsed(stock.file(next(iter(files.values())))).tag != "annotation":
+    if not files or parsed_xml(stock.file(next(iter(files.values()))), MAX_XML_BYTES).tag != "annotation":
         return None
-    annotated = dict(parts)
-    with track("Reading annotations", len(stock.images)) as advance:
-        for split, images in stock.numbers.items():
-            owners, names, boxes = [], [], []
-            for image in images:
-                for name, box in _objects(stock.file(files[image])) if image in files else ():
-                    owners.append(image - images.start)
-                    names.append(name)
-                    boxes.append(box)
-                advance(1)
-            if any(image in files for image in images):
-                annotated[split] = replace(parts[split], annotations=annotations_from(owners, names, boxes))
-    return annotated
+    return with_objects(stock, parts, files, lambda image: _objects(stock.file(files[image])))
 
 
-def _parsed(file: Path) -> Element:
-    """Entities are refused, so a file can neither expand without end nor read another."""
-    with reading(file, "It must be plain XML, without entities"):
-        check_bytes(file, MAX_XML_BYTES)
-        return parse(file).getroot()
-
-
-def _objects(file: Path) -> list[tuple[str, tuple[float, float]]]:
-    """Each object's class, and its box as shares of the image's sides."""
-    root, objects = _parsed(file), []
+def _objects(file: Path) -> list[Object]:
+    root, objects = parsed_xml(file, MAX_XML_BYTES), []
     with reading(file, "Its sizes and corners must be numbers"):
         width, height = (float(root.findtext(f"size/{side}") or 0) for side in ("width", "height"))
         for each in root.findall("object"):
-            corners = [each.findtext(f"bndbox/{corner}") for corner in ("xmin", "ymin", "xmax", "ymax")]
-            box = _UNKNOWN
-            if all(corners) and width and height:
-                left, top, right, bottom = (float(corner or 0) for corner in corners)
+            cells = [each.findtext(f"bndbox/{corner}") for corner in ("xmin", "ymin", "xmax", "ymax")]
+            box = (float("nan"), float("nan"))
+            if all(cells) and width and height:
+                left, top, right, bottom = (float(cell or 0) for cell in cells)
                 box = (right - left) / width, (bottom - top) / height
             objects.append(((each.findtext("name") or "").strip(), box))
     return objects

@@ -4,32 +4,29 @@ import posixpath
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-
-import numpy as np
 
 from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place
 from mismatch_audit.data.formats.listed import read_lists
+from mismatch_audit.data.formats.objects import Object, with_numbering_note, with_objects
 from mismatch_audit.data.formats.yolo_files import (
     MAX_LABEL_BYTES,
-    MAX_YAML_BYTES,
-    NAME_FILES,
     SPLIT_KEYS,
     Config,
     configs_among,
     located_path,
 )
+from mismatch_audit.data.formats.yolo_names import names_by_file, nearest_file
 from mismatch_audit.data.formats.yolo_write import rewrite
 from mismatch_audit.data.images.sets import FileImages
+from mismatch_audit.data.layout.finder import label_path, stem_of
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
-from mismatch_audit.data.names import split_word
+from mismatch_audit.data.names import class_key, name_splits, split_word
 from mismatch_audit.data.spreadsheet import read_text
-from mismatch_audit.data.table.annotations import Annotations
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
-from mismatch_audit.runtime.progress import track
 
 _YAML = (".yaml", ".yml")
 
@@ -52,30 +49,28 @@ def detect(place: Place) -> list[Found]:
 
 
 def _read(place: Place, config: Config) -> Parts:
-    source, located, notes = place.source, {}, []
+    source, name, notes = place.source, config.file.name, []
+    found = {
+        key: [located_path(entry, config, source) for entry in own] for key, own in config.entries.items()
+    }
+    located = {SPLIT_KEYS[key]: list(filter(None, paths)) for key, paths in found.items() if any(paths)}
+    unnamed = _unnamed_splits(located, source)
     for key, entries in config.entries.items():
-        paths = [located_path(entry, config, source) for entry in entries]
-        if None in paths:
-            notes.append(
-                f"{config.file.name} gives '{entries[paths.index(None)]}' for {key}, "
-                "which is not in the dataset's folder."
-            )
+        if None in found[key]:
+            entry = entries[found[key].index(None)]
+            missing = f"{name} gives '{entry}' for {key}, which is not in the dataset's folder"
+            instead = unnamed.get(SPLIT_KEYS[key])
+            notes.append(f"{missing}, so {instead[0]} was read instead." if instead else f"{missing}.")
         elif any(_leads_outside(entry, config, source) for entry in entries):
             notes.append(
-                f"{config.file.name} gives paths outside the dataset. "
-                "The folders of those names inside it were read instead."
+                f"{name} gives paths outside the dataset. The folders of those names inside it were read instead."
             )
-        if any(paths):
-            located[SPLIT_KEYS[key]] = [path for path in paths if path]
     if "test" in located and located["test"] == located.get("val"):
         del located["test"]
-        notes.append(
-            f"{config.file.name} gives the same images for val and test, so they count once, as val."
-        )
-    located |= _unnamed_splits(located, source)
+        notes.append(f"{name} gives the same images for val and test, so they count once, as val.")
     return {
         split: replace(_part(place, config, split, paths), notes=tuple(notes))
-        for split, paths in located.items()
+        for split, paths in (located | unnamed).items()
     }
 
 
@@ -85,33 +80,38 @@ def _leads_outside(entry: str, config: Config, source: Source) -> bool:
 
 
 def _unnamed_splits(located: dict[str, list[str]], source: Source) -> dict[str, list[str]]:
-    """A folder `test/images` beside `train/images` is a split, though older exports do not list it."""
-    train, used = located.get("train", [""])[0], {path for paths in located.values() for path in paths}
-    if not any(map(split_word, train.split("/"))):
+    """A folder `test/images` beside `train/images` is a split, though data.yaml omits it or has its old name."""
+    names, used = located.get("train", [""])[0].split("/"), {path for own in located.values() for path in own}
+    depth = next((place for place, name in enumerate(names) if split_word(name) == "train"), None)
+    if depth is None:
         return {}
+    above = source.folder.path.joinpath(*names[:depth])
     guesses = {
-        train.replace("train", key): split for key, split in SPLIT_KEYS.items() if split not in located
+        split: "/".join([*names[:depth], name, *names[depth + 1 :]])
+        for name, split in name_splits(sorted(each.name for each in above.iterdir() if each.is_dir())).items()
+        if split in SPLIT_KEYS.values() and split not in located
     }
     return {
-        split: [path]
-        for path, split in guesses.items()
-        if path not in used and (source.folder.path / path).is_dir()
+        split: [path] for split, path in guesses.items() if path not in used and _images_in([path], source)
     }
+
+
+def _images_in(folders: Sequence[str], source: Source) -> list[str]:
+    starts = tuple(f"{folder}/".removeprefix("./") for folder in folders)
+    return [path for path in source.finder.paths if path.startswith(starts)]
 
 
 def _part(place: Place, config: Config, split: str, paths: Sequence[str]) -> Part:
-    root = place.source.folder.path
-    if all((root / path).is_file() for path in paths):
-        lists = [place.source.image_list(root / path) for path in paths]
-        if None in lists:
-            raise AuditError(
-                f"{root / paths[lists.index(None)]}, which {config.file.name} names, lists no image of the dataset."
-            )
-        return read_lists(place, {split: [found for found in lists if found]}, "yolo")[split]
-    starts = tuple(f"{path}/".removeprefix("./") for path in paths)
-    images = [path for path in place.source.finder.paths if path.startswith(starts)]
-    homes = tuple(root / path for path in paths)
-    return Part(FileImages(root, images), "yolo", homes, homes=homes)
+    """Its entries may be folders, lists, or both."""
+    source, root = place.source, place.source.folder.path
+    files, lists = tuple(root / path for path in paths), []
+    for file in filter(Path.is_file, files):
+        if (found := source.image_list(file)) is None:
+            raise AuditError(f"{file}, which {config.file.name} names, lists no image of the dataset.")
+        lists.append(found)
+    listed = read_lists(place, {split: lists})[split].images.names() if lists else []
+    images = list(dict.fromkeys([*_images_in(paths, source), *listed]))
+    return Part(FileImages(root, images), "yolo", files, homes=() if lists else files)
 
 
 def _claim(stock: Inventory) -> list[str]:
@@ -121,38 +121,43 @@ def _claim(stock: Inventory) -> list[str]:
 
 def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     """Without a data.yaml, text files are labels only if the first that is not empty reads as one."""
-    files = stock.side_files_with(".txt")
-    config = next(configs_among([stock.file(path) for path in stock.claimed.get("yolo", ())]), None)
-    if not files or (config is None and not _look_like_labels([stock.file(path) for path in files.values()])):
+    files = label_files(stock)
+    configs = list(configs_among([stock.file(path) for path in stock.claimed.get("yolo", ())]))
+    if not files or not (configs or _look_like_labels([stock.file(path) for path in files.values()])):
         return None
-    names = config.names if config and config.names else _listed_names(stock)
-    keypoints, annotated = config is not None and config.keypoints, dict(parts)
-    with track("Reading labels", len(stock.images)) as advance:
-        for split, images in stock.numbers.items():
-            rows = []
-            for image in images:
-                if image in files:
-                    boxes = _boxes(stock.file(files[image]), keypoints)
-                    rows += [(image - images.start, *box) for box in boxes]
-                advance(1)
-            if any(image in files for image in images):  # an image with no file shows nothing
-                annotated[split] = replace(parts[split], annotations=_annotations(rows, names))
-    return annotated
+    lists, keypoints = names_by_file(stock), bool(configs) and configs[0].keypoints
+    names_in = cache(lambda folder: lists.get(nearest_file(lists, folder) or "", {}))
+
+    ids: dict[str, int] = {}
+
+    def objects(image: int) -> list[Object]:
+        names = names_in(posixpath.dirname(files[image]))
+        boxes = _boxes(stock.file(files[image]), keypoints)
+        ids.update((names.get(label, str(label)), label) for label, _, _ in boxes)
+        return [(names.get(label, str(label)), (width, height)) for label, width, height in boxes]
+
+    numberings = map(names_in, set(map(posixpath.dirname, files.values())))
+    return with_numbering_note(with_objects(stock, parts, files, objects, ids), numberings)
 
 
-def _annotations(rows: Sequence[tuple[float, ...]], names: dict[int, str]) -> Annotations:
-    table = np.array(rows, np.float64).reshape(-1, 4)
-    classes, labels = np.unique(table[:, 1].astype(np.int64), return_inverse=True)
-    spelled = [names.get(number, str(number)) for number in classes.tolist()]
-    return Annotations(table[:, 0].astype(np.int64), labels, tuple(spelled), table[:, 2:].astype(np.float32))
+def label_files(stock: Inventory) -> dict[int, str]:
+    """By image: the file where Ultralytics looks. If a split has none there, any text file of the image's very name."""
+    texts = [*stock.others, *(path for paths in stock.side_files.values() for path in paths)]
+    known = {class_key(path): path for path in texts if path.lower().endswith(".txt")}
+    files: dict[int, str] = {}
+    for images in stock.numbers.values() if known else ():
+        own = {image: known[key] for image in images if (key := label_path(stock.images[image])) in known}
+        files |= own or {
+            image: path
+            for image in images
+            for path in sorted(stock.side_files.get(image, ()), key=lambda path: "label" in path.lower())
+            if class_key(path) in known and _has_name_of(path, stock.images[image])
+        }
+    return files
 
 
-def _listed_names(stock: Inventory) -> dict[int, str]:
-    for path in stock.others:
-        if posixpath.basename(path).lower() in NAME_FILES:
-            text = read_text(stock.file(path), "utf-8-sig", MAX_YAML_BYTES)
-            return dict(enumerate(filter(None, map(str.strip, text.splitlines()))))
-    return {}
+def _has_name_of(path: str, image: str) -> bool:
+    return class_key(stem_of(path)) in map(class_key, (stem_of(image), posixpath.basename(image)))
 
 
 def _look_like_labels(files: Sequence[Path]) -> bool:

@@ -26,6 +26,12 @@ def core(stem: str) -> tuple[str, ...]:
     return tuple(token for token in tokens(class_key(stem)) if token not in _ROLE_TOKENS)
 
 
+def label_path(image: str) -> str:
+    """The text file in `labels` that mirrors an image in `images`, or else the one beside it, as a `class_key`."""
+    stem = posixpath.splitext(f"/{class_key(image)}")[0]
+    return "/labels/".join(stem.rsplit("/images/", 1))[1:] + ".txt"
+
+
 def is_foreign(cell: str) -> bool:
     """Whether a path does not start at the dataset: it is absolute, or leads up."""
     return re.match(r"[/\\~]|[A-Za-z]:[/\\]|\.\.[/\\]|\w+://", cell) is not None

@@ -11,10 +11,10 @@ from pathlib import Path
 from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout import sheets
-from mismatch_audit.data.layout.finder import Finder, stem_of
+from mismatch_audit.data.layout.finder import Finder, label_path, stem_of
 from mismatch_audit.data.layout.lists import ImageList, as_image_list, is_submission
 from mismatch_audit.data.layout.source import Source
-from mismatch_audit.data.names import split_word
+from mismatch_audit.data.names import class_key, split_word
 from mismatch_audit.data.table.dataset import Part, PassedOver
 from mismatch_audit.data.tree import NO_SPLIT_FOLDER, Folder, is_document
 from mismatch_audit.data.write.records import record_files
@@ -163,11 +163,25 @@ def _take_side_files(stock: Inventory) -> None:
         return path.count("/") == stock.prefix_of(path).count("/")
 
     loose_images = any(map(at_the_top, stock.images))
-    taken = []
+    # Where a file's place says whose it is, an image of a like name in another folder cannot claim it.
+    strays = [path for path in (*stock.others, *stock.excluded) if stock.is_plain_image(path)]
+    stray_stems = {posixpath.splitext(path)[0] for path in strays}
+    stray_stems -= {posixpath.splitext(path)[0] for path in stock.images}
+    mirroring = {
+        posixpath.dirname(label_path(path)) for path in (*stock.images, *strays) if "/images/" in f"/{path}"
+    }
+    mirrored, taken = defaultdict(list), []
+    for image, path in enumerate(stock.images if mirroring else ()):
+        mirrored[label_path(path)].append(image)
     for path in stock.others:
         if stock.is_plain_image(path) or (at_the_top(path) and not loose_images):
             continue
-        if (owners := stock.finder.owners(path)) and stock.finder.is_one(owners):
+        if (key := class_key(path)).endswith(".txt") and posixpath.dirname(key) in mirroring:
+            named = key.removesuffix(".txt")  # which may be 1.jpg
+            owners = mirrored.get(label_path(named) if is_image_name(named) else key, [])
+        else:
+            owners = [] if posixpath.splitext(path)[0] in stray_stems else stock.finder.owners(path)
+        if owners and stock.finder.is_one(owners):
             for image in owners:
                 stock.side_files.setdefault(image, []).append(path)
             taken.append(path)

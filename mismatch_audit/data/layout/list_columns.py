@@ -8,7 +8,7 @@ from mismatch_audit.data.layout.finder import is_foreign, stem_of
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.list_labels import NONE, asked_keys, label_advice, label_columns, with_labels
 from mismatch_audit.data.layout.lists import ImageList, ListedRows
-from mismatch_audit.data.names import qualifier, usual_name
+from mismatch_audit.data.names import qualifier, split_word, usual_name, words
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.table.annotations import from_label_lists
 from mismatch_audit.data.table.dataset import Part
@@ -68,7 +68,9 @@ def _describes(found: ImageList, part: Part) -> bool:
 
 
 def _is_main(found: ImageList) -> bool:
-    return set(qualifier(stem_of(found.path))) <= _LIST_WORDS
+    """As labels.csv and train.txt are. train_val.txt may be VOC's list for the class `train`."""
+    stem = stem_of(found.path)
+    return set(qualifier(stem)) <= _LIST_WORDS and len(list(filter(split_word, words(stem)))) < 2
 
 
 def _kin(lists: Sequence[ImageList]) -> list[list[ImageList]]:

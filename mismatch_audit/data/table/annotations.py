@@ -1,6 +1,6 @@
 """Any number of labelled things an image: the labels of multi-label data, or the objects of detection data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,12 +39,17 @@ class Annotations:
 
 
 def annotations_from(
-    images: Sequence[int], names: Sequence[str], boxes: Sequence[Sequence[float]] | None = None
+    images: Sequence[int],
+    names: Sequence[str],
+    boxes: Sequence[Sequence[float]] | None = None,
+    ids: Mapping[str, int] | None = None,
 ) -> Annotations:
-    """From each object's image, class name and box."""
-    classes, labels = np.unique(np.array(names, str), return_inverse=True)
+    """From each object's image, class name and box. The classes are ordered by their `ids`, or else by name."""
+    classes = sorted(set(names), key=lambda name: (ids[name] if ids else 0, name))
+    numbers = {name: number for number, name in enumerate(classes)}
+    labels = np.array([numbers[name] for name in names], np.int64)
     sizes = None if boxes is None else np.array(boxes, np.float32).reshape(-1, 2)
-    return Annotations(np.array(images, np.int64), labels, tuple(classes.tolist()), sizes)
+    return Annotations(np.array(images, np.int64), labels, tuple(classes), sizes)
 
 
 def from_label_lists(lists: Iterable[Iterable[str]]) -> Annotations:
