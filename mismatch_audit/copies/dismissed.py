@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,7 @@ def without_dismissed(links: Links, dismissed: Pairs) -> Links:
 
     If a is no copy of b, then neither is a close copy of a, so those links go too.
     """
-    numbers = {key: number for number, key in enumerate(links.hashes.tolist())}
+    numbers = _numbers_by_id(links, {key for pair in dismissed.values() for key in pair})
     unknown = [line for line, pair in dismissed.items() if not set(pair) <= numbers.keys()]
     if len(unknown) == len(dismissed):
         raise AuditError(
@@ -56,7 +57,9 @@ def without_dismissed(links: Links, dismissed: Pairs) -> Links:
 
     ends = list(zip(links.pairs["a"].tolist(), links.pairs["b"].tolist(), strict=True))
     marked = {
-        frozenset(numbers[key] for key in pair) for line, pair in dismissed.items() if line not in unknown
+        frozenset(pair)
+        for a, b in dismissed.values()
+        for pair in product(numbers.get(a, ()), numbers.get(b, ()))
     }
     close = defaultdict(set)
     for (a, b), similarity in zip(ends, links.pairs["similarity"], strict=True):
@@ -69,3 +72,13 @@ def without_dismissed(links: Links, dismissed: Pairs) -> Links:
         ours, theirs = {a} | (close[a] - close[b]), {b} | (close[b] - close[a])
         gone |= {frozenset((x, y)) for x in ours for y in theirs}
     return replace(links, pairs=links.pairs[np.array([frozenset(pair) not in gone for pair in ends], bool)])
+
+
+def _numbers_by_id(links: Links, ids: set[bytes]) -> dict[bytes, set[int]]:
+    """An id is an image's hash, or the one that an earlier release gave it."""
+    first_numbers = zip(np.concatenate(links.numbers).tolist(), links.first_hashes.tolist(), strict=True)
+    numbers = defaultdict(set)
+    for number, key in chain(enumerate(links.hashes.tolist()), first_numbers):
+        if key in ids:
+            numbers[key].add(number)
+    return dict(numbers)

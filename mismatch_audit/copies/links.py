@@ -3,14 +3,16 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import torch
 
 from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.aligning.search import Copies, find_copies
+from mismatch_audit.copies.aligning.standout import SAME_PICTURE
 from mismatch_audit.copies.aligning.transform import Transform
+from mismatch_audit.copies.backgrounds import OtherViews, other_views, with_views_merged
 from mismatch_audit.copies.spool import spooled
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.store import Shelf
@@ -50,8 +52,9 @@ class Links:
 
     numbers: list[np.ndarray]  # for each set of images: by row
     pairs: np.ndarray  # of _LINK, with a < b
-    blank: np.ndarray  # by number
+    blank: np.ndarray  # by number. Blank images share a number only if their files are equal
     hashes: np.ndarray  # by number
+    first_hashes: np.ndarray  # for the rows of `numbers`, end to end: see `Measurements.first_hashes`
 
     def clusters(self) -> np.ndarray:
         """By number: one that it shares with its copies, with theirs, and so on."""
@@ -64,7 +67,6 @@ class Links:
         """
         first = np.full(len(self.blank), _NOWHERE)  # by number: its first place among the others
         np.minimum.at(first, among, np.arange(len(among)))
-        first[self.blank] = _NOWHERE
         best: dict[int, tuple[int, int]] = {}  # by number: the pair and the copy
         # The least similar come first, so that a better pair overwrites them.
         for pair in np.argsort(self.pairs["similarity"], kind="stable").tolist():
@@ -97,12 +99,13 @@ def find_links(
     sets: Sequence[Images], device: torch.device, cluster: Cluster, *, with_features: bool = False
 ) -> Links:
     """Search the distinct images of all the sets together, or read the stored answer."""
-    hashes = np.concatenate([measurements.facts(rows)["hash"] for measurements, rows in sets])
+    hashes, first_hashes, backgrounds, silhouettes = (
+        np.concatenate([measurements.facts(rows)[fact] for measurements, rows in sets])
+        for fact in ("hash", "first_hash", "background", "silhouette")
+    )
+    contents = np.concatenate([measurements.content_keys(rows) for measurements, rows in sets])
     distinct, first, numbers = np.unique(hashes, return_index=True, return_inverse=True)
-    starts = np.cumsum([0, *(len(rows) for _, rows in sets)])
-    # For each set: the numbers of the distinct images that it is first to hold, and their rows.
-    held = [np.flatnonzero((first >= start) & (first < end)) for start, end in pairwise(starts)]
-    rows_held = [rows[first[own] - start] for (_, rows), own, start in zip(sets, held, starts, strict=False)]
+    views = other_views(hashes, backgrounds, contents)
 
     source = sets[0][0].source if with_features else None
     features_name = source.shelf().folder.name if source else None
@@ -110,26 +113,62 @@ def find_links(
         "measurements",
         {"of": "copies", "version": METHOD_VERSION, "device": device.type, "features": features_name},
     )
-    key = hashlib.sha256(distinct.tobytes()).digest()[:16]
+    key = hashlib.sha256(distinct.tobytes() + views.identity).digest()[:16]
     if (stored := shelf.read([key]).get(key)) is None:
-        extra = None
-        if with_features:
-            features = np.concatenate(
-                [each.features(rows) for (each, _), rows in zip(sets, rows_held, strict=True) if len(rows)]
-            )
-            extra = _neighbours(features[np.argsort(np.concatenate(held))], device)
-        details = (
-            (int(own[place]), detail)
-            for (measurements, _), rows, own in zip(sets, rows_held, held, strict=True)
-            for place, detail in measurements.stream_details(rows)
-        )
-        with spooled(len(distinct), details) as read:
-            found = find_copies(len(distinct), read, device, extra=extra, cluster=cluster)
-        stored = _as_records(found)
+        found = _search(sets, first, views, device, cluster, with_features)
+        stored = _as_records(with_views_merged(found, numbers[views.places]))
         shelf.add(key, stored)
         shelf.flush()
-    blank = np.isin(np.arange(len(distinct)), stored["a"][stored["b"] == _BLANK])
-    return Links(np.split(numbers, starts[1:-1]), stored[stored["b"] != _BLANK], blank, distinct)
+
+    pairs = stored[stored["b"] != _BLANK]
+    # Two silhouettes resemble each other by chance far more than two pictures do, and their copies are closer.
+    both = np.isin(pairs["a"], numbers[silhouettes]) & np.isin(pairs["b"], numbers[silhouettes])
+    pairs = pairs[~both | (pairs["similarity"] >= SAME_PICTURE)]
+
+    blank = np.isin(numbers, stored["a"][stored["b"] == _BLANK])
+    numbers = _blank_files_apart(numbers, blank, contents)
+    for end in ("a", "b"):
+        pairs[end] = numbers[first[pairs[end]]]
+    one_each = np.unique(numbers, return_index=True)[1]
+    by_set = np.split(numbers, np.cumsum([len(rows) for _, rows in sets])[:-1])
+    return Links(by_set, pairs, blank[one_each], hashes[one_each], first_hashes)
+
+
+def _search(
+    sets: Sequence[Images],
+    first: np.ndarray,
+    views: OtherViews,
+    device: torch.device,
+    cluster: Cluster,
+    with_features: bool,
+) -> Copies:
+    """Among the distinct images and then the views. `first` is each distinct image's place in the sets, end to end."""
+    starts = np.cumsum([0, *(len(rows) for _, rows in sets)])
+    # For each set: the numbers of the distinct images that it is first to hold, and their rows.
+    held = [np.flatnonzero((first >= start) & (first < end)) for start, end in pairwise(starts)]
+    rows_held = [rows[first[own] - start] for (_, rows), own, start in zip(sets, held, starts, strict=False)]
+    extra = None
+    if with_features:
+        features = np.concatenate(
+            [each.features(rows) for (each, _), rows in zip(sets, rows_held, strict=True) if len(rows)]
+        )
+        extra = _neighbours(features[np.argsort(np.concatenate(held))], device)
+    details = (
+        (int(own[place]), detail)
+        for (measurements, _), rows, own in zip(sets, rows_held, held, strict=True)
+        for place, detail in measurements.stream_details(rows)
+    )
+    of_views = ((len(first) + view, detail) for view, detail in views.details(sets))
+    count = len(first) + len(views)
+    with spooled(count, chain(details, of_views)) as read:
+        return find_copies(count, read, device, extra=extra, cluster=cluster)
+
+
+def _blank_files_apart(numbers: np.ndarray, blank: np.ndarray, contents: np.ndarray) -> np.ndarray:
+    """New numbers in the same order. Different deep images may all become one flat grey, and are no copies."""
+    files = np.zeros(len(numbers), np.int64)
+    files[blank] = np.unique(contents[blank], return_inverse=True)[1]
+    return np.unique(numbers * len(numbers) + files, return_inverse=True)[1]
 
 
 def _as_records(found: Copies) -> np.ndarray:

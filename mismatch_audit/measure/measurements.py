@@ -4,27 +4,31 @@ A file is known by the hash of its bytes, which is cheap, so an edit is always n
 those bytes hold, and keeps thumbnails, properties and features under the hash of the pixels.
 """
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 
 from mismatch_audit.data.images.decode import Encoded, Picture, cause_of
-from mismatch_audit.data.images.deep import PixelRule
-from mismatch_audit.data.images.sets import ImageSet, Stored, pixel_hash, pixels
+from mismatch_audit.data.images.sets import ImageSet, Stored, pixels
 from mismatch_audit.measure.detail import detail
 from mismatch_audit.measure.extract import PRECISION_IMAGES, FeatureSource
+from mismatch_audit.measure.facts import (
+    FACTS,
+    decoded_as_hashed,
+    facts_of,
+    facts_of_earlier_release,
+    file_key,
+)
 from mismatch_audit.measure.properties import MEASURES, Views, properties_of, views_of
 from mismatch_audit.measure.store import Shelf
 from mismatch_audit.measure.thumbnails import THUMBNAILS, overview_of, reduced
 from mismatch_audit.runtime.errors import AuditError, forgiving
 from mismatch_audit.runtime.progress import track
 
-FACTS = np.dtype([("hash", "V16"), ("height", "<u4"), ("width", "<u4"), ("mode", "U20"), ("turned", "?")])
 _NO_ROWS = np.empty(0, np.int64)
 _FASTER = "add --size 2000 --splits 3, or --extractor resnet18 --resolution 64"
 
@@ -92,6 +96,15 @@ class Measurements:
     def hashes(self, rows: np.ndarray) -> list[bytes]:
         """Equal for pixel-identical images, however they are stored."""
         return self.facts(rows)["hash"].tolist()
+
+    def first_hashes(self, rows: np.ndarray) -> list[bytes]:
+        """The hashes that releases up to 0.2.0 gave. They differ only for some transparent and deep images."""
+        return self.facts(rows)["first_hash"].tolist()
+
+    def content_keys(self, rows: np.ndarray) -> np.ndarray:
+        """Equal for files with the same bytes, and for images of arrays with the same pixels."""
+        self.facts(rows)
+        return self._keys[rows]
 
     def modes(self, rows: np.ndarray) -> dict[str, int]:
         """How many of these files were stored in each mode, and how many were `rotated` by their EXIF tag."""
@@ -163,12 +176,12 @@ class Measurements:
 
         def identify(item: Stored) -> tuple[bytes, np.ndarray | None]:
             if not isinstance(item, Encoded):
-                facts = _facts_of(Picture(item, ""))
+                facts = facts_of(Picture(item, ""))
                 return facts["hash"].tobytes(), facts
             with forgiving(skip_unreadable):
-                return _file_key(item), None
+                return file_key(item), None
             # An unreadable file is known by its name. Decoding it will fail too, and record that.
-            return _file_key(Encoded(item.name, item.name.encode())), None
+            return file_key(Encoded(item.name, item.name.encode())), None
 
         rows = rows[~self._identified[rows]]
         with track("Hashing images", len(rows)) as advance:
@@ -181,6 +194,7 @@ class Measurements:
         self._identified[rows] = True
         files = rows[self._is_file[rows]]
         stored = self._shelves["facts"].read(self._keys[files].tolist())
+        stored |= facts_of_earlier_release(set(self._keys[files].tolist()) - stored.keys())
         for row, key in zip(files, self._keys[files].tolist(), strict=True):
             if key in stored:
                 self._learn(row, stored[key])
@@ -267,14 +281,14 @@ class Measurements:
         def decode(row: int, item: Stored) -> _Decoded | None:
             key = self._keys[row].tobytes()
             try:
-                picture = _decoded_as_hashed(item, key)
+                picture = decoded_as_hashed(item, key)
             except AuditError as error:
                 if not skip_unreadable:
                     raise
                 self.unreadable[row] = item.name if isinstance(item, Encoded) else "an array"
                 self.why_unreadable[row] = cause_of(error, self.unreadable[row])
                 return None
-            image = picture.pixels
+            image = np.asarray(picture.pixels)
             small = reduced(image)
             thumbnails, views, network_input = {}, None, None
             if self._is_file[row]:
@@ -283,7 +297,7 @@ class Measurements:
                 views = views_of(image, thumbnails["overview"] if thumbnails else overview_of(small))
             if self.source and key in for_features:
                 network_input = self.source.network_input(image)
-            facts = self._facts[row] if self._known[row] else _facts_of(picture)
+            facts = self._facts[row] if self._known[row] else facts_of(picture)
             return _Decoded(facts, thumbnails, views, network_input)
 
         label, faster = ("Extracting features", _FASTER) if for_features else ("Reading images", None)
@@ -314,26 +328,3 @@ class Measurements:
 
 def _among(keys: Sequence[bytes], chosen: set[bytes]) -> np.ndarray:
     return np.fromiter((key in chosen for key in keys), bool, len(keys))
-
-
-def _file_key(item: Encoded) -> bytes:
-    """The same bytes give other pixels under another scale or other bands."""
-    digest = hashlib.sha256(item.read())
-    if item.rule != PixelRule():
-        digest.update(repr((item.rule.bands, item.rule.spans)).encode())
-    return digest.digest()[:16]
-
-
-def _facts_of(picture: Picture) -> np.ndarray:
-    image = picture.pixels
-    return np.array((pixel_hash(image), *image.shape[:2], picture.mode, picture.turned), FACTS)
-
-
-def _decoded_as_hashed(item: Stored, key: bytes) -> Picture:
-    """A file that changed after it was hashed would put its new pixels in the store under its old bytes."""
-    if not isinstance(item, Encoded):
-        return Picture(item, "")
-    item = replace(item, content=item.read())
-    if _file_key(item) != key:
-        raise AuditError(f"{item.name} changed while it was being read. Run the command again.")
-    return item.picture()

@@ -11,41 +11,35 @@ from dataclasses import replace
 import numpy as np
 
 from mismatch_audit.data.images.decode import Encoded
-from mismatch_audit.data.images.deep import PixelRule, TiffHeader, full_scale
-from mismatch_audit.data.images.sets import FileImages, RuledImages, Stored
+from mismatch_audit.data.images.deep import Deep, PixelRule, Spans, TiffHeader, usual_span
+from mismatch_audit.data.images.sets import FileImages, RuledImages, ScaledImages, Stored, array_values
 from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.measure.spans import RANGE, range_of, robust_spans, whole_spans
 from mismatch_audit.measure.store import Shelf
 from mismatch_audit.runtime.errors import AuditError, forgiving
 from mismatch_audit.runtime.progress import track
+from mismatch_audit.runtime.words import counted
 
 _FILES_SAMPLED, _ROWS_SAMPLED = 2000, 200  # of each split
-_RANGE = np.dtype([("kind", "U8"), ("low", "<f8"), ("high", "<f8"), ("widened", "?")])
-_WORDS = {
-    "integers": "The values of the images with over 8 bits",
-    "floats": "The values of the floating-point images",
-    "DICOM": "The rescaled values of the DICOM images",
-}
 
 
 def with_one_scale(dataset: Dataset, bands: tuple[int, ...], skip_unreadable: bool) -> Dataset:
     """The dataset with its `PixelRule`, and notes that state it. Most datasets need none."""
     if dataset.rule is not None:
         return dataset
-    deep, tiffs = False, list[TiffHeader]()
+    deep_files, tiffs = False, list[TiffHeader]()
     for item in _sampled(dataset):
         with suppress(AuditError):  # it is named when it is needed
-            deep = deep or item.is_deep()
+            deep_files = deep_files or item.is_deep()
             if header := item.tiff_header():
                 tiffs.append(header)
     if bands and not tiffs:
         raise AuditError(f"--bands chooses among the bands of TIFF files, and {dataset.name} has none.")
-    spans = _spans(_ranges(dataset, bands, skip_unreadable)) if deep else {}
-    spans = {kind: span for kind, span in spans.items() if span != PixelRule().span(kind)}
-    rule = PixelRule(bands, tuple((kind, *span) for kind, span in sorted(spans.items())))
-    notes = [
-        f"{_WORDS[kind]} run over {low:g}..{high:g} at most, so that range became 0..255, in every split alike."
-        for kind, (low, high) in spans.items()
-    ]
+    rule, notes = PixelRule(bands), []
+    if deep_files or _has_deep_arrays(dataset):
+        ranges, first_ranges = _ranges(dataset, bands, skip_unreadable).T
+        rule = PixelRule(bands, robust_spans(ranges), whole_spans(first_ranges))
+        notes += _scale_notes(rule.spans, ranges)
     if banded := next((header for header in tiffs if header.has_bands or bands), None):
         chosen = ",".join(map(str, bands or banded.usual_bands))
         notes.append(
@@ -55,9 +49,29 @@ def with_one_scale(dataset: Dataset, bands: tuple[int, ...], skip_unreadable: bo
         dataset,
         images=dataset.images if rule == PixelRule() else RuledImages(dataset.images, rule),
         rule=rule,
-        reduced=deep or banded is not None,
+        reduced=deep_files or banded is not None,
         notes=(*dataset.notes, *notes),
     )
+
+
+def _scale_notes(spans: Spans, ranges: np.ndarray) -> list[str]:
+    """Nothing where each kind has the scale that its type declares."""
+    stated, clipped = [], 0
+    for kind, low, high in spans:
+        own = ranges[ranges["kind"] == kind]
+        outlying = int(((own["low"] < low) | (own["high"] > high)).sum())
+        if outlying or (low, high) != usual_span(kind):
+            stated.append(f"{low:g}..{high:g}" + (f" ({kind})" if len(spans) > 1 else ""))
+            clipped += outlying
+    if not stated:
+        return []
+    note = f"Pixel values of {' and '.join(stated)} became 0..255, in every split alike."
+    return [f"{note} Outlying values in {counted(clipped, 'image')} were clipped." if clipped else note]
+
+
+def _has_deep_arrays(dataset: Dataset) -> bool:
+    stored = (part.images for part in dataset.origin.parts.values())
+    return any(isinstance(images, ScaledImages) and images.dtype == np.uint16 for images in stored)
 
 
 def _sampled(dataset: Dataset) -> Iterator[Encoded]:
@@ -74,62 +88,43 @@ def _sampled(dataset: Dataset) -> Iterator[Encoded]:
 
 
 def _ranges(dataset: Dataset, bands: tuple[int, ...], skip_unreadable: bool) -> np.ndarray:
-    """Each deep image's least and greatest value. They are stored, so that a rerun decodes nothing."""
-    shelf = Shelf("measurements", {"of": "range", "bands": list(bands)})
+    """The `_both_ranges` of each deep image. Those of files are stored, so that a rerun decodes nothing."""
+    shelf = Shelf("measurements", {"of": list(RANGE.names or ()), "bands": list(bands)})
     stored = shelf.read(set(shelf.hashes()))
 
-    def measure(item: Stored) -> tuple[bytes, np.ndarray] | None:
+    def measure(item: Stored) -> tuple[bytes | None, np.ndarray] | None:
+        if not isinstance(item, Encoded):
+            values = array_values(item)
+            return (None, _both_ranges(values)) if values else None
         with forgiving(skip_unreadable):
-            if isinstance(item, Encoded) and item.is_deep():
+            if item.is_deep():
                 item = replace(item, content=item.read(), rule=PixelRule(bands))
                 key = hashlib.sha256(item.read()).digest()[:16]
-                return key, stored[key] if key in stored else _range_of(item)
+                return key, stored[key] if key in stored else _ranges_of_file(item)
         return None
 
-    found: dict[bytes, np.ndarray] = {}
+    found = []
     with track("Finding the range of values", len(dataset)) as advance:
         for chunk in dataset.images.scan(measure, chunk=8):
-            found.update(filter(None, (outcome for _, outcome in chunk)))
+            for key, ranges in filter(None, (outcome for _, outcome in chunk)):
+                found.append(ranges.tolist())
+                if key is not None and key not in stored:
+                    shelf.add(key, ranges)
             advance(len(chunk))
-    for key in found.keys() - stored.keys():
-        shelf.add(key, found[key])
     shelf.flush()
-    return np.array([each.item() for each in found.values()], _RANGE)
+    return np.array(found, RANGE).reshape(-1, 2)
 
 
-def _range_of(item: Encoded) -> np.ndarray:
-    deep = item.values()
-    if deep is None:
-        return np.array(("bytes", 0, 255, False), _RANGE)
-    values = deep.values
-    if not np.isfinite([values.min(), values.max()]).all():
+def _ranges_of_file(item: Encoded) -> np.ndarray:
+    deep = item.values() or Deep(np.zeros((1, 1, 1), np.uint8), "", "bytes")
+    if not np.isfinite([deep.values.min(), deep.values.max()]).all():
         raise AuditError(
             f"{item.name} holds NaN or infinite values.\nRepair or remove it, or pass --skip-unreadable."
         )
-    widened = values.dtype.kind != "f" and not (values % np.uint16(257)).any()  # 8 bits, written twice
-    return np.array((deep.kind, values.min(), values.max(), widened), _RANGE)
+    return _both_ranges(deep)
 
 
-def _spans(ranges: np.ndarray) -> dict[str, tuple[float, float]]:
-    spans = {}
-    for kind in _WORDS:
-        own = ranges[ranges["kind"] == kind]
-        if not len(own):
-            continue
-        low, high = float(own["low"].min()), float(own["high"].max())
-        if low < 0:
-            spans[kind] = low, high
-        elif kind == "floats":
-            spans[kind] = 0.0, _full_scale_of_floats(high)
-        elif own["widened"].all():  # these are 16-bit, however dark
-            spans[kind] = 0.0, full_scale(max(high, 2**15))
-        else:
-            spans[kind] = 0.0, full_scale(high)
-    return spans
-
-
-def _full_scale_of_floats(high: float) -> float:
-    """1 or 255 where the values look like either convention, and otherwise their greatest."""
-    if high <= 1:
-        return 1.0
-    return 255.0 if 32 <= high <= 255 else high
+def _both_ranges(deep: Deep) -> np.ndarray:
+    """The range of its values, and of those that give `as_first_read`."""
+    own = range_of(deep)
+    return np.stack([own, range_of(deep.first) if deep.first else own])

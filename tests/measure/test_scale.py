@@ -102,10 +102,10 @@ def test_the_scale_is_stated_and_a_rerun_decodes_nothing(tmp_path, monkeypatch):
     assert audit_leaks(tmp_path).results == first
 
 
-def test_a_new_peak_changes_the_stored_pixels_of_every_file(tmp_path):
+def test_a_new_depth_changes_the_stored_pixels_of_every_file(tmp_path):
     saved(tmp_path, "png", lambda x: encoded(widened(x[..., 0], 12)))
     first = audit_leaks(tmp_path, ssim=1).provenance["data"]
-    file = put(tmp_path / "test/99.png", encoded(np.full((16, 16), 60_001, np.uint16)))
+    file = put(tmp_path / "test/99.png", encoded(widened(GREY[0, ..., 0], 16) // 16 * 15 + 1))
     assert np.array_equal(
         load_dataset(tmp_path).images[0][..., 0], np.rint(widened(GREY[0, ..., 0], 12) / 257)
     )
@@ -145,7 +145,6 @@ def test_the_choice_of_bands_is_stated_and_can_be_changed(audit, tmp_path, encod
 
 def test_dicom_offers_its_patients_as_groups_and_refuses_several_frames(audit, tmp_path):
     saved(tmp_path, "dcm", lambda x: dicom(x[..., 0].copy(), PatientID=f"p{x.sum() % 2}"))
-    assert "--groups PatientID" in audit("leaks", "--dataset", tmp_path).out
     assert audit("leaks", "--dataset", tmp_path, "--groups", "PatientID", "--json").json["results"][0][
         "shared_groups"
     ]

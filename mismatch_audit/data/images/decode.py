@@ -11,7 +11,9 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from mismatch_audit.data.images import deep
+from mismatch_audit.data.images.converted import as_first_read, converted, flattened
 from mismatch_audit.data.images.deep import Deep, PixelRule, TiffHeader
+from mismatch_audit.data.images.dicom import MissingDecoderError, read_dicom
 from mismatch_audit.runtime.errors import AuditError, import_extra, reading
 
 # Naming the formats keeps Pillow from handing a disguised EPS file to Ghostscript.
@@ -62,7 +64,7 @@ def cause_of(error: AuditError, name: str) -> str:
 
 @dataclass(frozen=True)
 class Picture:
-    pixels: np.ndarray
+    pixels: np.ndarray  # perhaps `Converted`
     mode: str  # how it was stored
     turned: bool = False  # whether its EXIF tag had it turned upright
 
@@ -116,20 +118,20 @@ class Encoded:
         with reading(self.name, _REMEDY):
             content = self.read()
             if values := self._deep(content):
-                return Picture(to_rgb(values.scaled(self.rule)), values.mode)
+                return Picture(deep_to_rgb(values, self.rule), values.mode)
             image, turned = _upright(content)
             if values := _deep_grey(image):
-                return Picture(to_rgb(values.scaled(self.rule)), values.mode, turned)
-            return Picture(from_pillow(image), _MODES.get(image.mode, image.mode), turned)
+                return Picture(deep_to_rgb(values, self.rule), values.mode, turned)
+            return Picture(to_rgb(from_pillow(image)), _MODES.get(image.mode, image.mode), turned)
 
     def _deep(self, content: bytes) -> Deep | None:
         try:
-            return deep.read_deep(content, self.rule.bands)
-        except deep.MissingDecoderError as error:
+            return read_dicom(content) if deep.is_dicom(content) else deep.read_deep(content, self.rule.bands)
+        except MissingDecoderError as error:
             raise AuditError(f"Cannot read {self.name}: {error}") from None
 
     def decode(self) -> np.ndarray:
-        return self.picture().pixels
+        return np.asarray(self.picture().pixels)
 
     def stream(self) -> BinaryIO:
         return self.content.open("rb") if isinstance(self.content, Path) else io.BytesIO(self.content)
@@ -170,11 +172,23 @@ def _deep_grey(image: Image.Image) -> Deep | None:
     return Deep(values, "float grey" if image.mode == "F" else "16-bit grey", deep.kind_of(values))
 
 
+def deep_to_rgb(values: Deep, rule: PixelRule) -> np.ndarray:
+    first = values.first or values
+    span, first_span = values.span(rule.spans), first.span(rule.first_spans)
+    if not (first.values.min() >= first_span[0] and first.values.max() <= first_span[1]):
+        raise ValueError(f"it holds NaN, or values outside {first_span[0]:g}..{first_span[1]:g}")
+    pixels = converted(to_rgb(values.scaled(span)))
+    if first is not values or first_span != span:
+        pixels.first = as_first_read(to_rgb(first.scaled(first_span)))
+    return pixels
+
+
 def from_pillow(image: Image.Image) -> np.ndarray:
+    """uint8 RGB or RGBA."""
     if values := _deep_grey(image):
-        return to_rgb(values.scaled(_USUAL_RULE))
+        return np.asarray(deep_to_rgb(values, _USUAL_RULE))
     if image.has_transparency_data:
-        return to_rgb(np.asarray(image.convert("RGBA")))
+        return np.asarray(image.convert("RGBA"))
     return _rgb_pixels(image if image.mode == "RGB" else image.convert("RGB"))
 
 
@@ -192,12 +206,16 @@ def _rgb_pixels(image: Image.Image) -> np.ndarray:
 
 
 def to_rgb(values: np.ndarray, scale: float = 1.0) -> np.ndarray:
-    """From (H, W, C) values with 1, 3 or 4 channels, which `scale` takes to 0..255. Transparency is laid over white."""
+    """From (H, W, C) values with 1, 3 or 4 channels, which `scale` takes to 0..255."""
     if values.dtype != np.uint8:
-        values = np.rint(values.astype(np.float32) * np.float32(scale)).clip(0, 255).astype(np.uint8)
+        rounded = np.rint(values.astype(np.float32) * np.float32(scale)).clip(0, 255).astype(np.uint8)
+        pixels = to_rgb(rounded)
+        if values.dtype == np.uint16 and values.shape[2] != 4:
+            pixels = converted(pixels)
+            pixels.deep = values
+        return pixels
     if values.shape[2] == 4:
-        alpha = values[..., 3:].astype(np.uint16)
-        return (255 - ((255 - values[..., :3]) * alpha + 127) // 255).astype(np.uint8)
+        return flattened(values)
     return np.repeat(values, 3, axis=2) if values.shape[2] == 1 else np.ascontiguousarray(values)
 
 

@@ -7,7 +7,7 @@ import io
 import logging
 import math
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -16,47 +16,61 @@ MAX_VALUES = 4 * MAX_PIXELS  # over all bands
 HEAD_BYTES = 132
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _RGB, _GREY = 2, (0, 1)  # TIFF's photometric interpretations
-_USUAL_SPANS = {"integers": (0.0, 65535.0), "floats": (0.0, 1.0)}
+RESCALED = "rescaled DICOM"  # the kind of values that have a unit, such as Hounsfield's
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a damaged file gets one message: ours
 
 
-class MissingDecoderError(Exception):
-    """The file is whole, and needs a package that is not installed."""
+Span = tuple[float, float]  # the values that become 0 and 255
+Spans = tuple[tuple[str, float, float], ...]  # for each kind of values
 
 
 @dataclass(frozen=True)
 class PixelRule:
     bands: tuple[int, ...] = ()  # of a TIFF, counted from 1
-    spans: tuple[tuple[str, float, float], ...] = ()  # for a kind of values: those that become 0 and 255
-
-    def span(self, kind: str) -> tuple[float, float]:
-        own = ((low, high) for name, low, high in self.spans if name == kind)
-        return next(own, _USUAL_SPANS.get(kind, _USUAL_SPANS["integers"]))
+    spans: Spans = ()  # outlying values lie beyond these, and are clipped
+    first_spans: Spans = ()  # these hold every value, and give `as_first_read`
 
 
 @dataclass(frozen=True)
 class Deep:
     values: np.ndarray  # (H, W, 1 or 3)
     mode: str  # for the user
-    kind: str  # "bytes", "integers", "floats" or "DICOM"; each kind has one scale in a dataset
+    kind: str  # "bytes", "integers", "floats", RESCALED or a `dicom_kind`; each has one scale in a dataset
     inverted: bool = False
     alpha: np.ndarray | None = None  # (H, W, 1) uint8
+    first: "Deep | None" = None  # what gives `as_first_read`, if these values do not
 
-    def scaled(self, rule: PixelRule) -> np.ndarray:
+    def span(self, spans: Spans) -> Span:
+        return next(((low, high) for kind, low, high in spans if kind == self.kind), usual_span(self.kind))
+
+    def scaled(self, span: Span) -> np.ndarray:
         """uint8, with the alpha channel if there is one."""
         values = self.values
         if self.kind != "bytes":
-            low, high = rule.span(self.kind)
-            if not (values.min() >= low and values.max() <= high):
-                raise ValueError(f"it holds NaN, or values outside {low:g}..{high:g}")
-            scale = np.float32(255 / (high - low or 1))
-            values = np.rint((values.astype(np.float32) - np.float32(low)) * scale).astype(np.uint8)
+            low, high = span
+            above_low = values.astype(np.float32).clip(low, high) - np.float32(low)
+            values = np.rint(above_low * np.float32(255 / (high - low or 1))).astype(np.uint8)
         if self.inverted:
             values = 255 - values
         if self.alpha is None:
             return values
         return np.concatenate([np.broadcast_to(values, (*values.shape[:2], 3)), self.alpha], axis=2)
+
+
+def dicom_kind(bits: int) -> str:
+    return f"{bits}-bit DICOM"
+
+
+def declared_bits(kind: str) -> int | None:
+    bits = kind.removesuffix("-bit DICOM")
+    return int(bits) if bits != kind else None
+
+
+def usual_span(kind: str) -> Span:
+    if kind == "floats":
+        return 0.0, 1.0
+    return 0.0, 2.0 ** (8 if kind == "bytes" else declared_bits(kind) or 16) - 1
 
 
 def kind_of(values: np.ndarray) -> str:
@@ -83,9 +97,7 @@ def check_pixels(height: int, width: int) -> None:
 
 
 def read_deep(content: bytes, bands: tuple[int, ...]) -> Deep | None:
-    """None for a file that Pillow reads whole."""
-    if is_dicom(content):
-        return _dicom(content)
+    """A TIFF or a PNG. None for a file that Pillow reads whole."""
     if is_tiff(content):
         return _tiff(content, bands)
     if is_deep_png(content) and content[25:26] != b"\0":  # not plain grey
@@ -151,41 +163,6 @@ def _colour_png(content: bytes) -> Deep:
     if values.shape[2] == 3:
         return Deep(values, "uint16 RGB", "integers")
     return Deep(values[..., :-1], "uint16 RGBA", "integers", alpha=(values[..., -1:] >> 8).astype(np.uint8))
-
-
-def _dicom(content: bytes) -> Deep:
-    import pydicom
-    from pydicom.pixels import apply_color_lut, apply_modality_lut
-
-    scan = pydicom.dcmread(io.BytesIO(content))
-    if (frames := int(scan.get("NumberOfFrames") or 1)) > 1:
-        raise ValueError(f"it has {frames} frames, and only DICOM files of one frame are read")
-    check_pixels(scan.Rows, scan.Columns)
-    _check_decoder(scan)
-    photometric = str(scan.PhotometricInterpretation)
-    values: Any = scan.pixel_array  # in RGB, if it was stored as YBR
-    if photometric == "PALETTE COLOR":
-        values = apply_color_lut(values, scan)
-        values = (values >> 8).astype(np.uint8) if values.dtype == np.uint16 else values
-    elif values.ndim == 2:
-        values = apply_modality_lut(values, scan)[..., None]
-    kind = "bytes" if values.dtype == np.uint8 else "DICOM"
-    return Deep(values, f"DICOM {photometric}", kind, inverted=photometric == "MONOCHROME1")
-
-
-def _check_decoder(scan: Any) -> None:
-    from pydicom.pixels import get_decoder
-    from pydicom.uid import JPEGExtended12Bit
-
-    syntax = scan.file_meta.TransferSyntaxUID
-    plugins = set(get_decoder(syntax).available_plugins)
-    if syntax == JPEGExtended12Bit and scan.BitsStored > 8:
-        plugins.discard("pillow")  # it takes this compression at 8 bits only
-    if syntax.is_compressed and not plugins:
-        raise MissingDecoderError(
-            f"no decoder is installed for {syntax.name.partition(',')[0]}.\n"
-            "Run: pip install pylibjpeg pylibjpeg-libjpeg pylibjpeg-openjpeg"
-        )
 
 
 def patient_of(stream: BinaryIO) -> str:

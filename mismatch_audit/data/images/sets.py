@@ -14,8 +14,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from mismatch_audit.data.images.converted import converted
 from mismatch_audit.data.images.decode import Encoded, channels_last, is_grey, resize, to_rgb, value_scale
-from mismatch_audit.data.images.deep import PixelRule
+from mismatch_audit.data.images.deep import Deep, PixelRule
 from mismatch_audit.runtime.errors import AuditError, check_range
 from mismatch_audit.runtime.progress import track
 
@@ -155,7 +156,7 @@ class _Subset(ImageSet):
 
 
 class RuledImages(ImageSet):
-    """Encoded images with the bands and the scale of their dataset."""
+    """Images with the bands and the scale of their dataset."""
 
     def __init__(self, base: ImageSet, rule: PixelRule) -> None:
         self.base, self.rule = base, rule
@@ -168,7 +169,17 @@ class RuledImages(ImageSet):
 
     def stored(self, rows: np.ndarray) -> Iterator[tuple[int, Stored]]:
         for position, item in self.base.stored(rows):
-            yield position, replace(item, rule=self.rule) if isinstance(item, Encoded) else item
+            yield (
+                position,
+                replace(item, rule=self.rule) if isinstance(item, Encoded) else self._rescaled(item),
+            )
+
+    def _rescaled(self, image: np.ndarray) -> np.ndarray:
+        if (values := array_values(image)) is None:
+            return image
+        rescaled = converted(to_rgb(values.scaled(values.span(self.rule.spans))))
+        rescaled.first = image
+        return rescaled
 
 
 class JoinedImages(ImageSet):
@@ -191,7 +202,13 @@ class JoinedImages(ImageSet):
 
 
 def pixels(item: Stored) -> np.ndarray:
-    return item.decode() if isinstance(item, Encoded) else item
+    return item.decode() if isinstance(item, Encoded) else np.asarray(item)
+
+
+def array_values(image: np.ndarray) -> Deep | None:
+    """The values behind an image of a 16-bit array."""
+    values = converted(image).deep
+    return None if values is None else Deep(values, "", "integers")
 
 
 def pixel_hash(image: np.ndarray) -> bytes:
