@@ -37,6 +37,16 @@ class PredictionOptions(DatasetOptions):
     prediction_column: Annotated[
         str | None, Flag("The column that holds the predicted class, if that is unclear.", DATA)
     ] = None
+    order: Annotated[
+        str | None,
+        Flag(
+            "The order of predictions without file names: rows (as the dataset is read), list (as in its CSV), "
+            "sorted, natural (2 before 10), or imagefolder (torchvision's, with its class indices).",
+            DATA,
+            choices=("rows", "list", "sorted", "natural", "imagefolder"),
+            shown_default="rows",
+        ),
+    ] = None
     by: Annotated[
         str | Sequence[str] | None,
         Flag(
@@ -46,8 +56,8 @@ class PredictionOptions(DatasetOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.predictions is None and (self.value or self.prediction_column or self.by):
-            raise AuditError("--value, --prediction-column and --by go with --predictions FILE.")
+        if self.predictions is None and (self.value or self.prediction_column or self.order or self.by):
+            raise AuditError("--value, --prediction-column, --order and --by go with --predictions FILE.")
         if self.value and self.prediction_column:
             raise AuditError("Give one of --value and --prediction-column.")
 

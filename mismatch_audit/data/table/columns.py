@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from mismatch_audit.data.ids import in_one_spelling
 from mismatch_audit.data.names import class_key, usual_name
 from mismatch_audit.data.spreadsheet import column_key
 from mismatch_audit.data.table.dataset import Part
@@ -43,8 +44,8 @@ def text_column(part: Part, name: str, split: str) -> np.ndarray:
 
 
 def whole_column(parts: Mapping[str, Part], name: str) -> np.ndarray:
-    """The `text_column` of every part, laid end to end."""
-    return np.concatenate([text_column(part, name, split) for split, part in parts.items()])
+    """The `text_column` of every part, laid end to end, with each value in one spelling."""
+    return in_one_spelling(np.concatenate([text_column(part, name, split) for split, part in parts.items()]))
 
 
 def splits_of(values: np.ndarray) -> tuple[np.ndarray, list[str]]:

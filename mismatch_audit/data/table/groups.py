@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from mismatch_audit.data.ids import has_lost_digits, in_one_spelling
 from mismatch_audit.data.names import main_pair, path_parts
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import read_spreadsheet
 from mismatch_audit.data.table.columns import column_listing, column_named, text_column
 from mismatch_audit.data.table.dataset import Groups, Part
 from mismatch_audit.runtime.errors import AuditError, listing
+from mismatch_audit.runtime.words import counted
 
 PATH_SYNONYMS = dict.fromkeys(["file", "filename", "file_name", "filepath", "file_path", "image"], "path")
 GROUP_SYNONYMS = {"groups": "group", "group_id": "group"}
@@ -43,7 +45,37 @@ def find_groups(parts: Mapping[str, Part], options: ReadOptions) -> tuple[Groups
         if (values[name] == "").all()
     ]
     named = next((part.keys[source] for part in main.values() if source in part.keys), source)
-    return numbered_groups(np.concatenate([values[name] for name in parts]), named), notes
+    ids = np.concatenate([values[name] for name in parts])
+    if _is_column(main, source) or _is_csv(source):  # no spreadsheet has touched what a pattern captures
+        ids, respelled = _as_ids(ids, named)
+        notes += respelled
+    return numbered_groups(ids, named), notes
+
+
+def _as_ids(cells: np.ndarray, source: str) -> tuple[np.ndarray, list[str]]:
+    """The cells with each id in one spelling, and a note if that joined any."""
+    if rounded := next(filter(has_lost_digits, np.unique(cells).tolist()), None):
+        raise AuditError(
+            f"In {source}, a spreadsheet has rounded long ids, such as {rounded}, so different ones look alike.\n"
+            "Export them again from the original, with the column formatted as text."
+        )
+    ids = in_one_spelling(cells)
+    changed = np.flatnonzero((ids != cells) & (ids != ""))
+    if not len(changed):
+        return ids, []
+    count, (one, other) = len(np.unique(ids[changed])), (str(each[changed[0]]) for each in (ids, cells))
+    return ids, [
+        f"In {source}, {counted(count, 'id is', 'ids are')} spelled in several ways, such as {one!r} and {other!r}. "
+        "Each was read as one id."
+    ]
+
+
+def _is_column(parts: Mapping[str, Part], option: str) -> bool:
+    return any(column_named(part, option) for part in parts.values())
+
+
+def _is_csv(option: str) -> bool:
+    return option.lower().endswith((".csv", ".tsv", ".txt"))
 
 
 def numbered_groups(values: np.ndarray, source: str) -> Groups:
@@ -69,7 +101,7 @@ def with_groups_file(part: Part, file: Path, encoding: str) -> Part:
 
 
 def _group_values(parts: Mapping[str, Part], option: str, encoding: str) -> list[np.ndarray]:
-    if any(column_named(part, option) for part in parts.values()):
+    if _is_column(parts, option):
         return [text_column(part, option, split) for split, part in parts.items()]
     paths = [part.images.names() for part in parts.values()]
     if not all(map(all, paths)):
@@ -77,7 +109,7 @@ def _group_values(parts: Mapping[str, Part], option: str, encoding: str) -> list
             f"--groups '{option}' is not a column (there are: {column_listing(parts)}), "
             "and these images have no paths to match."
         )
-    if option.lower().endswith((".csv", ".tsv", ".txt")):
+    if _is_csv(option):
         pooled = groups_from_csv(
             Path(option).expanduser(), [path for part in paths for path in part], encoding
         )

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from mismatch_audit.data.ids import id_key
 from mismatch_audit.data.names import class_key, path_parts, usual_name
-from mismatch_audit.data.spreadsheet import NoHeader, Spreadsheet, as_whole, column_key, read_spreadsheet
+from mismatch_audit.data.spreadsheet import NoHeader, Spreadsheet, column_key, read_spreadsheet
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
@@ -28,6 +29,7 @@ class PerImage:
     path: Path
     sheet: Spreadsheet
     rows: np.ndarray  # of the dataset, for each of the sheet's
+    names_files: bool  # or else it numbers the images
 
     @property
     def others(self) -> list[str]:
@@ -74,7 +76,7 @@ def read_per_image(path: Path, dataset: Dataset, splits: Sequence[str], encoding
             found = _by_file(sheet, dataset, names, stated, splits)
         else:
             found = _by_row(sheet, dataset, stated, splits)
-        return PerImage(path, sheet, _one_each(path, sheet, key, found, dataset))
+        return PerImage(path, sheet, _one_each(path, sheet, key, found, dataset), key == "file")
     wanted = "file or row" if all(names) else "row, since these images have no file names"
     raise AuditError(
         f"{path} has no header that says which image a line is about. It needs a column {wanted}."
@@ -102,7 +104,7 @@ def _by_row(
     }
     found = []
     for cell, split in zip(sheet.columns["row"], stated, strict=True):
-        index = as_whole(cell)
+        index = id_key(cell)
         exists = re.fullmatch(r"\d{1,12}", index) and int(index) < len(rows_of[split])
         found.append([int(rows_of[split][int(index)])] if exists else [])
     return found
@@ -120,23 +122,31 @@ def _by_file(
     for row, name in enumerate(names):
         *folders, file = path_parts(class_key(name))
         stem = file.rpartition(".")[0]
-        # A spreadsheet drops the leading zeros of a stem that is a number.
-        for last in {file, stem, str(int(stem)) if stem.isdecimal() else stem}:
+        for last in {file, stem, _as_id(stem)}:
             parts = (*folders, last)
             whole[parts].append(row)
             for start in range(1, len(parts)):
                 endings[parts[start:]].append(row)
 
+    def named_by(parts: tuple[str, ...]) -> list[int]:
+        longest = next((whole[parts[k:]] for k in range(len(parts)) if parts[k:] in whole), [])
+        return longest or endings.get(parts, [])
+
+    def among(rows: list[int], chosen: Sequence[str]) -> list[int]:
+        return [row for row in rows if dataset.split_names[dataset.splits[row]] in chosen]
+
     found = []
     for cell, split in zip(sheet.columns["file"], stated, strict=True):
-        parts = path_parts(class_key(cell))
-        longest = next((whole[parts[k:]] for k in range(len(parts)) if parts[k:] in whole), [])
-        rows = longest or endings.get(parts, [])
-        wanted = [
-            row for row in rows if dataset.split_names[dataset.splits[row]] in ([split] if split else splits)
-        ]
-        found.append(wanted if split else wanted or rows)
+        parts, chosen = path_parts(class_key(cell)), [split] if split else splits
+        spelled, as_id = named_by(parts), named_by((*parts[:-1], *map(_as_id, parts[-1:])))
+        wanted = among(spelled, chosen) or among(as_id, chosen)
+        found.append(wanted if split else wanted or spelled or as_id)
     return found
+
+
+def _as_id(stem: str) -> str:
+    """A key that `7`, `7.0` and `007` share, and that no file has for its name."""
+    return f"/{id_key(stem)}"
 
 
 def _one_each(

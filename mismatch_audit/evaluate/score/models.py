@@ -15,10 +15,12 @@ import torch
 from mismatch_audit.copies.search import Search, searched_splits
 from mismatch_audit.core.draws import Draw
 from mismatch_audit.core.options.evaluate import PredictionOptions
+from mismatch_audit.data.ids import in_one_spelling
 from mismatch_audit.data.table.columns import column_listing, column_named, text_column
 from mismatch_audit.data.table.comparison import Comparison, main_comparison
-from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.data.table.dataset import UNLABELLED, Dataset
 from mismatch_audit.data.table.predictions import Predictions, Reading, read_predictions
+from mismatch_audit.evaluate.score.order import check_order, order_note
 from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
@@ -53,8 +55,11 @@ def users_models(dataset: Dataset, options: PredictionOptions) -> Models:
     pair = main_comparison(dataset)
     if options.value is None and len(dataset.class_names) < 2:
         raise AuditError(f"{dataset.title} has no classes to check predictions against. Pass --value COLUMN.")
-    how = Reading(dataset, pair.query, options.value, options.prediction_column, options.encoding)
-    read = [read_predictions(given, name, how) for name, given in _by_name(options.predictions).items()]
+    how = Reading(
+        dataset, pair.query, options.value, options.prediction_column, options.encoding, options.order
+    )
+    given = _by_name(options.predictions)
+    read = [read_predictions(each, name, how) for name, each in given.items()]
     covered = reduce(np.intersect1d, (each.rows for each in read))
     held_out = [name for name in searched_splits(dataset) if name != pair.reference]
     query = next(
@@ -62,9 +67,19 @@ def users_models(dataset: Dataset, options: PredictionOptions) -> Models:
     )
     if query is None:
         raise AuditError(f"No {pair.query} image has a prediction in every file.")
-    pair = Comparison(dataset, pair.reference, query)
+    for each in read:
+        check_order(given[each.name], each, how, query)
+    pair = Comparison(dataset, pair.reference, query, labelled_only=True)
     rows, notes = np.intersect1d(covered, pair.query_rows), []
-    if len(missing := np.setdiff1d(pair.query_rows, rows)):
+    if not all(each.names_files for each in read):
+        notes.append(order_note(how, query))
+    if dataset.labels is not None and dataset.has_classes(query):
+        rows = rows[dataset.labels[rows] != UNLABELLED]
+        if unlabelled := int((dataset.labels[dataset.rows_of(query)] == UNLABELLED).sum()):
+            notes.append(f"Left out {counted(unlabelled, f'{query} image')} without a label.")
+        if not len(rows):
+            raise AuditError(f"No {query} image has both a label and a prediction in every file.")
+    if len(missing := np.setdiff1d(pair.query_rows, covered)):
         names = listing(
             (dataset.images.name(row) or f"row {dataset.index_in_split[row]}" for row in missing), 3
         )
@@ -102,7 +117,7 @@ def _by_name(given: Any) -> dict[str, Any]:
 def _model(read: Predictions, rows: np.ndarray, pair: Comparison, value: str | None) -> Model:
     order = np.argsort(read.rows)
     values, notes = read.values[order[np.searchsorted(read.rows[order], rows)]], read.notes
-    if elsewhere := int((~np.isin(read.rows, pair.query_rows)).sum()):
+    if elsewhere := int((~np.isin(read.rows, pair.dataset.rows_of(pair.query))).sum()):
         notes = (
             *notes,
             f"{counted(elsewhere, 'line is', 'lines are')} about other splits than {pair.query}, and not used.",
@@ -142,7 +157,7 @@ def _column(dataset: Dataset, name: str, rows: np.ndarray) -> np.ndarray:
                 f"--by {name} is not a column of {split}. There are: {column_listing({split: part})}."
             )
         values[numbers == number] = text_column(part, name, split)[within[numbers == number]]
-    return values.astype(str)
+    return in_one_spelling(values.astype(str))
 
 
 def probe_models(draw: Draw, search: Search) -> Models | None:
