@@ -19,6 +19,7 @@ from mismatch_audit.data.table.assign import draw_remix
 from mismatch_audit.data.table.comparison import main_comparison
 from mismatch_audit.data.table.dataset import Dataset, Origin, Part, PassedOver
 from mismatch_audit.data.table.groups import GROUPS_FILE, find_groups, with_groups_file
+from mismatch_audit.data.tree import matches
 from mismatch_audit.data.write.assignment_list import list_manifest, with_listed_splits
 from mismatch_audit.data.write.checksums import alterations
 from mismatch_audit.runtime.errors import AuditError, first_line
@@ -31,7 +32,16 @@ def read_dataset(source: Any, options: SplitOptions) -> Dataset:
     if source is None and options.test is None:
         raise AuditError("Give a dataset (--dataset NAME or PATH), or its splits (--train PATH --test PATH).")
     if isinstance(source, Dataset):
-        for name in ("groups", "label_column", "file_column", "masks", "bands"):
+        for name in (
+            "groups",
+            "layout",
+            "exclude",
+            "class_level",
+            "label_column",
+            "file_column",
+            "masks",
+            "bands",
+        ):
             if getattr(options, name) is not None:
                 raise AuditError(f"This dataset is already loaded. Pass `{name}` to load_dataset.")
         dataset = source
@@ -39,6 +49,10 @@ def read_dataset(source: Any, options: SplitOptions) -> Dataset:
         dataset = _with_alterations(_stored(source, options), opened=Path(source).expanduser())
     else:
         dataset = _with_alterations(_given_apart(source, options), opened=None)
+    stock = dataset.origin.inventory
+    for glob in options.globs():
+        if stock and not any(matches(path, [glob]) for path in stock.excluded):
+            dataset = dataset.with_note(f"--exclude '{glob}' matches no file.")
     if options.split_by is not None and not (dataset.listed and options.split_by in ("split", "fold")):
         dataset = split_by_column(dataset, options.split_by)
     if options.compare is not None:
@@ -167,7 +181,7 @@ def _one_split(given: Any, split: str, options: SplitOptions) -> Origin:
     origin = _origin(given, options)
     if len(origin.parts) == 1 and not name:
         [part] = origin.parts.values()
-        if part.format == "folders":
+        if part.homes:
             part = with_groups_file(part, part.files[0].parent / GROUPS_FILE, options.encoding)
         return replace(origin, parts={split: part})
     train, test = main_pair(list(origin.parts))

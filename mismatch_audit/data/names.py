@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 
 UNSPLIT = "all"  # the one split of a dataset that has none
 
@@ -11,6 +12,8 @@ _SPLIT_WORDS = {
     "test": {"test", "testing", "testset", "t10k"},
     "val": {"val", "valid", "validation", "validate", "valset"},
 }
+# These count only where the rest of a name says nothing, as in `dev_set`, and yield to the words above.
+_RARE_SPLIT_WORDS = {"fit": "train", "learn": "train", "dev": "val", "eval": "test", "evaluation": "test"}
 # A folder with one of these in its name, beside train or test, is one more split.
 _FURTHER_SPLITS = {"calibration", "dev", "eval", "extra", "holdout", "ood", "pred", "unlabeled", "unlabelled"}
 _FILLERS = {"set", "split", "data", "dataset", "images", "image", "imgs", "img", "files"}
@@ -19,6 +22,7 @@ MASK_WORDS = {
     *("gt", "groundtruth", "truth", "target", "targets", "depth"),
     *("seg", "segmentation", "segmentations", "trimap", "trimaps"),
 }
+OUTPUT_WORDS = {"pred", "predict", "predicted", "prediction"}  # in the name of a model's output for an image
 _NAME_BYTES = 200
 _IMAGE_WORDS = {"image", "images", "img", "imgs", "jpegimages", "pngimages", "frames", "rgb", "photos"}
 _GROUP_WORDS = {"patient", "subject", "participant", "lesion", "video", "study", "scene", "slide", "wsi"}
@@ -47,14 +51,34 @@ def words(name: str) -> list[str]:
     )
 
 
+@lru_cache(maxsize=2**16)
 def split_word(name: str) -> str | None:
     """`train`, `test` or `val`, if the name holds the word for exactly one of them."""
     found = [split for split, spellings in _SPLIT_WORDS.items() if spellings & set(words(name))]
-    return found[0] if len(found) == 1 else None
+    return found[0] if len(found) == 1 else _RARE_SPLIT_WORDS.get(rare_spelling(name) or "")
+
+
+def rare_spelling(name: str) -> str | None:
+    """`dev` for `dev_set` and `x_dev`, but nothing for `test_dev` or `dev_notes`."""
+    plain = (_FILLERS, _ROLE_WORDS["images"], _ROLE_WORDS["labels"])
+    own = [word for word in words(name) if not word.isdecimal() and not any(word in each for each in plain)]
+    return own[0] if len(own) == 1 and own[0] in _RARE_SPLIT_WORDS else None
+
+
+def names_union(name: str) -> bool:
+    """`trainval` is usually train and val together, and no split."""
+    return "trainval" in words(name)
+
+
+def _other_words(name: str) -> list[str]:
+    rare = rare_spelling(name)
+    return [
+        word for word in words(name) if word != rare and (word in _RARE_SPLIT_WORDS or not split_word(word))
+    ]
 
 
 def without_split(name: str) -> str:
-    return "_".join(word for word in words(name) if split_word(word) is None)
+    return "_".join(_other_words(name))
 
 
 def role_of(name: str) -> str | None:
@@ -88,12 +112,14 @@ def names_further_split(name: str) -> bool:
 
 def qualifier(name: str) -> tuple[str, ...]:
     """What a name says besides its split: `ood` for `test_ood`, and nothing for `Test Set`."""
-    return tuple(word for word in words(name) if split_word(word) is None and word not in _FILLERS)
+    return tuple(word for word in _other_words(name) if word not in _FILLERS)
 
 
-def usual_name(name: str) -> str:
-    """`train`, `val` or `test` for their usual spellings, and any other name as it is written."""
+def usual_name(name: str, among: Iterable[str] = ()) -> str:
+    """`train`, `val` or `test` for their spellings, and any other name as it is written, as `dev` is `among` val."""
     word = split_word(name)
+    if rare_spelling(name) and any(split_word(other) == word and not rare_spelling(other) for other in among):
+        word = None
     return word if word and not qualifier(name) else name.strip()
 
 
@@ -117,6 +143,7 @@ def name_splits(names: Collection[str]) -> dict[str, str]:
     names = [name for name in names if name not in domains]
     for word in _SPLIT_WORDS:
         rivals = sorted((name for name in names if split_word(name) == word), key=len)
+        rivals = [name for name in rivals if not rare_spelling(name)] or rivals
         shared = {qualifier(name) for name in names if split_word(name) not in (word, None)}
         plain = [name for name in rivals if not qualifier(name)]
         alike = [name for name in rivals if qualifier(name) in shared]
@@ -126,12 +153,24 @@ def name_splits(names: Collection[str]) -> dict[str, str]:
             splits[alike[0]] = word
         elif len(rivals) == 1 and (word == "train" or not any(map(str.isalpha, qualifier(rivals[0])))):
             splits[rivals[0]] = word  # the only train, or a name such as test_10k
+    if set(map(split_word, names)) - {None} == {"test"} and (union := next(filter(names_union, names), None)):
+        splits[union] = "train"
     return splits
 
 
 def without_shard(stem: str) -> str:
     """`train` for `train-00003-of-00008` and `train_part2`. A year is no shard number."""
     return re.sub(r"(?i)-\d+-of-\d+.*$|[-_. ](?!(19|20)\d\d$)((part|shard)[-_]?)?\d+$", "", stem)
+
+
+def shards_by_name(stems: Collection[str]) -> dict[str, list[str]]:
+    """The stems of each split's shards. Beside shard 1899, 1900 is no year."""
+    numbered = {without_shard(stem) for stem in stems if without_shard(stem) != stem}
+    shards: dict[str, list[str]] = {}
+    for stem in stems:
+        name = re.sub(r"[-_. ]\d{4}$", "", stem)
+        shards.setdefault(name if name in numbered else without_shard(stem), []).append(stem)
+    return shards
 
 
 def in_reading_order(splits: Iterable[str]) -> list[str]:

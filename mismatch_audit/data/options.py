@@ -1,5 +1,6 @@
 """The options that say which data to read, and how."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,9 @@ from typing import Annotated, Any
 
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import DATA, Flag, Options
+
+ALL_LEVELS, NO_LEVEL = "all", "none"  # for --class-level
+FOLDERS = "folders"  # the layout that goes by names alone
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +23,29 @@ class ReadOptions(Options):
             "A folder that already holds a named dataset, such as torchvision's root.",
             DATA,
             takes=Path | None,
+        ),
+    ] = None
+    layout: Annotated[
+        str | None,
+        Flag(
+            "Read it as folders, csv, yolo, coco, voc, parquet, webdataset, npz, ..., whatever else is there.",
+            DATA,
+        ),
+    ] = None
+    exclude: Annotated[
+        str | Sequence[str] | None,
+        Flag(
+            "Leave out the files or folders that match this name or glob. Repeats.",
+            DATA,
+            takes=list[str] | None,
+        ),
+    ] = None
+    class_level: Annotated[
+        int | str | None,
+        Flag(
+            "Which folder within a split is the class, from 1; `all` for the whole path, or `none`.",
+            DATA,
+            takes=str | None,
         ),
     ] = None
     groups: Annotated[
@@ -54,13 +81,35 @@ class ReadOptions(Options):
                 f"Unknown --encoding '{self.encoding}'. Try cp1252, latin-1 or utf-16."
             ) from None
         self.band_numbers()
+        self.chosen_level()
 
     def layout_options(self) -> dict[str, object]:
         """The options that say how the files are read, where they differ from their defaults."""
-        names = ("label_column", "file_column", "encoding", "masks", "bands")
+        names = (
+            "layout",
+            "exclude",
+            "class_level",
+            "label_column",
+            "file_column",
+            "encoding",
+            "masks",
+            "bands",
+        )
         return {
             name: getattr(self, name) for name in names if getattr(self, name) != getattr(ReadOptions, name)
         }
+
+    def globs(self) -> list[str]:
+        return [self.exclude] if isinstance(self.exclude, str) else list(map(str, self.exclude or ()))
+
+    def chosen_level(self) -> str | None:
+        """The level of the class folders, if the user has said it."""
+        if self.class_level is None:
+            return "1" if self.layout == FOLDERS else None
+        level = str(self.class_level).strip().lower()
+        if level not in (ALL_LEVELS, NO_LEVEL) and not re.fullmatch(r"[1-9]\d?", level):
+            raise AuditError(f"--class-level takes a number from 1, all or none; not {self.class_level}.")
+        return level
 
     def band_numbers(self) -> tuple[int, ...]:
         if self.bands is None:

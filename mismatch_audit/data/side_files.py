@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.formats import FORMATS
+from mismatch_audit.data.formats import FORMATS, masks
 from mismatch_audit.data.images.decode import FORMATS as IMAGE_FORMATS
+from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.images.deep import patient_of
 from mismatch_audit.data.images.sets import FileImages
+from mismatch_audit.data.layout.folder_classes import with_folder_classes
 from mismatch_audit.data.layout.inventory import Inventory, take_stock
 from mismatch_audit.data.layout.list_columns import with_list_columns
 from mismatch_audit.data.layout.source import Source
@@ -33,15 +35,19 @@ def with_side_files(parts: dict[str, Part], source: Source) -> tuple[dict[str, P
     if not stock.images:
         return parts, titles, stock
     for name, format in FORMATS.items():
-        if format.beside and (annotated := format.beside.annotate(stock, parts)):
+        chosen = options.layout in (None, name) or format is masks.FORMAT
+        if chosen and format.beside and (annotated := format.beside.annotate(stock, parts)):
             parts = annotated
             titles.append(format.beside.title)
             stock.annotated_as = stock.annotated_as or name
-    parts = with_list_columns(stock, parts, options)
+    parts = with_list_columns(stock, with_folder_classes(stock, parts), options)
     described = [
         found.path
         for found in stock.lists
-        if any(found.sheet.file in part.also_read for part in parts.values())
+        if any(
+            found.sheet.file in part.also_read and (found.sheet.has_header or "labels" in part.columns)
+            for part in parts.values()
+        )
     ]
     if described:
         titles.append(listing(described, 3))
@@ -58,12 +64,15 @@ def with_side_files(parts: dict[str, Part], source: Source) -> tuple[dict[str, P
 
 def _with_patients(part: Part) -> Part:
     images = part.images
-    if not isinstance(images, FileImages) or not any(
-        path.lower().endswith(_DICOM_SUFFIXES) for path in images.paths
-    ):
+    if not isinstance(images, FileImages) or not any(map(_is_dicom, images.paths)):
         return part
     column = cache(partial(_patients, [images.root / path for path in images.paths]))
     return replace(part, columns={"PatientID": column, **part.columns})
+
+
+def _is_dicom(image: str) -> bool:
+    """No other image goes without its suffix."""
+    return image.lower().endswith(_DICOM_SUFFIXES) or not is_image_name(image)
 
 
 def _patients(files: list[Path]) -> np.ndarray:
@@ -71,4 +80,4 @@ def _patients(files: list[Path]) -> np.ndarray:
         with reading(file), file.open("rb") as stream:
             return patient_of(stream)
 
-    return np.array([patient(file) if file.name.lower().endswith(_DICOM_SUFFIXES) else "" for file in files])
+    return np.array([patient(file) if _is_dicom(file.name) else "" for file in files])

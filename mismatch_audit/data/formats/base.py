@@ -1,6 +1,6 @@
 """What a format is: a way to see a dataset at a place, to read it, and to write one."""
 
-from collections import defaultdict
+import posixpath
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -15,8 +15,8 @@ from mismatch_audit.data.names import (
     class_key,
     in_reading_order,
     name_splits,
+    shards_by_name,
     split_word,
-    without_shard,
 )
 from mismatch_audit.data.options import SplitOptions
 from mismatch_audit.data.table.dataset import Part
@@ -64,6 +64,7 @@ class Place:
 class Evidence(IntEnum):
     """Where several formats see a dataset, the strongest evidence wins."""
 
+    SUFFIX = 0  # a file that holds no images, which the format can explain if nothing else is there
     ANY_IMAGES = 1
     NO_SPLITS = 2  # a file of images, or a list of them
     ONE_SPLIT = 3
@@ -103,15 +104,20 @@ class Format:
     detect: Callable[[Place], list[Found]] = lambda place: []  # `Found.read` does the reading
     write: Callable[[Sequence[Outgoing], Path], None] | None = None
     beside: Beside | None = None
+    # The cells of its files that name an image and find none, each with its file's path. A guess may have hidden those.
+    unfound: Callable[[Source], Iterable[tuple[str, str]]] = lambda source: ()
 
 
 def evidence_of(splits: int) -> Evidence:
     return Evidence.SPLITS_NAMED if splits > 1 else Evidence.ONE_SPLIT
 
 
-def all_named_for(split: str, folders: Iterable[str]) -> bool:
-    """Whether the path of each folder says this split, as `images/val2017` says val."""
-    return all(split_word(split) in map(split_word, folder.split("/")) for folder in folders)
+def folders_agree(place: Place, split: str, images: Iterable[int]) -> bool:
+    """Whether each image's folder says this split, as `images/val2017` says val. Then the folders give the rows."""
+    folders = {posixpath.dirname(place.source.finder.paths[image]) for image in images}
+    return place.options.layout is None and all(
+        split_word(split) in map(split_word, folder.split("/")) for folder in folders
+    )
 
 
 def one_file_a_split(
@@ -132,9 +138,8 @@ def shards_a_split(
     place: Place, suffix: str, layout: str, read: Callable[[Sequence[Path]], Part]
 ) -> list[Found]:
     """For formats such as train-00000-of-00002.parquet, or train/0000.parquet."""
-    shards = defaultdict(list)
-    for file in place.files(suffix):
-        shards[without_shard(file.name[: -len(suffix)].removesuffix(".snappy"))].append(file)
+    by_stem = {file.name[: -len(suffix)].removesuffix(".snappy"): file for file in place.files(suffix)}
+    shards = {name: [by_stem[stem] for stem in stems] for name, stems in shards_by_name(by_stem).items()}
     if not shards:
         inside = {
             name: files for name, folder in place.folders.items() if (files := folder.with_suffix(suffix))

@@ -1,6 +1,5 @@
 """COCO: JSON files of images and their annotations, usually one for each split."""
 
-import posixpath
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -8,18 +7,20 @@ from functools import partial
 
 import numpy as np
 
-from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place, all_named_for
+from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place, folders_agree
 from mismatch_audit.data.formats.coco_files import CocoFile, coco_file, coco_files_among
 from mismatch_audit.data.formats.coco_write import rewrite
 from mismatch_audit.data.formats.objects import with_numbering_note
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.finder import is_foreign, stem_of
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.names import UNSPLIT, name_splits, split_word, words
+from mismatch_audit.data.layout.source import Source
+from mismatch_audit.data.names import UNSPLIT, name_splits, names_union, split_word, words
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.words import counted
 
+_DEPTH = 2  # below this many folders, JSON files are one an image, and too many to parse
 _KINDS = ("instances", "panoptic", "stuff", "keypoints")  # of files of objects, the most usual first
 
 
@@ -34,12 +35,19 @@ def detect(place: Place) -> list[Found]:
         place.folder,
         *(folder for name, folder in place.folders.items() if name.lower().startswith("annot")),
     ]
-    named = [file for folder in near for file in folder.with_suffix(".json") if split_word(file.stem)]
+    named = [
+        file
+        for folder in near
+        for file in folder.with_suffix(".json")
+        if split_word(file.stem) or names_union(file.stem)
+    ]
     named = [file for file in named if not place.source.is_side_file(file)]
     found = {file.stem: coco for file in named if (coco := coco_file(place.source, file))}
     instances = {stem: coco for stem, coco in found.items() if coco.has_boxes} or found
     instances = {stem: coco for stem, coco in instances.items() if "instances" in stem.lower()} or instances
-    files = {split: instances[stem] for stem, split in name_splits(instances).items()}
+    files = {
+        split: instances[stem] for stem, split in name_splits(instances).items() if not names_union(split)
+    }
     if all(_in_own_folder(place, split, coco) for split, coco in files.items()):
         return []
     paths = [coco.file for coco in files.values()]
@@ -47,25 +55,28 @@ def detect(place: Place) -> list[Found]:
 
 
 def _in_own_folder(place: Place, split: str, coco: CocoFile) -> bool:
-    finder = place.source.finder
-    folders = {
-        posixpath.dirname(finder.paths[each[0]])
-        for each in coco.candidates(finder, place.source.relative(coco.file))
-        if each
-    }
-    return all_named_for(split, folders)
+    candidates = coco.candidates(place.source.finder, place.source.relative(coco.file))
+    return folders_agree(place, split, (each[0] for each in candidates if each))
+
+
+def _unfound(source: Source) -> Iterator[tuple[str, str]]:
+    for path in source.paths:
+        file = source.folder.path / path
+        is_near = path.lower().endswith(".json") and path.count("/") <= _DEPTH
+        if is_near and not source.is_side_file(file) and (coco := coco_file(source, file)):
+            yield from ((name, path) for name in coco.unfound(source.finder, path))
 
 
 def _read(place: Place, files: Mapping[str, CocoFile]) -> Parts:
     finder, root, parts = place.source.finder, place.source.folder.path, {}
     for split, coco in files.items():
-        paths, candidates = [], coco.candidates(finder, place.source.relative(coco.file))
-        for name, found in zip(coco.names, candidates, strict=True):
-            if len(found) != 1:
-                raise AuditError(
-                    f"{coco.file} names '{name}', which is {'more than one' if found else 'no'} image below {root}."
-                )
-            paths.append(finder.paths[found[0]])
+        path = place.source.relative(coco.file)
+        candidates = coco.candidates(finder, path)
+        doubtful = [name for name, found in zip(coco.names, candidates, strict=True) if len(found) > 1]
+        for problem, names in (("no", coco.unfound(finder, path)), ("more than one", doubtful)):
+            if names:
+                raise AuditError(f"{coco.file} names '{names[0]}', which is {problem} image below {root}.")
+        paths = [finder.paths[found[0]] for found in candidates if found]
         parts[split] = Part(FileImages(root, list(dict.fromkeys(paths))), "coco", (coco.file,))
     return parts
 
@@ -107,7 +118,7 @@ def _kind(path: str, coco: CocoFile) -> str:
 
 def _notes(stock: Inventory, split: str, path: str, coco: CocoFile) -> Iterator[str]:
     candidates = coco.candidates(stock.finder, path)
-    if missing := [name for name, found in zip(coco.names, candidates, strict=True) if not found]:
+    if missing := coco.unfound(stock.finder, path):
         yield f"{path} names {counted(len(missing), 'image')} that the dataset lacks, such as '{missing[0]}'."
     if unlisted := set(stock.numbers[split]).difference(*candidates):
         yield f"{path} does not list {counted(len(unlisted), f'{split} image')}, which count as showing nothing."
@@ -115,4 +126,6 @@ def _notes(stock: Inventory, split: str, path: str, coco: CocoFile) -> Iterator[
         yield f"{path} gives paths outside its folder. The files of those names in the dataset were read instead."
 
 
-FORMAT = Format("coco", detect, beside=Beside("COCO annotations", _annotate, _claim, rewrite))
+FORMAT = Format(
+    "coco", detect, beside=Beside("COCO annotations", _annotate, _claim, rewrite), unfound=_unfound
+)

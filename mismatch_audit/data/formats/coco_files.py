@@ -62,6 +62,11 @@ class CocoFile:
             self._candidates[finder] = [finder.named(name, path) for name in self.names]
         return self._candidates[finder]
 
+    def unfound(self, finder: Finder, path: str) -> list[str]:
+        """The images that it lists and the dataset lacks."""
+        each = zip(self.names, self.candidates(finder, path), strict=True)
+        return [name for name, found in each if not found and not finder.is_excluded(name, path)]
+
     def objects(self, finder: Finder, path: str) -> Annotations:
         """Its objects, with each one's image given by the finder's number."""
         found = {

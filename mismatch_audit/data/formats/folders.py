@@ -9,7 +9,6 @@ import numpy as np
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, evidence_of
 from mismatch_audit.data.formats.files import copy_images
 from mismatch_audit.data.formats.outgoing import Outgoing, stored_names, write_extra
-from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.images.sets import FileImages, JoinedImages
 from mismatch_audit.data.names import (
     UNSPLIT,
@@ -20,6 +19,7 @@ from mismatch_audit.data.names import (
     names_masks,
     path_parts,
     qualifier,
+    rare_spelling,
     safe_name,
     split_word,
     unused_name,
@@ -33,14 +33,16 @@ from mismatch_audit.data.tree import Folder
 from mismatch_audit.data.write.records import FILES_FILE
 from mismatch_audit.runtime.errors import AuditError, listing
 
+FLAT, IN_CLASSES = "folders of images", "class folders"  # the layout, for the user
+
 
 def detect(place: Place) -> list[Found]:
     if splits := split_folders(place):
         paths = [folder.path for folder in splits.values()]
-        return [Found(_layout(splits), evidence_of(len(splits)), paths, partial(_read, splits, place))]
+        return [Found(FLAT, evidence_of(len(splits)), paths, partial(_read, splits, place))]
     if place.named and place.file is None and place.folder.holds_images:
         whole = {UNSPLIT: place.folder}
-        return [Found(_layout(whole), Evidence.ANY_IMAGES, [place.folder.path], partial(_read, whole, place))]
+        return [Found(FLAT, Evidence.ANY_IMAGES, [place.folder.path], partial(_read, whole, place))]
     return []
 
 
@@ -49,7 +51,7 @@ def split_folders(place: Place) -> dict[str, Folder]:
     folders = {name: folder for name, folder in place.folders.items() if folder.holds_images}
     if place.options.split_by == BY_FOLDER and place.named and len(folders) > 1:
         return {split: folders[name] for name, split in name_splits(folders).items()}
-    worded = [name for name in folders if split_word(name)]
+    worded = [name for name, split in name_splits(folders).items() if split_word(split)]
     worded = [name for name in worded if not names_masks(name) or all(map(names_masks, worded))]
     chosen = worded if _are_splits(worded, folders) else []
     classes = {class_key(name) for split in chosen for name in folders[split].folders}
@@ -63,17 +65,14 @@ def split_folders(place: Place) -> dict[str, Folder]:
 
 def _are_splits(worded: Sequence[str], folders: Mapping[str, Folder]) -> bool:
     """Whether the folders with train, test or val in their names are splits, and not classes."""
-    if any(a != b and qualifier(a) == qualifier(b) for a in worded for b in worded):
+    if any(split_word(a) != split_word(b) and qualifier(a) == qualifier(b) for a in worded for b in worded):
         return True  # train and test, or seg_train and seg_test
-    if worded and all(len(folders[name].folders) > 1 for name in worded):
+    if all(map(rare_spelling, worded)):
+        return False  # fit and unfit
+    if all(len(folders[name].folders) > 1 for name in worded):
         return True  # they hold classes themselves
     phrases = [name for name in worded if " " in name and qualifier(name)]
     return 2 * len(worded) > len(folders) and not phrases
-
-
-def _layout(splits: Mapping[str, Folder]) -> str:
-    nested = any(inner.holds_images for folder in splits.values() for inner in _home(folder).folders.values())
-    return "class folders" if nested else "folders of images"
 
 
 def _read(splits: Mapping[str, Folder], place: Place) -> Parts:
@@ -87,7 +86,7 @@ def _read(splits: Mapping[str, Folder], place: Place) -> Parts:
 def _home(folder: Folder) -> Folder:
     """The folder itself, or the one in it that holds all its images and is no class: `train/images`, `train/train`."""
     inner = [each for each in folder.folders.values() if each.holds_images]
-    if len(inner) == 1 and not any(map(is_image_name, folder.files)):
+    if len(inner) == 1 and all("/" in path for path in folder.images()):
         name = inner[0].path.name
         if names_images(name) or class_key(name) == class_key(folder.path.name):
             return _home(inner[0])
@@ -95,27 +94,22 @@ def _home(folder: Folder) -> Folder:
 
 
 def part_of(folder: Folder, options: ReadOptions) -> Part:
-    """An image's class is the first folder on its path below the split's home."""
+    """Each image's label is its first folder below the split's home, until `folder_classes.py` has decided."""
     home = _home(folder)
     start = f"{home.path.relative_to(folder.path.parent).as_posix()}/"
     below = list(home.images())
     images = FileImages(folder.path.parent, [start + path for path in below])
-    loose = [start + path for path in below if "/" not in path]
-    if len(loose) == len(below):
+    if not any("/" in path for path in below):
         return Part(images, "folders", (folder.path,), homes=(home.path,))
-    if loose:
-        raise AuditError(
-            f"{folder.path} holds class folders, and also images outside them: {listing(loose, 3)}.\n"
-            "Move those into their classes, or out of the split."
-        )
-    labels = np.array([path.partition("/")[0] for path in below])
-    classes = np.unique(labels).tolist()
+    labels = np.array([path.partition("/")[0] if "/" in path else "" for path in below])
+    classes = list(filter(None, np.unique(labels).tolist()))
     others = [name for name in classes if name.casefold() != "images"]
-    if options.masks is None and len(others) < len(classes):
+    if options.masks is None and options.chosen_level() is None and 0 < len(others) < len(classes):
         raise AuditError(
             f"In {home.path}, the folder images lies beside {listing(others, 3)}, "
             "whose files could be images or masks.\n"
-            f"Pass --masks {others[0]} if they are masks, and --masks none if the folders are classes."
+            f"Pass --masks {others[0]} if they are masks, "
+            f"--masks none if the folders are classes, or --exclude {others[0]}"
         )
     return Part(images, "folders", (folder.path,), labels, homes=(home.path,), class_folders=True)
 

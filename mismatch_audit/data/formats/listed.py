@@ -3,20 +3,21 @@
 They may be CSV, text, JSON Lines or parquet. Their other columns are read with those of any other list.
 """
 
-import posixpath
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from mismatch_audit.data.formats import folders, pixel_csv
-from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, all_named_for
+from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, folders_agree
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout import sheets
-from mismatch_audit.data.layout.lists import ImageList, is_submission
-from mismatch_audit.data.names import UNSPLIT, name_splits, split_word, without_shard, words
+from mismatch_audit.data.layout.finder import stem_of
+from mismatch_audit.data.layout.lists import ImageList, is_main_list, is_submission
+from mismatch_audit.data.layout.source import Source
+from mismatch_audit.data.names import UNSPLIT, name_splits, names_union, split_word, without_shard
 from mismatch_audit.data.table.columns import splits_of
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.data.write.records import ASSIGNMENT_FILE, read_manifest
@@ -74,41 +75,36 @@ def one_list_a_split(place: Place, files: Sequence[Path]) -> Lists:
     lists = defaultdict(list)
     for file in files:
         stem = without_shard(file.stem) if file.suffix == ".parquet" else file.stem
-        relevant = place.is_split(stem) or words(stem) == ["trainval"] or is_submission(stem)
+        relevant = place.is_split(stem) or names_union(stem) or is_submission(stem)
         if relevant and (found := _image_list(place, file)):
             lists[stem].append(found)
-    names = name_splits([stem for stem in lists if place.is_split(stem)])
-    splits = {split: lists[stem] for stem, split in names.items() if split == split_word(stem)}
-    unions = [own for stem, own in lists.items() if words(stem) == ["trainval"]]
-    if unions and list(splits) == ["test"]:  # otherwise trainval is only the union of two splits
-        splits["train"] = unions[0]
+    names = name_splits([stem for stem in lists if not is_submission(stem)])
+    splits = {split: lists[stem] for stem, split in names.items() if split == split_word(split)}
     if not splits:
         return {}
     if "test" not in splits and (submission := next(filter(is_submission, lists), None)):
         names[submission] = "test"
     for stem, split in names.items():
-        if split in splits:
+        if split in splits or names_union(split):
             continue
-        if all(_images(lists[stem]).isdisjoint(_images(own)) for own in splits.values()):
+        if all(images_of(lists[stem]).isdisjoint(images_of(own)) for own in splits.values()):
             splits[split] = lists[stem]
     return splits
 
 
-def _images(lists: Sequence[ImageList]) -> set[int]:
+def images_of(lists: Sequence[ImageList]) -> set[int]:
     return {image for found in lists for image in found.rows_of}
 
 
 def _found_by_names(place: Place, named: Lists) -> list[Found]:
     """Where folders say the same as the lists, the folders give the rows, and the lists only describe them."""
-    paths = place.source.finder.paths
 
     def in_own_folder(split: str, lists: Sequence[ImageList]) -> bool:
-        places = {posixpath.dirname(paths[image]) for image in _images(lists)}
         one_split = all(
             found.split_column is None or len(set(found.sheet.text(found.split_column))) == 1
             for found in lists
         )
-        return one_split and all_named_for(split, places)
+        return one_split and folders_agree(place, split, images_of(lists))
 
     if all(in_own_folder(*each) for each in named.items()):
         return []
@@ -123,7 +119,7 @@ def _found_by_names(place: Place, named: Lists) -> list[Found]:
 def _read_with_unlisted_folders(place: Place, named: Lists) -> Parts:
     """A folder `test` that no list speaks of is a split all the same."""
     parts = read_lists(place, named)
-    listed = {place.source.finder.paths[image] for lists in named.values() for image in _images(lists)}
+    listed = {place.source.finder.paths[image] for lists in named.values() for image in images_of(lists)}
     for split, folder in folders.split_folders(place).items():
         if split not in parts and listed.isdisjoint(folder.images(f"{place.source.relative(folder.path)}/")):
             parts[split] = folders.part_of(folder, place.options)
@@ -138,7 +134,7 @@ def read_lists(place: Place, lists: Lists, format: str = "csv") -> Parts:
         for row, name in enumerate(_splits_by_row(found, split)):
             if fault := found.fault(row):
                 raise AuditError(f"{fault}.\nEach row must name one image below {place.source.folder.path}.")
-            images[name][found.finder.paths[found.candidates[row][0]]] = None
+            images[name].update((found.finder.paths[image], None) for image in found.candidates[row][:1])
             files[name][found.sheet.file] = None
     root = place.source.folder.path
     return {
@@ -160,4 +156,21 @@ def _splits_by_row(found: ImageList, split: str) -> list[str]:
     return [names[number] for number in numbers]
 
 
-FORMAT = Format("csv", detect)
+def _unfound(source: Source) -> Iterator[tuple[str, str]]:
+    """Of the lists with a name such as train.csv or labels.csv. Another may be of all files, masks too."""
+    for path in source.paths:
+        if (
+            path.lower().endswith(sheets.SUFFIXES)
+            and not source.finder.has_name(stem_of(path))
+            and is_main_list(path)
+        ):
+            with forgiving(True):
+                if found := source.image_list(source.folder.path / path):
+                    yield from (
+                        (cell, path)
+                        for cell, own in zip(found.cells, found.candidates, strict=True)
+                        if not own
+                    )
+
+
+FORMAT = Format("csv", detect, unfound=_unfound)

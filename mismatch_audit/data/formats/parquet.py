@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 
 from mismatch_audit.data.formats import tables, tables_write
 from mismatch_audit.data.formats.arrow_tables import holds_encoded_images
-from mismatch_audit.data.formats.base import Format, Found, Place, shards_a_split
+from mismatch_audit.data.formats.base import Evidence, Format, Found, Place, shards_a_split
 from mismatch_audit.data.formats.outgoing import Outgoing, write_extra
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError, reading
@@ -51,13 +52,14 @@ def detect(place: Place) -> list[Found]:
         return tables.read([ParquetFile(file) for file in files], "parquet", place.options)
 
     found = shards_a_split(place, ".parquet", "parquet", read)
-    return [each for each in found if not _lists_images(place, each.paths[0])]
-
-
-def _lists_images(place: Place, file: Path) -> bool:
-    with suppress(AuditError), reading(file):  # a damaged file is named if it turns out to be the dataset
-        return not holds_encoded_images(file) and place.source.image_list(file) is not None
-    return False
+    with (
+        suppress(AuditError),
+        reading(place.folder.path),
+    ):  # a damaged file is named if it turns out to be the dataset
+        if found and not holds_encoded_images(file := found[0].paths[0]):
+            # It is a list of paths, or describes other files, as img2dataset's do.
+            return [] if place.source.image_list(file) else [replace(found[0], evidence=Evidence.SUFFIX)]
+    return found
 
 
 def write(splits: Sequence[Outgoing], folder: Path) -> None:

@@ -38,16 +38,21 @@ def is_foreign(cell: str) -> bool:
 
 
 class Finder:
-    """Only these paths can be found, so nothing that a file says can lead outside the dataset."""
+    """Only these paths can be found, so nothing that a file says can lead outside the dataset.
 
-    def __init__(self, paths: Sequence[str], splits: Sequence[str] | None = None) -> None:
-        self.paths, self.splits = paths, splits
+    The `excluded` are never found. What names one of them is not mistaken for another image of that name.
+    """
+
+    def __init__(
+        self, paths: Sequence[str], splits: Sequence[str] = (), excluded: Sequence[str] = ()
+    ) -> None:
+        self.paths, self.splits, self._all = paths, splits, [*paths, *excluded]
 
     @cached_property
     def _by_path(self) -> dict[str, list[int]]:
         """With and without the suffix."""
         found = defaultdict(list)
-        for number, path in enumerate(map(class_key, self.paths)):
+        for number, path in enumerate(map(class_key, self._all)):
             found[path].append(number)
             found[posixpath.splitext(path)[0]].append(number)
         return found
@@ -70,16 +75,26 @@ class Finder:
     @cached_property
     def _by_core(self) -> dict[tuple[str, ...], list[int]]:
         found = defaultdict(list)
-        for number, path in enumerate(self.paths):
+        for number, path in enumerate(self._all):
             found[core(stem_of(path))].append(number)
         return found
 
     def named(self, cell: str, list_path: str = "", row: Sequence[str] = ()) -> list[int]:
         """The images that a cell could mean. The list's own path and the rest of the row break a tie."""
+        return self._kept(self._named(cell, list_path, row))
+
+    def is_excluded(self, cell: str, list_path: str) -> bool:
+        """For a cell that names no image: whether that is because the image was excluded."""
+        return len(self._all) > len(self.paths) and bool(self._named(cell, list_path, ()))
+
+    def _kept(self, numbers: list[int]) -> list[int]:
+        return [number for number in numbers if number < len(self.paths)]
+
+    def _named(self, cell: str, list_path: str, row: Sequence[str]) -> list[int]:
         found = self._candidates(cell.strip(), posixpath.dirname(list_path))
         if len(found) > 1:
             name = path_parts(cell.strip())[-1]
-            spelled = [n for n in found if name in (self.paths[n].rpartition("/")[2], stem_of(self.paths[n]))]
+            spelled = [n for n in found if name in (self._all[n].rpartition("/")[2], stem_of(self._all[n]))]
             found = self._nearest(spelled or found, _words(list_path).union(*map(_words, row)))
         return found
 
@@ -99,18 +114,18 @@ class Finder:
         found = self._by_name.get(parts[-1]) or []
         if not found and parts[-1].isdecimal():
             found = self._by_number.get(parts[-1].lstrip("0")) or []
-        return [n for n in found if class_key(f"/{posixpath.dirname(self.paths[n])}").endswith(folders)]
+        return [n for n in found if class_key(f"/{posixpath.dirname(self._all[n])}").endswith(folders)]
 
     def owners(self, path: str) -> list[int]:
         """The images that a side file could belong to: those of its name, in the folder most like its own."""
         folder, stem = posixpath.dirname(path), stem_of(path)
         if found := self._by_path.get(class_key(posixpath.splitext(path)[0])):
-            return found
+            return self._kept(found)
         near, own = _words(folder), core(stem)
         named = self._fitting(self._by_name.get(class_key(stem), []), near)
         for length in range(len(own), max(0, len(own) - _MOST_ENDINGS - 1), -1):
             named = named or self._fitting(self._by_core.get(own[:length], []), near)
-        return self._nearest(named, near)
+        return self._kept(self._nearest(named, near))
 
     def has_name(self, stem: str) -> bool:
         return class_key(stem) in self._by_name
@@ -121,7 +136,8 @@ class Finder:
 
     def _context(self, number: int) -> frozenset[str]:
         """The words of an image's split and folders."""
-        return _words(f"{self.splits[number] if self.splits else ''}/{posixpath.dirname(self.paths[number])}")
+        split = self.splits[number] if number < len(self.splits) else ""
+        return _words(f"{split}/{posixpath.dirname(self._all[number])}")
 
     def _fitting(self, numbers: Sequence[int], near: frozenset[str]) -> list[int]:
         """A file in a folder of train does not belong to an image of test."""
@@ -133,7 +149,8 @@ class Finder:
         """The images whose context has most of these words, and then the fewest others."""
         if len(numbers) < 2:
             return numbers
-        scores = [(len(own & near), -len(own - near - _SPLITS)) for own in map(self._context, numbers)]
+        contexts = ((number < len(self.paths), self._context(number)) for number in numbers)
+        scores = [(len(own & near), is_kept, -len(own - near - _SPLITS)) for is_kept, own in contexts]
         best = max(scores)
         return [number for number, score in zip(numbers, scores, strict=True) if score == best]
 

@@ -12,14 +12,16 @@ from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout import sheets
 from mismatch_audit.data.layout.finder import Finder, label_path, stem_of
-from mismatch_audit.data.layout.lists import ImageList, as_image_list, is_submission
+from mismatch_audit.data.layout.lists import ImageList, as_image_list, is_main_list, is_submission
+from mismatch_audit.data.layout.masks import is_output
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import class_key, split_word
 from mismatch_audit.data.table.dataset import Part, PassedOver
-from mismatch_audit.data.tree import NO_SPLIT_FOLDER, Folder, is_document
+from mismatch_audit.data.tree import NO_SPLIT_FOLDER, Folder, is_document, is_image
 from mismatch_audit.data.write.records import record_files
 from mismatch_audit.runtime.errors import AuditError
 
+EXCLUDED = "left out by --exclude"  # as a reason for passing over
 Claim = Callable[["Inventory"], list[str]]
 
 
@@ -42,7 +44,10 @@ class Inventory:
 
     @cached_property
     def finder(self) -> Finder:
-        return Finder(self.images, self.splits)
+        excluded = [
+            prefix + path for prefix, source in self.sources.items() for path in source.excluded_images
+        ]
+        return Finder(self.images, self.splits, excluded)
 
     @cached_property
     def numbers(self) -> dict[str, range]:
@@ -56,11 +61,15 @@ class Inventory:
 
     def has_masks(self, split: str) -> bool:
         own = (self.side_files.get(image, ()) for image in self.numbers.get(split, ()))
-        return any(path in self.masks for paths in own for path in paths)
+        return any(path in self.masks and not is_output(path) for paths in own for path in paths)
 
     def is_plain_image(self, path: str) -> bool:
         """Whether it is an image file and no mask."""
-        return is_image_name(path) and path not in self.masks
+        return self._is_image(path) and path not in self.masks
+
+    def _is_image(self, path: str) -> bool:
+        prefix = self.prefix_of(path)
+        return is_image(self.sources[prefix].folder.path, path.removeprefix(prefix))
 
     def prefix_of(self, path: str) -> str:
         """For a path, or for the name of a split and a slash."""
@@ -82,10 +91,11 @@ class Inventory:
     def passed_over(self) -> tuple[PassedOver, ...]:
         """One entry for the files of one kind below one top folder, images first."""
         alike = defaultdict(list)
-        for path in self.others:
-            suffix = "" if is_image_name(path) else posixpath.splitext(path)[1].lower()
+        reasons = {path: self._reason(path) for path in self.others} | dict.fromkeys(self.excluded, EXCLUDED)
+        for path, reason in reasons.items():
+            suffix = "" if self._is_image(path) else posixpath.splitext(path)[1].lower()
             top_folder = path.partition("/")[0] if "/" in path else ""
-            alike[not is_image_name(path), top_folder, suffix, self._reason(path)].append(path)
+            alike[not self._is_image(path), top_folder, suffix, reason].append(path)
         entries: list[PassedOver] = []
         for (_, _, suffix, reason), members in sorted(alike.items()):
             shared = posixpath.commonpath(members) or "."
@@ -96,7 +106,7 @@ class Inventory:
     def _reason(self, path: str) -> str:
         if path in self.faults:
             return " ".join(str(self.faults[path]).replace(str(self.file(path)), "it").split()).rstrip(".")
-        if is_image_name(path):
+        if self._is_image(path):
             return "masks of no image" if path in self.masks else "images in no split"
         return "not part of this layout"
 
@@ -111,6 +121,7 @@ def take_stock(
             stock.images += _image_paths(stock, split, part.images)
             stock.splits += [split] * len(part.images)
     stock.others = _unread(stock)
+    stock.excluded = [prefix + path for prefix, source in sources.items() for path in source.excluded]
     if stock.images:
         _take_side_files(stock)
         for format, claim in claims.items():
@@ -118,6 +129,7 @@ def take_stock(
                 stock.claimed[format] = own
                 _remove(stock, own)
         _take_lists(stock)
+        _take_files_of_excluded(stock)
     _take_groups_file(stock)
     stock.documents = [path for path in stock.others if is_document(posixpath.basename(path))]
     _remove(stock, stock.documents)
@@ -188,6 +200,15 @@ def _take_side_files(stock: Inventory) -> None:
     _remove(stock, taken)
 
 
+def _take_files_of_excluded(stock: Inventory) -> None:
+    """An image's labels and masks are left out with it."""
+    if images := list(filter(stock.is_plain_image, stock.excluded)):
+        finder = Finder(images)
+        own = [path for path in stock.others if not stock.is_plain_image(path) and finder.owners(path)]
+        stock.excluded += own
+        _remove(stock, own)
+
+
 def _take_groups_file(stock: Inventory) -> None:
     """The file that --groups names is read, so it is not passed over."""
     options = (source.options.groups for source in stock.sources.values())
@@ -196,9 +217,13 @@ def _take_groups_file(stock: Inventory) -> None:
 
 
 def _take_lists(stock: Inventory) -> None:
-    # The labels of images in no split are many, and are no lists.
+    # The labels of images that are gone, or in no split, are no lists.
     every_stem = {stem_of(path) for path in stock.others if is_image_name(path)}
+    of_labels = set(map(posixpath.dirname, stock.side_files_with(".txt").values()))
+    of_labels.update(posixpath.dirname(label_path(path)) for path in stock.images if "images/" in path)
     for path in stock.others:
+        if path.endswith(".txt") and posixpath.dirname(path) in of_labels and not is_main_list(path):
+            continue
         name = posixpath.basename(path)
         if not name.lower().endswith(sheets.SUFFIXES) or is_document(name) or stem_of(path) in every_stem:
             continue

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from mismatch_audit.data.layout.finder import is_foreign, stem_of
+from mismatch_audit.data.images.decode import is_image_name
+from mismatch_audit.data.layout.finder import is_foreign
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.list_labels import NONE, asked_keys, label_advice, label_columns, with_labels
-from mismatch_audit.data.layout.lists import ImageList, ListedRows
-from mismatch_audit.data.names import qualifier, split_word, usual_name, words
+from mismatch_audit.data.layout.lists import ImageList, ListedRows, is_main_list
+from mismatch_audit.data.names import usual_name
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.table.annotations import from_label_lists
 from mismatch_audit.data.table.dataset import Part
@@ -19,7 +20,6 @@ from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
 
 _GROUP_HEADINGS = ("group", "groups", "group_id")
-_LIST_WORDS = {"label", "labels", "annotation", "annotations", "metadata", "list"}
 
 
 def with_list_columns(stock: Inventory, parts: Mapping[str, Part], options: ReadOptions) -> dict[str, Part]:
@@ -51,26 +51,25 @@ def _with_targets(part: Part) -> Part:
 def _described(stock: Inventory, split: str, part: Part, options: ReadOptions) -> Part:
     images = stock.numbers.get(split, range(0))
     lists = [
-        found for found in stock.lists if _describes(found, part) and any(n in images for n in found.rows_of)
+        found
+        for found in stock.lists
+        if _describes(found, part, images) and any(n in images for n in found.rows_of)
     ]
     # The list that gave the split comes first, then those with a name such as labels.csv.
-    lists.sort(key=lambda found: (found.sheet.file not in part.files, not _is_main(found)))
+    lists.sort(key=lambda found: (found.sheet.file not in part.files, not is_main_list(found.path)))
     for kin in _kin(lists):
         part = _with_columns(part, ListedRows(kin, images), split, options)
     return part
 
 
-def _describes(found: ImageList, part: Part) -> bool:
-    """groups.csv has a reader of its own. A list like dog_train.txt, with no header, is only carried."""
+def _describes(found: ImageList, part: Part, images: range) -> bool:
+    """groups.csv has a reader of its own. With no header or telling name, a list must name each file in full."""
     if found.sheet.file in part.files:
         return True
-    return found.sheet.file.name != GROUPS_FILE and (found.sheet.has_header or _is_main(found))
-
-
-def _is_main(found: ImageList) -> bool:
-    """As labels.csv and train.txt are. train_val.txt may be VOC's list for the class `train`."""
-    stem = stem_of(found.path)
-    return set(qualifier(stem)) <= _LIST_WORDS and len(list(filter(split_word, words(stem)))) < 2
+    in_full = is_image_name(found.cells[0]) and all(image in found.rows_of for image in images)
+    return found.sheet.file.name != GROUPS_FILE and (
+        found.sheet.has_header or is_main_list(found.path) or in_full
+    )
 
 
 def _kin(lists: Sequence[ImageList]) -> list[list[ImageList]]:
@@ -120,7 +119,7 @@ def _with_columns(part: Part, rows: ListedRows, split: str, options: ReadOptions
 def _list_notes(found: ImageList, images: range, part: Part) -> list[str]:
     notes, root = [], found.sheet.file.parents[found.path.count("/")]
     faulty = [row for row in range(len(found.cells)) if found.fault(row)]
-    if faulty and _is_main(found):
+    if faulty and is_main_list(found.path):
         notes.append(
             f"In {found.path}, {counted(len(faulty), 'row names', 'rows name')} no one image that was read, "
             f"such as '{found.cells[faulty[0]]}'."

@@ -19,8 +19,9 @@ from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
 
 NONE = "none"  # for --label-column
+SURE_HEADINGS = ("label", "labels", "class")
 _LABEL_HEADINGS = (  # the surest first
-    ("label", "labels", "class"),
+    SURE_HEADINGS,
     ("target", "y", "class_name", "classname", "category", "label_name", "tags", "finding_labels"),
     ("class_id", "classid", "category_id", "label_id", "objects"),
 )
@@ -57,7 +58,7 @@ def label_columns(rows: ListedRows, free: Sequence[int], asked: str | None) -> l
         named = sorted(
             (p for p in free if sheet.keys[p] in headings), key=lambda p: headings.index(sheet.keys[p])
         )
-        if named and (headings is _LABEL_HEADINGS[0] or _agree(rows, named)):
+        if named and (headings is SURE_HEADINGS or _agree(rows, named)):
             return named[:1]
         if named:
             names = [sheet.headings[place] for place in named]
@@ -88,6 +89,7 @@ def _could_be_classes(rows: ListedRows, column: int) -> bool:
         return False
     return (
         any(cells)
+        and cells != [str(row + 1) for row in range(len(cells))]  # as ILSVRC's lists count their rows
         and len(set(cells)) <= max(len(cells) // 2, 10)
         and max(map(len, cells)) < 100
         and not _continuous(cells)

@@ -10,11 +10,12 @@ import numpy as np
 from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.layout.finder import Finder, stem_of
 from mismatch_audit.data.layout.sheets import PROBED_ROWS, Sheet, cell_text
-from mismatch_audit.data.names import names_masks, words
+from mismatch_audit.data.names import names_masks, qualifier, split_word, words
 from mismatch_audit.data.spreadsheet import column_key
 from mismatch_audit.runtime.errors import AuditError, listing
 
 SPLIT_HEADINGS = ("split", "set", "subset", "usage", "partition", "phase", "data_set")
+_LIST_WORDS = {"label", "labels", "annotation", "annotations", "metadata", "list"}
 _FILE_WORDS = {"file", "filename", "filepath", "filepaths", "fname", "path", "image", "img", "imageid"}
 
 
@@ -55,7 +56,7 @@ class ImageList:
     def fault(self, row: int) -> str | None:
         """Why a row names no one image, if it does not."""
         images = self.candidates[row]
-        if images and self.finder.is_one(images):
+        if self.finder.is_one(images) if images else self.finder.is_excluded(self.cells[row], self.path):
             return None
         problem = "is not an image of the dataset"
         if images:
@@ -89,6 +90,12 @@ class ListedRows:
     def column(self, column: int) -> np.ndarray:
         """One cell an image: its first."""
         return np.array([cells[0] if cells else "" for cells in self.cells(column)])
+
+
+def is_main_list(path: str) -> bool:
+    """As labels.csv and train.txt are. train_val.txt may be VOC's list for the class `train`."""
+    stem = stem_of(path)
+    return set(qualifier(stem)) <= _LIST_WORDS and len(list(filter(split_word, words(stem)))) < 2
 
 
 def is_submission(path: str) -> bool:

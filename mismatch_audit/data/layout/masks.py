@@ -10,17 +10,29 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.data.images.decode import Encoded
-from mismatch_audit.data.layout.finder import Finder, stem_of, tokens
-from mismatch_audit.data.names import MASK_WORDS, names_images, names_masks
+from mismatch_audit.data.layout.finder import Finder, label_path, stem_of, tokens
+from mismatch_audit.data.names import (
+    MASK_WORDS,
+    OUTPUT_WORDS,
+    class_key,
+    names_images,
+    names_masks,
+    qualifier,
+)
 from mismatch_audit.runtime.errors import AuditError
 
 NONE = "none"  # for --masks
+_ENDINGS = MASK_WORDS | OUTPUT_WORDS
 _LOOKED_AT = 5  # files of a folder
+_LABEL_SUFFIXES = (".txt", ".xml", ".json")
+_IMAGE_FOLDERS = [
+    case(name) for name in ("image", "images", "img", "imgs") for case in (str.lower, str.title)
+]
 _MASK_COLOURS = 40  # this many colours cover nearly all of a mask
 
 
-def find_masks(root: Path, images: Sequence[str], option: str | None) -> frozenset[str]:
-    """`images` are the paths of all image files below `root`."""
+def find_masks(root: Path, images: Sequence[str], files: Sequence[str], option: str | None) -> frozenset[str]:
+    """`files` are the paths of all files below `root`, and `images` those of its image files."""
     if option is not None:
         return _as_told(root, images, option)
     folders = defaultdict(list)
@@ -31,12 +43,28 @@ def find_masks(root: Path, images: Sequence[str], option: str | None) -> frozens
     }
     named = {path for paths in candidates.values() for path in paths}
     finder = Finder([path for path in images if path not in named] if named else [])
+    labels = {class_key(path) for path in files if named and path.lower().endswith(_LABEL_SUFFIXES)}
+    stems = _stems(list(labels))
+
+    def has_own_labels(path: str) -> bool:
+        stem, label = class_key(stem_of(path)), label_path(path)
+        mirrored = label in labels and posixpath.dirname(label) != class_key(posixpath.dirname(path))
+        return mirrored or (stem in stems and not finder.has_name(stem))
+
     masks = frozenset(
-        path for paths in candidates.values() if _are_masks(root, paths, finder, folders) for path in paths
+        path
+        for paths in candidates.values()
+        if 2 * sum(map(has_own_labels, paths)) < len(paths) and _are_masks(root, paths, finder, folders)
+        for path in paths
     )
     if not masks:
         _refuse_unnamed_masks(root, folders)
     return masks
+
+
+def is_output(path: str) -> bool:
+    """Whether it is named as a model's output, such as 7_predict.png."""
+    return not OUTPUT_WORDS.isdisjoint(tokens(stem_of(path).casefold()))
 
 
 def _as_told(root: Path, images: Sequence[str], option: str) -> frozenset[str]:
@@ -62,11 +90,13 @@ def _as_told(root: Path, images: Sequence[str], option: str) -> frozenset[str]:
 def _named_as_masks(folder: str, paths: Sequence[str]) -> list[str]:
     if any(map(names_masks, folder.split("/"))):
         return list(paths)
-    return [path for path in paths if not MASK_WORDS.isdisjoint(tokens(stem_of(path).casefold()))]
+    return [path for path in paths if not _ENDINGS.isdisjoint(tokens(stem_of(path).casefold()))]
 
 
 def _are_masks(root: Path, paths: Sequence[str], finder: Finder, folders: Mapping[str, list[str]]) -> bool:
     """Whether files named as masks are masks. `mask/` beside `no_mask/` may be a class, with files numbered alike."""
+    if _lies_beside_images(posixpath.dirname(paths[0]), folders):
+        return True
     sample = paths[:: max(1, len(paths) // 50)]
     pairs = [(path, finder.paths[owners[0]]) for path in sample if (owners := finder.owners(path))]
     if 2 * len(pairs) <= len(sample):
@@ -80,6 +110,13 @@ def _are_masks(root: Path, paths: Sequence[str], finder: Finder, folders: Mappin
     if len(_siblings(mask_folder, folders)) <= 2 and _stems(paths) == _stems(folders[image_folder]):
         raise _undecided(root, f"{mask_folder}/", f"{image_folder}/", mask_folder.rpartition("/")[2])
     return False
+
+
+def _lies_beside_images(folder: str, folders: Mapping[str, list[str]]) -> bool:
+    """`label/` beside `image/` holds masks, however its files are named."""
+    parent, name = posixpath.split(folder)
+    only_masks = names_masks(name) and set(qualifier(name)) <= MASK_WORDS
+    return only_masks and any(posixpath.join(parent, each) in folders for each in _IMAGE_FOLDERS)
 
 
 def _refuse_unnamed_masks(root: Path, folders: Mapping[str, list[str]]) -> None:

@@ -22,7 +22,6 @@ from mismatch_audit.runtime.errors import AuditError, listing
 MAX_SPLITS = 100
 BY_FOLDER = "folder"  # for --split-by
 _FORMAT_SAMPLE = 200  # files a split
-_FULL_16_BIT_SCALE = 255 / 65535
 
 
 def assemble(name: str, origin: Origin, options: ReadOptions) -> Dataset:
@@ -39,7 +38,8 @@ def assemble(name: str, origin: Origin, options: ReadOptions) -> Dataset:
     labels, class_names = _labels(parts)
     grouping, group_notes = find_groups(parts, options)
     notes = [f"The {split} split is empty." for split in empty]
-    notes += [*_share_scale(parts), *(note for part in parts.values() for note in part.notes)]
+    notes += [note for part in parts.values() for note in part.notes]
+    _share_scale(parts)
     return Dataset(
         name=name,
         images=JoinedImages([part.images for part in parts.values()]),
@@ -66,7 +66,7 @@ def split_by_column(dataset: Dataset, column: str) -> Dataset:
     """The largest split comes first, unless the values are train, test and the like."""
     parts = dataset.origin.parts
     if not any(column_named(part, column) for part in parts.values()):
-        if column == BY_FOLDER and dataset.origin.format == "folders":
+        if column == BY_FOLDER and all(part.homes for part in parts.values()):
             return dataset  # the folders were read as the splits
         raise AuditError(
             f"--split-by '{column}' is not a column of {dataset.name}. There are: {column_listing(parts)}."
@@ -139,18 +139,12 @@ def _annotations(parts: Mapping[str, Part]) -> Annotations | None:
     return joined(list(each.values()), list(each)) if each else None
 
 
-def _share_scale(parts: Mapping[str, Part]) -> list[str]:
+def _share_scale(parts: Mapping[str, Part]) -> None:
     """Give all 16-bit arrays the scale of the brightest."""
     arrays = [part.images for part in parts.values() if isinstance(part.images, ScaledImages)]
     deep = [images for images in arrays if images.dtype == np.uint16]
-    scale = min((images.scale for images in deep), default=_FULL_16_BIT_SCALE)
     for images in deep:
-        images.scale = scale
-    if scale == _FULL_16_BIT_SCALE:
-        return []
-    return [
-        f"The 16-bit values run over 0..{255 / scale:.0f} at most, so that range became 0..255, in every split alike."
-    ]
+        images.scale = min(each.scale for each in deep)
 
 
 def _label_notes(parts: Mapping[str, Part], labels: np.ndarray | None) -> list[str]:
