@@ -7,6 +7,8 @@ import numpy as np
 
 from mismatch_audit.data.spreadsheet import as_whole
 
+# What spreadsheets and pandas write for no value. NA is left out, since it is also a country and a region.
+NO_ID = ("nan", "NaN", "n/a", "N/A", "#N/A", "null", "NULL", "#REF!", "#VALUE!", "#DIV/0!")
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _DOUBTFUL = re.compile(r"[1-9]\d{0,2}\.000")  # 7 with decimals, or 7000
@@ -15,7 +17,7 @@ _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+[1-9]\d")  # how Excel saves a number
 
 def id_key(cell: str) -> str:
     """What the spellings of one id share. Letter case counts, as it does in the ids of videos."""
-    text = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", cell)).split())
+    text = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", cell)).split())
     if _THOUSANDS.fullmatch(text):
         return text.replace(",", "")
     text = text if _DOUBTFUL.fullmatch(text) else as_whole(text)

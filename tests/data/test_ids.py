@@ -22,7 +22,7 @@ def with_patients(root, train, test):
 
 def test_spellings_of_one_id_agree_and_others_do_not():
     same = [
-        ["7", "7.0", "007", "7,0", " 7\u00a0", "7\u200b", "7.000000000000000000e+00"],
+        ["7", "7.0", "007", "7,0", " 7\u00a0", "7\u200b", "\uff17", "7.000000000000000000e+00"],
         ["0", "000", "0.0"],
         ["1000", "1,000"],
         ["P 7", "P\u00a07", "P  7"],
@@ -59,3 +59,9 @@ def test_a_csv_of_groups_is_read_alike_and_a_pattern_is_not(tmp_path):
 def test_ids_that_a_spreadsheet_rounded_are_refused(tmp_path):
     with pytest.raises(AuditError, match=r"rounded long ids, such as 1\.23457E\+11"):
         with_patients(tmp_path, ["1.23457E+11", "5"], ["1.23457E+11", "6"])
+
+
+def test_a_missing_value_joins_no_images(tmp_path):
+    dataset = with_patients(tmp_path, ["#N/A", "5"], ["#N/A", "6"])
+    assert dataset.groups.tolist() == [0, 1, 2, 3]
+    assert any("2 images have no group" in note for note in dataset.notes)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.data.ids import has_lost_digits, in_one_spelling
+from mismatch_audit.data.ids import NO_ID, has_lost_digits, in_one_spelling
 from mismatch_audit.data.names import main_pair, path_parts
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import read_spreadsheet
@@ -53,21 +53,27 @@ def find_groups(parts: Mapping[str, Part], options: ReadOptions) -> tuple[Groups
 
 
 def _as_ids(cells: np.ndarray, source: str) -> tuple[np.ndarray, list[str]]:
-    """The cells with each id in one spelling, and a note if that joined any."""
+    """The cells with each id in one spelling, and notes on what that changed."""
     if rounded := next(filter(has_lost_digits, np.unique(cells).tolist()), None):
         raise AuditError(
             f"In {source}, a spreadsheet has rounded long ids, such as {rounded}, so different ones look alike.\n"
             "Export them again from the original, with the column formatted as text."
         )
+    notes = []
+    if (missing := np.isin(cells, NO_ID)).any():
+        notes.append(
+            f"In {source}, '{cells[missing][0]}' is no id, so {counted(int(missing.sum()), 'image has', 'images have')} "
+            "no group."
+        )
+        cells = np.where(missing, "", cells)
     ids = in_one_spelling(cells)
-    changed = np.flatnonzero((ids != cells) & (ids != ""))
-    if not len(changed):
-        return ids, []
-    count, (one, other) = len(np.unique(ids[changed])), (str(each[changed[0]]) for each in (ids, cells))
-    return ids, [
-        f"In {source}, {counted(count, 'id is', 'ids are')} spelled in several ways, such as {one!r} and {other!r}. "
-        "Each was read as one id."
-    ]
+    if len(changed := np.flatnonzero((ids != cells) & (ids != ""))):
+        count, one, other = len(np.unique(ids[changed])), str(ids[changed[0]]), str(cells[changed[0]])
+        notes.append(
+            f"In {source}, {counted(count, 'id is', 'ids are')} spelled in several ways, such as {one!r} and "
+            f"{other!r}. Each was read as one id."
+        )
+    return ids, notes
 
 
 def _is_column(parts: Mapping[str, Part], option: str) -> bool:

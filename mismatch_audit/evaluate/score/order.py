@@ -50,7 +50,7 @@ def check_order(given: Any, read: Predictions, how: Reading, split: str) -> None
     ours, theirs = (right(each)[labels[each.rows] != UNLABELLED].mean() for each in (read, others[best]))
     indices = ", with its class indices" if best == IMAGE_FOLDER else ""
     raise AuditError(
-        f"{read.name} names no files. It scores {ours:.0%} in {orders[ROWS].words}, and {theirs:.0%} in "
+        f"The predictions of {read.name} name no files. They score {ours:.0%} in {orders[ROWS].words}, and {theirs:.0%} in "
         f"{orders[best].words}{indices}.\nPass --order {best}, or --order {ROWS} if the first is right."
     )
 
