@@ -35,11 +35,13 @@ def with_one_scale(dataset: Dataset, bands: tuple[int, ...], skip_unreadable: bo
                 tiffs.append(header)
     if bands and not tiffs:
         raise AuditError(f"--bands chooses among the bands of TIFF files, and {dataset.name} has none.")
-    rule, notes = PixelRule(bands), []
-    if deep_files or _has_deep_arrays(dataset):
+    rule, notes, array_scales = PixelRule(bands), [], _scales_of_deep_arrays(dataset)
+    if deep_files or array_scales:
         ranges, first_ranges = _ranges(dataset, bands, skip_unreadable).T
         rule = PixelRule(bands, robust_spans(ranges), whole_spans(first_ranges))
         notes += _scale_notes(rule.spans, ranges)
+        if not deep_files and all(low == 0 and array_scales == {255 / high} for _, low, high in rule.spans):
+            rule = PixelRule(bands)  # the arrays have that scale already
     if banded := next((header for header in tiffs if header.has_bands or bands), None):
         chosen = ",".join(map(str, bands or banded.usual_bands))
         notes.append(
@@ -69,9 +71,9 @@ def _scale_notes(spans: Spans, ranges: np.ndarray) -> list[str]:
     return [f"{note} Outlying values in {counted(clipped, 'image')} were clipped." if clipped else note]
 
 
-def _has_deep_arrays(dataset: Dataset) -> bool:
+def _scales_of_deep_arrays(dataset: Dataset) -> set[float]:
     stored = (part.images for part in dataset.origin.parts.values())
-    return any(isinstance(images, ScaledImages) and images.dtype == np.uint16 for images in stored)
+    return {each.scale for each in stored if isinstance(each, ScaledImages) and each.dtype == np.uint16}
 
 
 def _sampled(dataset: Dataset) -> Iterator[Encoded]:

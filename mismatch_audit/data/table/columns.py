@@ -51,7 +51,8 @@ def whole_column(parts: Mapping[str, Part], name: str) -> np.ndarray:
 def splits_of(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """A column's values as splits: each row's number, and their names. Case and the usual spellings are merged."""
     distinct, first, codes = np.unique(values, return_index=True, return_inverse=True)
-    spelled = [usual_name(value) for value in distinct.tolist()]
+    cells = distinct.tolist()
+    spelled = [usual_name(cell, among=cells) for cell in cells]
     names: dict[str, str] = {}
     for place in np.argsort(first):
         names.setdefault(class_key(spelled[place]), spelled[place])

@@ -87,7 +87,10 @@ def _stated_splits(path: Path, sheet: Spreadsheet, dataset: Dataset) -> list[str
     if "split" not in sheet.columns:
         return [None] * len(sheet.lines)
     known = {class_key(name): name for name in dataset.split_names}
-    found = {cell: known.get(class_key(usual_name(cell))) for cell in set(sheet.columns["split"])}
+    found = {
+        cell: known.get(class_key(cell)) or known.get(class_key(usual_name(cell)))
+        for cell in set(sheet.columns["split"])
+    }
     if unknown := sorted(cell for cell, split in found.items() if split is None):
         raise AuditError(
             f"{path} names the split '{unknown[0]}'. The dataset has {listing(dataset.split_names)}."
