@@ -61,10 +61,8 @@ def _as_ids(cells: np.ndarray, source: str) -> tuple[np.ndarray, list[str]]:
         )
     notes = []
     if (missing := np.isin(cells, NO_ID)).any():
-        notes.append(
-            f"In {source}, '{cells[missing][0]}' is no id, so {counted(int(missing.sum()), 'image has', 'images have')} "
-            "no group."
-        )
+        images = counted(int(missing.sum()), "image has", "images have")
+        notes.append(f"In {source}, '{cells[missing][0]}' is no id, so {images} no group.")
         cells = np.where(missing, "", cells)
     ids = in_one_spelling(cells)
     if len(changed := np.flatnonzero((ids != cells) & (ids != ""))):

@@ -50,8 +50,9 @@ def check_order(given: Any, read: Predictions, how: Reading, split: str) -> None
     ours, theirs = (right(each)[labels[each.rows] != UNLABELLED].mean() for each in (read, others[best]))
     indices = ", with its class indices" if best == IMAGE_FOLDER else ""
     raise AuditError(
-        f"The predictions of {read.name} name no files. They score {ours:.0%} in {orders[ROWS].words}, and {theirs:.0%} in "
-        f"{orders[best].words}{indices}.\nPass --order {best}, or --order {ROWS} if the first is right."
+        f"The predictions of {read.name} name no files. They score {ours:.0%} in {orders[ROWS].words}, and "
+        f"{theirs:.0%} in {orders[best].words}{indices}.\n"
+        f"Pass --order {best}, or --order {ROWS} if the first is right."
     )
 
 
