@@ -17,8 +17,6 @@ from mismatch_audit.data.table.dataset import UNLABELLED, Dataset
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import takes
 
-_TABLES = ("parquet", "arrow")  # which are slow to read a row at a time
-
 
 class TorchDataset(torch.utils.data.Dataset[tuple[Any, int]]):
     """Pairs of an image and its class number. `classes` and `targets` are as in torchvision."""
@@ -72,7 +70,7 @@ def _for_random_access(dataset: Dataset, rows: np.ndarray) -> ImageSet:
     """The rows' images. Those of a table are read into memory, and all others stay in their files."""
     parts = list(dataset.origin.parts.values())
     holding = [parts[number] for number in np.unique(dataset.locate(rows)[0])]
-    tables = [part for part in holding if part.format in _TABLES]
+    tables = [part for part in holding if part.streamed]
     if not tables:
         return dataset.images.take(rows)
     if sum(file.stat().st_size for part in tables for file in part.files) > MAX_ARRAY_BYTES:

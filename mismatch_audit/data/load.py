@@ -131,7 +131,9 @@ def _given_apart(source: Any, options: SplitOptions) -> Dataset:
         paths=tuple(path for origin in origins.values() for path in origin.paths),
         passed_over=(*passed_over, *(entry for origin in origins.values() for entry in origin.passed_over)),
     )
-    origin = replace(origin, inventory=_joint_inventory(origin, origins))
+    origin = replace(origin, inventory=(stock := _joint_inventory(origin, origins)))
+    if stock and "" in stock.sources:  # of one folder, where neither split's files are the other's leftovers
+        origin = replace(origin, passed_over=(*passed_over, *stock.passed_over()))
     name = " | ".join(str(given[split]) for split in origins if _is_path(given[split]))
     return assemble(name or "dataset", origin, options)
 

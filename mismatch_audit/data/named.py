@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.data.download import Remote, fetch
-from mismatch_audit.data.formats import cifar, mat, npy, npz
+from mismatch_audit.data.formats import cifar, idx, mat, npy, npz
 from mismatch_audit.data.images.sets import ArrayImages
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
@@ -46,7 +46,7 @@ def _cifar10_2(files: Sequence[Path]) -> Splits:
 
 
 def _idx(files: Sequence[Path], names: tuple[str, ...] | None = None) -> Splits:
-    return {"train": cifar.read_idx(files[:2], names), "test": cifar.read_idx(files[2:], names)}
+    return {"train": idx.read(files[:2], names), "test": idx.read(files[2:], names)}
 
 
 def _digits(files: Sequence[Path]) -> Splits:

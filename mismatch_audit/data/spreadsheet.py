@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,8 @@ _HEADER_WITHIN = 50  # lines
 _NUMERIC = re.compile(r"[-+]?\d[\d.,]*(%| ± [\d.]+| \[[-+\d., ]+\])?")
 
 csv.field_size_limit(MAX_BYTES)  # a cell may hold a mask or all of an image's pixels
+
+Row = tuple[int, list[str]]  # its line in the file, and its cells
 
 
 class NoHeader(AuditError):
@@ -57,23 +60,42 @@ def read_text(path: Path, encoding: str, limit: int = MAX_BYTES) -> str:
         return path.read_bytes().decode(encoding)
 
 
+def csv_rows(lines: Iterable[str], separator: str, *, skip_spaces: bool = True) -> Iterator[Row]:
+    """The rows that are not empty. Every CSV that we read passes through here."""
+    unmarked = (line if number else line.removeprefix(BOM) for number, line in enumerate(lines))
+    reader = csv.reader(unmarked, delimiter=separator, skipinitialspace=skip_spaces)
+    return ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+
+
+def rows_below(path: Path, header: Sequence[str], rows: Iterable[Row]) -> Iterator[Row]:
+    """Each with a cell for every heading. The header may be repeated, as where files were joined."""
+    if repeated := [key for key, count in Counter(map(column_key, header)).items() if key and count > 1]:
+        raise AuditError(f"{path} has more than one column named {listing(repeated)}. Keep one.")
+    for line, cells in rows:
+        if any(map(str.strip, cells[len(header) :])):
+            raise AuditError(
+                f"{path}, line {line}, has more cells than the header. Quote cells that hold a separator."
+            )
+        if cells != header:
+            yield line, (cells + [""] * (len(header) - len(cells)))[: len(header)]
+
+
 def read_spreadsheet(
     path: Path,
     required_columns: Sequence[str],
     synonyms: Mapping[str, str] | None = None,
     encoding: str = "utf-8",
 ) -> Spreadsheet:
-    """Read from the first line that names the required columns; what stands above it is a title."""
-    text = read_text(path, encoding).removeprefix(BOM)
+    """Read from the first line that names the required columns, or any two; what stands above it is a title."""
+    text = read_text(path, encoding)
     with reading(path):
         for separator in SEPARATORS:
-            reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-            for cells in reader:
-                keys = _column_keys(cells, synonyms or {})
-                if set(required_columns) <= set(keys):
-                    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-                    return _table(path, keys, [cell.strip() for cell in cells], rows)
-                if reader.line_num >= _HEADER_WITHIN:
+            rows = csv_rows(io.StringIO(text, newline=None), separator)
+            for line, header in rows:
+                keys = _column_keys(header, synonyms or {})
+                if set(required_columns) <= set(keys) and (required_columns or len(set(keys) - {""}) > 1):
+                    return _table(path, keys, header, list(rows_below(path, header, rows)))
+                if line >= _HEADER_WITHIN:
                     break
     raise NoHeader(f"{path} has no header row with the columns {listing(required_columns)}.")
 
@@ -87,22 +109,13 @@ def _column_keys(cells: list[str], synonyms: Mapping[str, str]) -> list[str]:
     return keys
 
 
-def _table(path: Path, keys: list[str], header: list[str], rows: list[tuple[int, list[str]]]) -> Spreadsheet:
-    repeated = {key for key in keys if key and keys.count(key) > 1}
-    if repeated:
-        raise AuditError(f"{path} has more than one column named {listing(repeated)}. Keep one.")
-    rows = [(line, row) for line, row in rows if any(row) and row != header]
+def _table(path: Path, keys: list[str], header: list[str], rows: list[Row]) -> Spreadsheet:
     if not rows:
         raise AuditError(f"{path} has a header but no rows.")
-    for line, row in rows:
-        if any(row[len(keys) :]):
-            raise AuditError(
-                f"{path}, line {line}, has more cells than the header. Quote cells that hold a separator."
-            )
     return Spreadsheet(
-        {key: [row[i] if i < len(row) else "" for _, row in rows] for i, key in enumerate(keys) if key},
+        {key: [cells[place].strip() for _, cells in rows] for place, key in enumerate(keys) if key},
         [line for line, _ in rows],
-        {key: heading for key, heading in zip(keys, header, strict=True) if key},
+        {key: heading.strip() for key, heading in zip(keys, header, strict=True) if key},
     )
 
 

@@ -4,8 +4,11 @@ from mismatch_audit.data.formats import (
     arrow,
     cifar,
     coco,
+    cvat,
     folders,
     hdf5,
+    idx,
+    labelme,
     listed,
     masks,
     mat,
@@ -28,6 +31,8 @@ FORMATS: dict[str, Format] = {
         yolo.FORMAT,
         coco.FORMAT,
         voc.FORMAT,
+        labelme.FORMAT,
+        cvat.FORMAT,
         tiny_imagenet.FORMAT,
         masks.FORMAT,
         npz.FORMAT,
@@ -40,5 +45,6 @@ FORMATS: dict[str, Format] = {
         webdataset.FORMAT,
         pixel_csv.FORMAT,
         cifar.FORMAT,
+        idx.FORMAT,
     )
 }

@@ -1,10 +1,9 @@
-"""The original distributions of CIFAR (batches) and MNIST (idx)."""
+"""CIFAR's batches, pickled or binary."""
 
-import gzip
 import io
 import pickle
 import tarfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -136,17 +135,6 @@ def _batch(name: str, content: bytes) -> tuple[np.ndarray, np.ndarray]:
         data = np.asarray(record["data"])
         labels = np.asarray(record["labels"] if "labels" in record else record["fine_labels"])
     return data.reshape(len(labels), 3, 32, 32), labels
-
-
-def read_idx(files: Sequence[Path], names: tuple[str, ...] | None) -> Part:
-    """A gzipped pair of images and labels, which have passed their checksums."""
-
-    def array(file: Path) -> np.ndarray:
-        content = gzip.decompress(file.read_bytes())
-        shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
-        return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
-
-    return Part(ArrayImages(array(files[0])), "idx", tuple(files), array(files[1]), names)
 
 
 FORMAT = Format("cifar", detect)

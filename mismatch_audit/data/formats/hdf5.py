@@ -19,9 +19,19 @@ from mismatch_audit.data.formats.arrays import (
 )
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, evidence_of
 from mismatch_audit.data.formats.hdf5_write import write
+from mismatch_audit.data.formats.outgoing import Outgoing
+from mismatch_audit.data.formats.row_tables import with_row_table, write_row_tables
 from mismatch_audit.data.images.decode import Encoded, channels_last, to_rgb, value_scale
 from mismatch_audit.data.images.sets import ScaledImages, Stored
-from mismatch_audit.data.names import UNSPLIT, name_splits, role_of, split_word, words
+from mismatch_audit.data.names import (
+    UNSPLIT,
+    name_splits,
+    role_of,
+    shards_by_name,
+    split_word,
+    without_shard,
+    words,
+)
 from mismatch_audit.runtime.errors import AuditError, reading
 
 _BLOCK_BYTES = 2**25
@@ -30,12 +40,13 @@ _FILLERS = {"set", "split"}
 
 @dataclass(frozen=True)
 class _Entry:
-    """One array of one file."""
+    """One array of one file, or of several shards, of which it names the first."""
 
     file: Path
     key: str
     shape: tuple[int, ...]
     dtype: np.dtype
+    shards: tuple["_Entry", ...] = ()
 
     @property
     def name(self) -> str:
@@ -55,12 +66,21 @@ class _Entry:
         import h5py
 
         check_size(self.file, int(np.prod(self.shape)) * self.dtype.itemsize)
+        if self.shards:
+            return np.concatenate([shard.load() for shard in self.shards])
         with reading(self.name), h5py.File(self.file) as file:
             stored = file[self.key]
             return np.array(stored.asstr()[()], str) if h5py.check_string_dtype(self.dtype) else stored[()]
 
     def rows(self, rows: np.ndarray) -> Iterator[tuple[int, Any]]:
         """Each row's position in `rows` and its value, in stored order."""
+        start = 0
+        for shard in self.shards or [self]:
+            own = np.flatnonzero((rows >= start) & (rows < start + shard.shape[0]))
+            yield from ((int(own[place]), value) for place, value in shard._own_rows(rows[own] - start))
+            start += shard.shape[0]
+
+    def _own_rows(self, rows: np.ndarray) -> Iterator[tuple[int, Any]]:
         import h5py
 
         order = np.argsort(rows, kind="stable")
@@ -123,6 +143,24 @@ def _entries(path: Path) -> list[_Entry]:
     return entries
 
 
+def _joined_entries(files: Sequence[Path]) -> list[_Entry]:
+    """The arrays of train_0.h5 and train_1.h5 are joined, if they have the same keys and types."""
+    by_stem, entries = {file.stem: file for file in files}, []
+    for stems in shards_by_name(by_stem).values():
+        stems.sort(key=lambda stem: (len(stem), stem))
+        shards = [_entries(by_stem[stem]) for stem in stems]
+        kinds = {tuple((each.key, each.shape[1:], each.dtype.kind) for each in shard) for shard in shards}
+        if len(shards) == 1 or len(kinds) > 1:
+            entries += [entry for shard in shards for entry in shard]
+            continue
+        for own in zip(*shards, strict=True):
+            is_constant = not own[0].shape or _meaning(own[0], alone=False) == "label_names"
+            shape = () if is_constant else (sum(each.shape[0] for each in own), *own[0].shape[1:])
+            dtype = max((each.dtype for each in own), key=lambda dtype: dtype.itemsize)
+            entries.append(own[0] if is_constant else replace(own[0], shape=shape, dtype=dtype, shards=own))
+    return entries
+
+
 def detect(place: Place) -> list[Found]:
     files = place.files(".h5", ".hdf5", ".hdf")
     if not files or (place.file is None and place.folder.holds_images):
@@ -133,22 +171,22 @@ def detect(place: Place) -> list[Found]:
     named = {without_role(file.stem) for file in files if split_word(file.stem)}
     if named:
         own = [file for file in files if split_word(file.stem)]
-        return [Found("HDF5", evidence_of(len(named)), own, partial(_read, own))]
+        return [Found("HDF5", evidence_of(len(named)), own, partial(_read, own, place))]
     groups = defaultdict(list)
     for file in files:
-        groups[without_role(file.stem)].append(file)
+        groups[without_role(without_shard(file.stem))].append(file)
     found = []
     for own in groups.values():
         entries = [entry for file in own for entry in _entries(file)]
         if any(len(entry.shape) >= 3 or role_of(entry.own_name) == "images" for entry in entries):
             inside = any(split_word(entry.key) for entry in entries)
             evidence = Evidence.SPLITS_INSIDE if inside else Evidence.NO_SPLITS
-            found.append(Found("HDF5", evidence, own, partial(_read, own)))
+            found.append(Found("HDF5", evidence, own, partial(_read, own, place)))
     return found
 
 
-def _read(files: Sequence[Path]) -> Parts:
-    entries = [entry for file in files for entry in _entries(file)]
+def _read(files: Sequence[Path], place: Place) -> Parts:
+    entries = _joined_entries(files)
     split_of = _split_names(entries)
     splits = name_splits({name for name in split_of.values() if name}) or {"": UNSPLIT}
     shared = [entry for entry in entries if not split_of[entry] and "" not in splits]
@@ -166,7 +204,10 @@ def _read(files: Sequence[Path]) -> Parts:
         own_files = tuple(dict.fromkeys(entry.file for entry in [*own, *shared]))
         part = part_of(arrays, "hdf5", own_files, images)
         by_name = {entry.name: entry for entry in own}
-        parts[split] = replace(part, style={role: by_name[part.keys[role]] for role in part.columns})
+        style = {role: by_name[part.keys[role]] for role in part.columns}
+        later = tuple(dict.fromkeys(shard.file for entry in own for shard in entry.shards[1:]))
+        part = replace(part, style=style, also_read=later)
+        parts[split] = with_row_table(part, name, place.folder.with_suffix(".csv"), place.options.encoding)
     return parts
 
 
@@ -200,4 +241,9 @@ def _meaning(entry: _Entry, *, alone: bool) -> str:
     return "label_names" if name == "list_classes" else meaning_of(name)
 
 
-FORMAT = Format("hdf5", detect, write)
+def _write(splits: Sequence[Outgoing], folder: Path) -> None:
+    write(splits, folder)
+    write_row_tables(splits, folder)
+
+
+FORMAT = Format("hdf5", detect, _write)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def read(file: Path) -> Part:
         Array(key, meaning_of(key), values.shape, partial(np.asarray, values))
         for key, values in stored.items()
     ]
-    return part_of(arrays, "mat", (file,))
+    return replace(part_of(arrays, "mat", (file,)), zero_as_ten=True)
 
 
 def write(splits: Sequence[Outgoing], folder: Path) -> None:

@@ -18,7 +18,15 @@ from mismatch_audit.data.images.sets import ArrayImages
 from mismatch_audit.data.layout.lists import SPLIT_HEADINGS
 from mismatch_audit.data.names import UNSPLIT, role_of
 from mismatch_audit.data.options import ReadOptions
-from mismatch_audit.data.spreadsheet import BOM, MAX_BYTES, SEPARATORS, as_whole, check_bytes, column_key
+from mismatch_audit.data.spreadsheet import (
+    MAX_BYTES,
+    SEPARATORS,
+    as_whole,
+    check_bytes,
+    column_key,
+    csv_rows,
+    rows_below,
+)
 from mismatch_audit.data.table.columns import splits_of
 from mismatch_audit.data.table.dataset import Column, Part
 from mismatch_audit.runtime.errors import AuditError, listing, reading
@@ -52,10 +60,7 @@ class _Style:
 
 def _rows(file: Path, separator: str, encoding: str) -> Iterator[tuple[int, list[str]]]:
     with file.open(encoding=encoding, newline="") as stream:
-        reader = csv.reader(
-            (line.removeprefix(BOM) for line in stream), delimiter=separator, skipinitialspace=True
-        )
-        yield from ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+        yield from csv_rows(stream, separator)
 
 
 def _is_square(count: int) -> bool:
@@ -114,10 +119,12 @@ def _read(file: Path, style: _Style, options: ReadOptions) -> Parts:
     check_bytes(file, MAX_BYTES)
     others, images, cells = style.others, list[np.ndarray](), []
     with reading(file, "Save it in UTF-8, or pass --encoding, such as cp1252"):
-        for line, row in _rows(file, style.separator, style.encoding):
-            if line >= style.first_line and row != style.header:
-                images.append(_image(file, line, row, style, len(images[0]) if images else None))
-                cells.append([row[place].strip() for place in others.values()])
+        rows_read = (
+            each for each in _rows(file, style.separator, style.encoding) if each[0] >= style.first_line
+        )
+        for line, row in rows_below(file, style.header or [""] * style.width, rows_read):
+            images.append(_image(file, line, row, style, len(images[0]) if images else None))
+            cells.append([row[place].strip() for place in others.values()])
     side = math.isqrt(len(images[0]))
     pixels = np.stack(images).reshape(-1, side, side)
     table = dict(zip(others, np.array(cells, str).T, strict=True))
@@ -146,12 +153,7 @@ def _image(file: Path, line: int, row: Sequence[str], style: _Style, count: int 
             row[style.pixels[0]].split() if len(style.pixels) == 1 else [row[place] for place in style.pixels]
         )
         values = np.array(cells, np.float32)
-        fits = (
-            len(row) >= style.width
-            and not any(map(str.strip, row[style.width :]))
-            and count in (None, len(values))
-        )
-        if fits and np.array_equal(values, values.clip(0, 255).round()):
+        if count in (None, len(values)) and np.array_equal(values, values.clip(0, 255).round()):
             return values.astype(np.uint8)
     raise AuditError(
         f"{file}, line {line}, does not have the cells of the other rows, with pixels from 0 to 255."

@@ -117,6 +117,7 @@ def read(
         columns,
         {role: key for key, role in roles.items()},
         also_read=also_read,
+        streamed=True,
         style=files,
     )
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
+from mismatch_audit.data.ids import id_key
 from mismatch_audit.data.names import MASK_WORDS, class_key, path_parts, split_word, words
 
 _ROLE_TOKENS = MASK_WORDS | {"img", "image", "sat", "leftimg8bit", "gtfine", "gtcoarse"}
@@ -69,7 +70,7 @@ class Finder:
         """COCO's ids and a spreadsheet's numbers have lost their leading zeros."""
         found: dict[str, list[int]] = defaultdict(list)
         for name in filter(str.isdecimal, self._by_name):
-            found[name.lstrip("0")] += self._by_name[name]
+            found[id_key(name)] += self._by_name[name]
         return found
 
     @cached_property
@@ -112,8 +113,8 @@ class Finder:
                 return found
         folders = "/".join(["", *(part for part in parts[:-1] if part != "..")])
         found = self._by_name.get(parts[-1]) or []
-        if not found and parts[-1].isdecimal():
-            found = self._by_number.get(parts[-1].lstrip("0")) or []
+        if not found and parts[-1][0].isdecimal():
+            found = self._by_number.get(id_key(parts[-1])) or []
         return [n for n in found if class_key(f"/{posixpath.dirname(self._all[n])}").endswith(folders)]
 
     def owners(self, path: str) -> list[int]:
@@ -149,10 +150,14 @@ class Finder:
         """The images whose context has most of these words, and then the fewest others."""
         if len(numbers) < 2:
             return numbers
-        contexts = ((number < len(self.paths), self._context(number)) for number in numbers)
-        scores = [(len(own & near), is_kept, -len(own - near - _SPLITS)) for is_kept, own in contexts]
+        scores = [self._score(number, near) for number in numbers]
         best = max(scores)
         return [number for number, score in zip(numbers, scores, strict=True) if score == best]
+
+    def _score(self, number: int, near: frozenset[str]) -> tuple[int, bool, int]:
+        """A list in Segmentation/ does not mean an excluded file in SegmentationClass/."""
+        own, is_kept = self._context(number), number < len(self.paths)
+        return len(own & near if is_kept else own & near - MASK_WORDS), is_kept, -len(own - near - _SPLITS)
 
 
 @lru_cache(maxsize=2**16)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from mismatch_audit.data.ids import id_key
 from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout import sheets
@@ -15,7 +16,7 @@ from mismatch_audit.data.layout.finder import Finder, label_path, stem_of
 from mismatch_audit.data.layout.lists import ImageList, as_image_list, is_main_list, is_submission
 from mismatch_audit.data.layout.masks import is_output
 from mismatch_audit.data.layout.source import Source
-from mismatch_audit.data.names import class_key, split_word
+from mismatch_audit.data.names import class_key, names_masks, split_word
 from mismatch_audit.data.table.dataset import Part, PassedOver
 from mismatch_audit.data.tree import NO_SPLIT_FOLDER, Folder, is_document, is_image
 from mismatch_audit.data.write.records import record_files
@@ -202,7 +203,7 @@ def _take_side_files(stock: Inventory) -> None:
 
 def _take_files_of_excluded(stock: Inventory) -> None:
     """An image's labels and masks are left out with it."""
-    if images := list(filter(stock.is_plain_image, stock.excluded)):
+    if images := [path for path in stock.excluded if stock.is_plain_image(path) and not names_masks(path)]:
         finder = Finder(images)
         own = [path for path in stock.others if not stock.is_plain_image(path) and finder.owners(path)]
         stock.excluded += own
@@ -245,7 +246,7 @@ def _is_about_the_images(stock: Inventory, found: ImageList) -> bool:
     """A table of classes, numbered from 0, also finds 0.png and 1.png."""
     if not any(found.candidates):
         return False
-    if not all(cell.isdecimal() for cell in found.cells[: sheets.PROBED_ROWS]):
+    if not all(id_key(cell).isdecimal() for cell in found.cells[: sheets.PROBED_ROWS]):
         return True
     covered = Counter(stock.splits[image] for images in found.candidates for image in images)
     named = any(map(split_word, found.path.split("/"))) and "class" not in stem_of(found.path).lower()

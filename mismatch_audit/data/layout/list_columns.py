@@ -9,7 +9,7 @@ from mismatch_audit.data.layout.finder import is_foreign
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.list_labels import NONE, asked_keys, label_advice, label_columns, with_labels
 from mismatch_audit.data.layout.lists import ImageList, ListedRows, is_main_list
-from mismatch_audit.data.names import usual_name
+from mismatch_audit.data.names import split_word, usual_name
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.table.annotations import from_label_lists
 from mismatch_audit.data.table.dataset import Part
@@ -66,6 +66,9 @@ def _describes(found: ImageList, part: Part, images: range) -> bool:
     """groups.csv has a reader of its own. With no header or telling name, a list must name each file in full."""
     if found.sheet.file in part.files:
         return True
+    listed_as = {split_word(file.stem) for file in (found.sheet.file, *part.files) if file.is_file()}
+    if len(listed_as - {None}) > 1:
+        return False  # test.csv says nothing of the images of train.csv, whatever their names
     in_full = is_image_name(found.cells[0]) and all(image in found.rows_of for image in images)
     return found.sheet.file.name != GROUPS_FILE and (
         found.sheet.has_header or is_main_list(found.path) or in_full

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mismatch_audit.data.ids import id_key
 from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.layout.finder import Finder, stem_of
 from mismatch_audit.data.layout.sheets import PROBED_ROWS, Sheet, cell_text
@@ -140,6 +141,6 @@ def _heading_rank(heading: str) -> int:
 
 def _could_be_ids(sheet: Sheet, column: int, matched: Sequence[str]) -> bool:
     """Among files named 1.png and 2.png, any column of small numbers finds some."""
-    if not all(map(str.isdecimal, matched)) or _heading_rank(sheet.headings[column]):
+    if not all(id_key(cell).isdecimal() for cell in matched) or _heading_rank(sheet.headings[column]):
         return True
     return column == 0 and len(set(matched)) == len(matched)

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,8 +14,17 @@ from typing import Any
 
 from mismatch_audit.data.formats.arrow_tables import features_of, holds_encoded_images, label_names
 from mismatch_audit.data.images.decode import FORMATS, is_image_name
-from mismatch_audit.data.spreadsheet import BOM, MAX_BYTES, SEPARATORS, check_bytes, column_key, read_text
-from mismatch_audit.runtime.errors import AuditError, listing, reading
+from mismatch_audit.data.spreadsheet import (
+    BOM,
+    MAX_BYTES,
+    SEPARATORS,
+    check_bytes,
+    column_key,
+    csv_rows,
+    read_text,
+    rows_below,
+)
+from mismatch_audit.runtime.errors import reading
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".lst", ".list", ".jsonl", ".parquet")
 ABSENT = object()  # a key that a line of JSON does not have
@@ -95,32 +103,21 @@ def _delimited(file: Path, is_image: IsImage, encoding: str) -> Sheet | None:
     first = _first_data_row([cells for _, cells in numbered[: 2 * PROBED_ROWS]], column, is_image)
     above = [cells for _, cells in numbered[:first]]
     header = above[-1] if above and _is_header(above[-1], numbered[first][1], separator) else []
-    data = [(line, cells) for line, cells in numbered[first:] if cells != header]
-    width = len(header) or max(len(cells) for _, cells in data)
-    for line, cells in data:
-        if any(cell.strip() for cell in cells[width:]):
-            raise AuditError(
-                f"{file}, line {line}, has more cells than the header. Quote cells that hold a separator."
-            )
-    headings = [heading.strip() for heading in header] or [""] * width
-    if repeated := [key for key, count in Counter(map(column_key, headings)).items() if key and count > 1]:
-        raise AuditError(f"{file} has more than one column named {listing(repeated)}. Keep one.")
+    header = header or [""] * max(len(cells) for _, cells in numbered[first:])
+    data = list(rows_below(file, header, numbered[first:]))
     newline = "\r\n" if "\r\n" in text[:_PROBED_CHARACTERS] else "\n"
     style = _Style(separator, newline, encoding, marked=stored != text)
-    rows = [(cells + [""] * width)[:width] for _, cells in data]
+    headings, rows = [heading.strip() for heading in header], [cells for _, cells in data]
     return Sheet(file, headings, rows, [line for line, _ in data], partial(style.write, above))
 
 
 def _cells(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with its line."""
     stream = io.StringIO(text, newline="")
-    rows: Iterable[tuple[int, list[str]]]
     if separator in SEPARATORS:
-        reader = csv.reader(stream, delimiter=separator, skipinitialspace=f'{separator} "' in text)
-        rows = ((reader.line_num, cells) for cells in reader)
-    else:
-        rows = enumerate((_split_at_spaces(line.strip(), separator) for line in stream), 1)
-    return ((line, cells) for line, cells in rows if any(cell.strip() for cell in cells))
+        return csv_rows(stream, separator, skip_spaces=f'{separator} "' in text)
+    rows = enumerate((_split_at_spaces(line.strip(), separator) for line in stream), 1)
+    return ((line, cells) for line, cells in rows if cells)
 
 
 def _split_at_spaces(line: str, separator: str) -> list[str]:

@@ -50,6 +50,8 @@ class Part:
     annotations: Annotations | None = None
     homes: tuple[Path, ...] = ()  # the folders that make it this split, unless a list does
     class_folders: bool = False  # whether the labels are the folders in its home
+    zero_as_ten: bool = False  # whether labels from 1 to 10 are digits, as in SVHN's files
+    streamed: bool = False  # whether single rows are slow to read, as those of a table are
     notes: tuple[str, ...] = ()
     style: Any = None  # whatever else its format needs to write it back the same way
 

@@ -75,8 +75,11 @@ def align_classes(splits: Mapping[str, Part]) -> tuple[dict[str, np.ndarray], tu
         if part.labels is not None
     }
     declared = [part.label_names for part in splits.values() if part.label_names]
-    all_mat = all(part.format == "mat" for part in splits.values())
-    if all_mat and not declared and _svhn_digits(list(flat.values())):
+    if (
+        all(part.zero_as_ten for part in splits.values())
+        and not declared
+        and _svhn_digits(list(flat.values()))
+    ):
         flat = {split: labels % 10 for split, labels in flat.items()}
 
     found, codes = {}, {}

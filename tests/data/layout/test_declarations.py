@@ -218,6 +218,8 @@ def test_voc_images_that_only_another_task_lists_are_read_and_class_lists_are_no
     dataset = load_dataset(write(tmp_path, {f"ImageSets/{name}.txt": rows for name, rows in lists.items()}))
     assert [name[-6:-4] for name in dataset.images.names()] == ["a0", "b0", "a1", "b1"]
     assert dataset.labels is None
+    masks(tmp_path, "SegmentationClass/b{}.png")
+    assert load_dataset(tmp_path, exclude="SegmentationClass").split_sizes == {"train": 2, "val": 2}
 
 
 NAMED_MASK = ["img_0.png", "img_1.png", "mask_0.png", "mask_1.png"]

@@ -25,6 +25,7 @@ def kaggle(root, header, row, folder="{split}"):
     [
         (("id", "label"), lambda i: (f"{i.number:03}", i.label)),
         (("id", "label"), lambda i: (i.number, f"{i.label}.0")),
+        (("id", "label"), lambda i: (f"{i.number}.0", i.label)),
         (("", "picture", "breed"), lambda i: (i.number % 12, f"{i.number:03}.PNG", CLASSES[i.label])),
         (("patient_id", "image_id", "target"), lambda i: (i.number // 2, i.number, i.label)),
         (("x", "bird", "cat", "dog"), lambda i: (f"{i.number:03}.png", *np.eye(3, dtype=int)[i.label])),
@@ -135,6 +136,12 @@ def test_lists_that_divide_a_folder_further_give_the_splits(tmp_path):
     text(root / "train.csv", "\n".join([header, *rows[:18]]))
     text(root / "val.csv", "\n".join([header, *rows[18:]]))
     assert load_dataset(root).split_sizes == {"train": 18, "val": 6, "test": 12}
+
+
+def test_two_lists_of_one_folder_may_be_given_apart(tmp_path):
+    LAYOUTS["kaggle, a folder a split"][0](tmp_path, DATA)
+    dataset = load_dataset(train=tmp_path / "train.csv", test=tmp_path / "test.csv")
+    assert (dataset.train.labels.tolist(), dataset.origin.passed_over, dataset.notes) == (LABELS, (), ())
 
 
 def test_an_image_without_a_row_is_named(audit, tmp_path):

@@ -1,0 +1,52 @@
+"""LabelMe: a JSON file of labelled shapes for each image."""
+
+import json
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mismatch_audit.data.formats.base import Beside, Format, Parts
+from mismatch_audit.data.formats.objects import Object, extent, with_objects
+from mismatch_audit.data.layout.inventory import Inventory
+from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.runtime.errors import AuditError, reading
+
+MAX_JSON_BYTES = 2**28  # it may hold its image
+
+
+def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
+    """Where they have been converted to another format, that one is read."""
+    files = {image: stock.file(path) for image, path in stock.side_files_with(".json").items()}
+    if not files or any(part.annotations for part in parts.values()) or not _is_labelme(min(files.values())):
+        return None
+    return with_objects(stock, parts, files, lambda image: _objects(files[image]))
+
+
+def _parsed(file: Path) -> Any:
+    with reading(file):
+        return json.loads(read_text(file, "utf-8-sig", MAX_JSON_BYTES))
+
+
+def _is_labelme(file: Path) -> bool:
+    with suppress(AuditError):
+        return isinstance(stored := _parsed(file), dict) and stored.keys() >= {"shapes", "imagePath"}
+    return False
+
+
+def _objects(file: Path) -> list[Object]:
+    stored = _parsed(file)
+    with reading(file, "It must have `shapes`, each with a label and points"):
+        size = stored.get("imageWidth") or 0, stored.get("imageHeight") or 0
+        return [(str(shape["label"]).strip(), extent(_outline(shape), *size)) for shape in stored["shapes"]]
+
+
+def _outline(shape: dict[str, Any]) -> list[list[float]]:
+    """A circle is stored as its centre and a point on its rim."""
+    if shape.get("shape_type") != "circle":
+        return shape["points"]
+    diameter = 2 * math.dist(*shape["points"])
+    return [[0, 0], [diameter, diameter]]
+
+
+FORMAT = Format("labelme", beside=Beside("LabelMe annotations", _annotate))
