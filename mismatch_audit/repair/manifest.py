@@ -28,7 +28,7 @@ def manifest(
     """Its classes, counts and hashes of pixels and labels are those of the two splits that play train and test."""
     sides = source.compared or main_pair(list(assignment.rows))
     labels = source.pool.labels
-    classes = np.empty(0, np.int64) if labels is None else np.unique(labels)
+    classes = np.empty(0, np.int64) if labels is None else np.unique(labels[labels != UNLABELLED])
     files = dict.fromkeys(
         file for part in source.origin.parts.values() for file in part.files if file.is_file()
     )
@@ -58,9 +58,10 @@ def _counts(
     source: Dataset, assignment: Assignment, classes: np.ndarray, sides: Sequence[str | None]
 ) -> Counts:
     def by_class(rows: np.ndarray) -> list[int] | None:
-        if source.labels is None or not len(classes) or UNLABELLED in source.labels[rows]:
+        labels = source.view(rows).labels
+        if labels is None or not len(classes):
             return None
-        return np.bincount(source.labels[rows], minlength=len(source.class_names))[classes].tolist()
+        return np.bincount(labels[labels != UNLABELLED], minlength=len(source.class_names))[classes].tolist()
 
     train, test = (assignment.rows.get(side or "", np.empty(0, np.int64)) for side in sides)
     return {

@@ -10,7 +10,7 @@ import pytest
 import tifffile
 
 from mismatch_audit import load_dataset, remix, split
-from tests.layouts import each, items, save_csv
+from tests.layouts import LAYOUTS, each, items, save_csv
 from tests.samples import encoded, put, save_folders, splits
 
 DATA = splits(12, 6)
@@ -20,6 +20,37 @@ def load_as_the_guide_says(folder, monkeypatch):
     [call] = re.findall(r"= (load_dataset\(.*\))", (folder / "LOADING.md").read_text())
     monkeypatch.chdir(folder)
     return eval(call, {"load_dataset": load_dataset})
+
+
+@pytest.mark.parametrize(
+    ("layout", "format", "size"),
+    [
+        ("metadata.csv", "folders", len),
+        ("metadata.csv", "parquet", len),
+        ("metadata.csv", "npz", lambda arrays: len(arrays["images"])),
+        ("metadata.csv", "mat", lambda arrays: arrays["X"].shape[-1]),
+        ("webdataset", None, len),
+        ("save_to_disk", None, len),
+        ("roboflow coco", None, lambda coco: len(coco.imgs)),
+        ("voc", None, len),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*left out")
+def test_every_snippet_of_the_guide_runs(tmp_path, monkeypatch, layout, format, size):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "hub")
+    LAYOUTS[layout][0](tmp_path / "d", items((("train", 9), ("val", 3), ("test", 6))))
+    remix(tmp_path / "d", format=format, output=tmp_path / "new", ssim=1)
+    monkeypatch.chdir(tmp_path / "new")
+    usual, ours = re.findall(r"(?s)```python\n(.*?)```", (tmp_path / "new/LOADING.md").read_text())
+    for snippet, measure in ((usual, size), (ours, len)):
+        exec(snippet, names := {})
+        assert sorted(measure(own) for name, own in names["splits"].items() if name != "trainval") == [
+            3,
+            6,
+            9,
+        ]
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, field
+from itertools import count, product
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -13,7 +13,7 @@ from mismatch_audit.data.layout.families import Member, plan_members
 from mismatch_audit.data.layout.spelling import PathStyle, style_of
 from mismatch_audit.data.write.image_files import new_file
 from mismatch_audit.data.write.moves import Move, Moves
-from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.errors import AuditError, listing
 
 # Lists that records point into by id. Two entries of one name are the same entry.
 _TABLES = ("categories", "licenses")
@@ -36,19 +36,45 @@ class _Stored:
     annotations: dict[Any, list[_Packed]]  # by image id
     style: PathStyle
     deeper: int  # by how many folders the file moves down
+    class_ids: dict[Any, Any] = field(default_factory=dict)  # the new id of each category whose own changes
 
 
 def rewrite(moves: Moves, folder: Path) -> None:
     files = coco_files_among(moves.stock, moves.stock.claimed["coco"])
     records = {path: _records(moves, path, coco) for path, coco in files.items()}
-    ids = _image_ids(moves, records)
+    ids = _image_ids(moves, files, records)
     stored: dict[str, _Stored] = {}
     for member in plan_members(moves, records):
         if member.model not in stored:  # one family at a time is in memory
             stored.clear()
-            stored |= {path: _load(moves, path, records[path]) for path in member.family}
+            train_first = sorted(member.family, key=lambda path: not _lists_train(moves, records[path]))
+            stored |= {path: _load(moves, path, records[path]) for path in train_first}
+            _number_classes_alike(stored, moves.notes)
         with new_file(folder, member.path).open("w", encoding="utf-8") as stream:
             _write(stream, member, stored, ids)
+
+
+def _lists_train(moves: Moves, images: Iterable[int]) -> bool:
+    return any(moves.stock.splits[image] == "train" for image in images)
+
+
+def _number_classes_alike(stored: Mapping[str, _Stored], notes: list[str]) -> None:
+    """Every file gets the categories of the first, followed by any that only others have."""
+    shared: dict[str, Any] = {}
+    for each in stored.values():
+        own = {"categories": each.top.get("categories", [])}
+        shared = shared or own
+        each.class_ids.update(
+            {old: new for old, new in _merge(shared, own)["categories"].items() if old != new}
+        )
+    for each in stored.values():
+        if shared["categories"]:
+            each.top["categories"] = shared["categories"]
+    if renumbered := [path for path, each in stored.items() if each.class_ids]:
+        notes.append(
+            f"{listing(renumbered, 2)} numbered the classes otherwise than {next(iter(stored))}. "
+            "They were matched by name, and every split now has the latter's numbers."
+        )
 
 
 def _records(moves: Moves, path: str, coco: CocoFile) -> dict[int, dict[str, Any]]:
@@ -79,14 +105,21 @@ def _load(moves: Moves, path: str, images: dict[int, dict[str, Any]]) -> _Stored
     return _Stored(top, images, annotations, style, moves.deeper)
 
 
-def _image_ids(moves: Moves, records: Mapping[str, Mapping[int, dict[str, Any]]]) -> dict[int, Any]:
+def _image_ids(
+    moves: Moves, files: Mapping[str, CocoFile], records: Mapping[str, Mapping[int, dict[str, Any]]]
+) -> dict[int, Any]:
     """The new id of each image whose own is taken in its new split. It holds in every file, such as the captions."""
     own: dict[int, set[Any]] = defaultdict(set)
     for images in records.values():
         for image, record in images.items():
             own[image].add(record["id"])
-    fresh = _unused(each for ids in own.values() for each in ids)
+    fresh = _unused(record["id"] for coco in files.values() for record in coco.images)
     taken, changed = set[tuple[str, Any]](), {}
+    for path, images in records.items():  # entries for images that the dataset lacks keep their ids too
+        absent = {record["id"] for record in files[path].images} - {
+            record["id"] for record in images.values()
+        }
+        taken |= set(product({moves.stock.splits[image] for image in images}, absent))
     # Images that stay in their split come first, and so keep their ids.
     for move in sorted(moves.each, key=lambda move: move.stored_in != moves.stock.splits[move.image]):
         keys = {(move.stored_in, each) for each in own[move.image]}
@@ -120,17 +153,13 @@ def _write(stream: TextIO, member: Member, stored: Mapping[str, _Stored], ids: M
     absent = [
         image for image in model.top["images"] if image["id"] not in known and member.path == member.model
     ]
-    if {image["id"] for image in absent} & {image["id"] for image in top["images"]}:
-        raise AuditError(
-            f"{member.path} lists images that the dataset lacks, whose ids the new split needs. Remove those entries."
-        )
     top["images"] += absent
     if not any("annotations" in each.top for each in stored.values()):
         json.dump(top, stream)
         return
     stream.write(json.dumps(top)[:-1] + ', "annotations": [')
-    kept = [packed.text for image in absent for packed in model.annotations.get(image["id"], ())]
-    for place, text in enumerate(_annotations(member, stored, ids, renumbered, kept)):
+    kept = [packed for image in absent for packed in model.annotations.get(image["id"], ())]
+    for place, text in enumerate(_annotations(member, stored, ids, kept)):
         stream.write(f",\n{text}" if place else text)
     stream.write("]}")
 
@@ -175,13 +204,10 @@ def _image(
 
 
 def _annotations(
-    member: Member,
-    stored: Mapping[str, _Stored],
-    ids: Mapping[int, Any],
-    renumbered: Mapping[str, Mapping[str, Mapping[Any, Any]]],
-    kept: Iterable[str],
+    member: Member, stored: Mapping[str, _Stored], ids: Mapping[int, Any], kept: Iterable[_Packed]
 ) -> Iterator[str]:
-    taken = {packed.id for packed in stored[member.model].top.get("annotations", ())}
+    model = stored[member.model]
+    taken = {packed.id for packed in model.top.get("annotations", ())}
     fresh = _unused(
         packed.id
         for each in stored.values()
@@ -189,20 +215,26 @@ def _annotations(
         if packed.id is not None
     )
     for move, path in member.moves:
-        categories = renumbered[path]["categories"]
+        source = stored[path]
         renamed = {old.rpartition("/")[2]: new.rpartition("/")[2] for old, new in move.files.items()}
-        for packed in stored[path].annotations.get(stored[path].images[move.image]["id"], ()):
-            if path == member.model and move.image not in ids:
-                yield packed.text
-                continue
-            annotation = json.loads(packed.text) | {"image_id": ids.get(move.image, packed.image_id)}
-            if packed.id is not None and path != member.model and packed.id in taken:
-                annotation["id"] = next(fresh)
+        for packed in source.annotations.get(source.images[move.image]["id"], ()):
+            changes = {"image_id": ids[move.image]} if move.image in ids else {}
+            if packed.id is not None and source is not model and packed.id in taken:
+                changes["id"] = next(fresh)
             taken.add(packed.id)
-            for each in [annotation, *annotation.get("segments_info", ())]:
-                if each.get("category_id") in categories:
-                    each["category_id"] = categories[each["category_id"]]
-            if annotation.get("file_name") in renamed:  # a panoptic mask
-                annotation["file_name"] = renamed[annotation["file_name"]]
-            yield json.dumps(annotation, separators=(",", ":"))
-    yield from kept
+            yield _changed(packed, changes, source.class_ids, {} if source is model else renamed)
+    yield from (_changed(packed, {}, model.class_ids, {}) for packed in kept)
+
+
+def _changed(
+    packed: _Packed, changes: dict[str, Any], class_ids: Mapping[Any, Any], renamed: Mapping[str, str]
+) -> str:
+    if not (changes or class_ids or renamed):
+        return packed.text
+    annotation = json.loads(packed.text) | changes
+    for each in [annotation, *annotation.get("segments_info", ())]:
+        if each.get("category_id") in class_ids:
+            each["category_id"] = class_ids[each["category_id"]]
+    if annotation.get("file_name") in renamed:  # a panoptic mask
+        annotation["file_name"] = renamed[annotation["file_name"]]
+    return json.dumps(annotation, separators=(",", ":"))

@@ -1,5 +1,7 @@
 """Image files in a folder for each split: in class folders, or flat and unlabelled."""
 
+import posixpath
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -27,7 +29,7 @@ from mismatch_audit.data.names import (
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import write_csv
 from mismatch_audit.data.table.assemble import BY_FOLDER
-from mismatch_audit.data.table.dataset import Part
+from mismatch_audit.data.table.dataset import UNLABELLED, Dataset, Part
 from mismatch_audit.data.table.groups import GROUPS_FILE, with_groups_file
 from mismatch_audit.data.tree import Folder
 from mismatch_audit.data.write.records import FILES_FILE
@@ -128,6 +130,8 @@ def write(splits: Sequence[Outgoing], folder: Path) -> None:
     dataset, split_names = splits[0].dataset, stored_names(splits, "folders", "{}")
     rows = np.concatenate([split.rows for split in splits])
     wanted = [f"{split_names[split.name]}/{path}" for split in splits for path in _paths_in_split(split)]
+    if dataset.domains:
+        wanted = _partners_named_alike(wanted, dataset, rows)
     paths = copy_images(
         JoinedImages([split.view.images for split in splits]), wanted, folder, link=splits[0].link
     )
@@ -144,6 +148,19 @@ def write(splits: Sequence[Outgoing], folder: Path) -> None:
     write_extra(splits, folder, [{name: own[name] for name in own if name not in listed} for own in columns])
 
 
+def _partners_named_alike(paths: Sequence[str], dataset: Dataset, rows: np.ndarray) -> list[str]:
+    """Where a name is taken in a split, an image and its partners in the other domains all get the same new one."""
+    owners: dict[tuple[str | None, str], int] = {}  # by split and name, whatever the domain
+    named = []
+    for path, partner in zip(paths, dataset.partners[rows].tolist(), strict=True):
+        folder, _, below = path.partition("/")
+        stem, suffix = posixpath.splitext(below)
+        name = re.sub(rf"(?i)[-_][{''.join(dataset.domains.values())}]$", "", stem)
+        is_free = owners.setdefault((split_word(folder), class_key(name)), partner) == partner
+        named.append(path if is_free else f"{folder}/{name}_{partner}{stem.removeprefix(name)}{suffix}")
+    return named
+
+
 def _paths_in_split(split: Outgoing) -> list[str]:
     view, classes = split.view, split.dataset.class_names
     names = [path_parts(name) for name in view.images.names()]
@@ -157,7 +174,8 @@ def _paths_in_split(split: Outgoing) -> list[str]:
         below = [safe_name(parts[-1]) if parts else f"{row:0{digits}d}" for row, parts in enumerate(names)]
     if view.labels is None:
         return below
-    return [f"{classes[label]}/{path}" for label, path in zip(view.labels, below, strict=True)]
+    folders = [*classes, str(UNLABELLED)]  # the last is read back as no class
+    return [f"{folders[label]}/{path}" for label, path in zip(view.labels, below, strict=True)]
 
 
 FORMAT = Format("folders", detect, write)

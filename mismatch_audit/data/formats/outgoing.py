@@ -1,7 +1,7 @@
 """A split on its way to disk: its rows, and the columns, arrays and names that travel with them."""
 
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -101,7 +101,7 @@ def outgoing(
             feeding[name].add(names.index(name))
         if len(feeding[name]) > 1 or name not in names:
             exchanging |= feeding[name]
-    _check_labelled_alike(dataset, [parts[number] for number in exchanging])
+    _check_labelled_alike(dataset.as_stored(), [names[number] for number in exchanging])
     file_names = (
         file_names_of(assignment.rows) if by_role else {name: safe_name(name) for name in assignment.rows}
     )
@@ -113,17 +113,16 @@ def outgoing(
     return splits
 
 
-def _check_labelled_alike(dataset: Dataset, exchanging: Sequence[Part]) -> None:
-    if len({(part.labels is None, part.annotations is None) for part in exchanging}) <= 1:
+def _check_labelled_alike(stored: Dataset, exchanging: Collection[str]) -> None:
+    parts = stored.origin.parts
+    if len({(stored.has_classes(name), parts[name].annotations is None) for name in exchanging}) <= 1:
         return
-    labelled = [
-        name for name, part in dataset.origin.parts.items() if part.labels is not None or part.annotations
-    ]
+    labelled = [name for name, part in parts.items() if stored.has_classes(name) or part.annotations]
     remedy = "Label the other."
     if len(labelled) > 1:
         remedy = f"Redraw two that have them: --compare {labelled[0]} {labelled[1]}"
     raise AuditError(
-        f"Only one split of the two in {dataset.name} has labels, which a copy would lose.\n{remedy}"
+        f"Only one split of the two in {stored.name} has labels, which a copy would lose.\n{remedy}"
     )
 
 

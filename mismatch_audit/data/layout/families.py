@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mismatch_audit.data.layout.homes import WHOLE, names_a_split
+from mismatch_audit.data.layout.homes import WHOLE, is_trainval, names_a_split
 from mismatch_audit.data.names import without_shard
 from mismatch_audit.data.write.moves import Move, Moves
 
@@ -27,9 +27,11 @@ def plan_members(moves: Moves, images_of: Mapping[str, Collection[int]]) -> list
     families, splits_of = defaultdict(list), {}
     for path, images in images_of.items():
         own = {moves.stock.splits[image] for image in images}
-        templates = (moves.old_home(split).template(path) for split in sorted(own))
+        templates = (moves.old_home(split).template(path, of_several=len(own) > 1) for split in sorted(own))
         template = next(filter(names_a_split, templates), path)
         splits_of[path] = own if names_a_split(template) else {*moves.splits}
+        if is_trainval(path) and names_a_split(template) and own <= {"train", "val"}:
+            splits_of[path] = {"train", "val"}
         if WHOLE in moves.homes:  # each new split gets a file of its own
             splits_of[path] = set()
         stem, suffix = posixpath.splitext(template)
@@ -64,8 +66,16 @@ def _members(
                 (move, path if move.image in images_of[path] else described[move.image]) for move in chosen
             ]
             members.append(Member(path, path, rows, paths))
+    # Where trainval.txt stood for train alone, a new val needs it to be told from train.txt.
+    has_new_val = "val" in moves.splits and "val" not in moves.stock.parts
+    covered = {
+        split
+        for splits, own in shards.items()
+        if not (has_new_val and is_trainval(own[0]))
+        for split in splits
+    }
     for split in dict.fromkeys(move.stored_in for move in listed):
-        if not any(split in splits for splits in shards):
+        if split not in covered:
             rows = [(move, described[move.image]) for move in listed if move.stored_in == split]
             stem, suffix = posixpath.splitext(moves.homes[split].path_for(template))
             shard = "-00000-of-00001" if suffix == ".parquet" and "-of-" in paths[0] else ""

@@ -2,14 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.names import UNSPLIT, split_word, words
+from mismatch_audit.data.names import UNSPLIT, qualifier, split_word, words
 from mismatch_audit.runtime.errors import AuditError
 
-_SPLIT = re.compile(r"(?i)train[-_]?val(id)?|train(ing)?|test(ing)?|val(idation|id)?")
+_SPLIT = re.compile(r"(?i)train(ing)?|test(ing)?|val(idation|idate|id)?")
+_TRAINVAL = re.compile(r"(?i)trainval(id)?")
+_TRAIN_AND_VAL = re.compile(r"(?i)train[-_]?val(id)?")
 # Among the homes: the key of a source with no splits, whose whole layout is repeated in each new split's folder.
 WHOLE = ""
 _ANY, _HOME = "\0", "\1"  # in a template: the split's name, and the folder of its images
@@ -38,21 +40,23 @@ class Home:
         return next(own, self.split)
 
     def named_in(self, name: str) -> re.Match[str] | None:
+        """Where a name says this split. The last place counts: train_val.txt is val's list of the class train."""
         if split_word(self.split) != self.split:
             return re.search(rf"(?i)(?<![^\W_]){re.escape(self.split)}(?![^\W_])", name)
         # A data.yaml may call the folder `test` its val.
         spellings = {self.split, *map(split_word, self.folders)} - {None}
         own = spellings & set(map(split_word, words(name)))
-        return next((match for match in _SPLIT.finditer(name) if split_word(match[0]) in own), None)
+        return next((match for match in [*_SPLIT.finditer(name)][::-1] if split_word(match[0]) in own), None)
 
-    def template(self, path: str) -> str:
-        """What a file's path shares with that of the same file of another split."""
+    def template(self, path: str, *, of_several: bool = False) -> str:
+        """What a file's path shares with that of the same file of another split.
+
+        `of_several` says that the file lists images of several splits, so that `train_val` means both.
+        """
         folder = self.folder_of(path)
         names = path.removeprefix(folder or "").split("/")
         for place, name in enumerate(names):
-            match = self.named_in(name)
-            if match is None and "trainval" in "".join(words(name)):
-                match = _SPLIT.search(name)
+            match = (_TRAIN_AND_VAL if of_several else _TRAINVAL).search(name) or self.named_in(name)
             if match and (folder is None or place == len(names) - 1):
                 names[place] = name[: match.start()] + _ANY + name[match.end() :]
         return ("" if folder is None else _HOME) + "/".join(names)
@@ -64,6 +68,23 @@ class Home:
 
 def names_a_split(template: str) -> bool:
     return _ANY in template or _HOME in template
+
+
+def is_trainval(path: str) -> bool:
+    return _TRAINVAL.search(posixpath.basename(path)) is not None
+
+
+def without_split_words(path: str, names: Iterable[str]) -> tuple[str, ...]:
+    """The words of a path that are no split's, no number, and not among those of `names`."""
+    ignored = {"trainval", "of", *(word for name in names for word in words(name))}
+    own = (word for word in words(path) if not word.isdecimal() and not split_word(word))
+    return tuple(word for word in own if word not in ignored)
+
+
+def label_path(image: str) -> str:
+    """Where Ultralytics looks for an image's labels."""
+    above, found, below = f"/{posixpath.splitext(image)[0]}".rpartition("/images/")
+    return f"{above}{'/labels/' if found else ''}{below}.txt"[1:]
 
 
 def homes_of(stock: Inventory) -> dict[str, Home]:
@@ -81,22 +102,36 @@ def with_new_splits(homes: Mapping[str, Home], names: Collection[str]) -> dict[s
 
     A dataset that has one folder and no split in its name goes whole into a folder for each split.
     """
-    new = [name for name in names if name not in homes]
-    model = next((home for home in homes.values() if home.split == "train"), next(iter(homes.values())))
-    if not new:
-        return dict(homes)
-    template = replace(model, folders=()).template(model.folders[0]) if model.folders else ""
-    if names_a_split(template) or (not model.folders and model.split != UNSPLIT):
-        made = {
-            name: replace(model, split=name, folders=(template.replace(_ANY, name),) if template else ())
-            for name in new
-        }
-        return {**homes, **made}
-    if len(homes) > 1:
+    made = dict(homes)
+    for name in (name for name in names if name not in homes):
+        trains = [home for home in homes.values() if split_word(home.split) == "train"]
+        same_domain = [home for home in trains if qualifier(home.split) == qualifier(name)]
+        model = [*same_domain, *trains, *homes.values()][0]
+        templates = [replace(model, folders=()).template(folder) for folder in model.folders]
+        template = next(filter(names_a_split, templates), None)
+        if not model.folders and model.split != UNSPLIT:
+            made[name] = replace(model, split=name)
+        elif template is None and len(homes) == 1:
+            return {WHOLE: Home(model.split, ("",))} | {name: Home(name, (f"{name}/",)) for name in names}
+        else:
+            taken = {folder for home in made.values() for folder in home.folders}
+            folder = (template or _sibling_template(model, name)).replace(_ANY, name)
+            while folder in taken:  # a data.yaml has called the folder `test` its val
+                folder = f"{name}_new".join(folder.rsplit(name, 1))
+            made[name] = replace(model, split=name, folders=(folder,))
+    return made
+
+
+def _sibling_template(model: Home, split: str) -> str:
+    """For folders with names of their own: `images/day1` leads to `images/test`, and `day1/images` to `test/images`."""
+    names = model.folders[0].split("/") if model.folders else []
+    own = [place for place, name in enumerate(names) if name not in ("images", "")]
+    if not own:
         raise AuditError(
-            f"The folders of this dataset do not show where a split {new[0]} would go. Pass --list-only."
+            f"The folders of this dataset do not show where a split {split} would go. Pass --list-only."
         )
-    return {WHOLE: Home(model.split, ("",))} | {name: Home(name, (f"{name}/",)) for name in names}
+    names[own[-1]] = _ANY
+    return "/".join(names)
 
 
 def _home(stock: Inventory, split: str) -> Home:

@@ -8,11 +8,12 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
-from mismatch_audit.data.table.dataset import Origin
+from mismatch_audit.data.images.sets import FileImages
+from mismatch_audit.data.table.dataset import Dataset, Origin
 from mismatch_audit.data.tree import Folder, is_document
 from mismatch_audit.data.write.records import LOADING_FILE, MANIFEST_FILE, read_manifest
 from mismatch_audit.runtime.errors import listing, reading
@@ -29,12 +30,34 @@ class Checksums(TypedDict):
 
 def checksums_of(folder: Path) -> Checksums:
     entries = _entries(folder)
-    paths = [path for each in entries.values() for path in each]
-    small = len(paths) <= MOST_FILES and sum((folder / path).stat().st_size for path in paths) <= MOST_BYTES
+    small = _is_small([folder / path for each in entries.values() for path in each])
     return {
         "covers_bytes": small,
         "sha256": {name: _checksum(folder, each, small) for name, each in entries.items()},
     }
+
+
+def image_checksum(dataset: Dataset, covers_bytes: bool | None = None) -> Checksums:
+    """Of the image files of a list's source, by split."""
+    files = {
+        split: part.images
+        for split, part in dataset.origin.parts.items()
+        if isinstance(part.images, FileImages)
+    }
+    if covers_bytes is None:
+        covers_bytes = _is_small([images.root / path for images in files.values() for path in images.paths])
+    return {
+        "covers_bytes": covers_bytes,
+        "sha256": {
+            split: _checksum(images.root, images.paths, covers_bytes) for split, images in files.items()
+        },
+    }
+
+
+def _is_small(files: Sequence[Path]) -> bool:
+    return (
+        len(files) <= MOST_FILES and sum(file.stat().st_size for file in files if file.exists()) <= MOST_BYTES
+    )
 
 
 def _entries(folder: Path) -> dict[str, list[str]]:

@@ -3,7 +3,6 @@
 from mismatch_audit.data.formats import FORMATS, folders, webdataset
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.names import split_word
 from mismatch_audit.data.table.dataset import Dataset, Origin
 from mismatch_audit.data.table.groups import GROUPS_FILE
 from mismatch_audit.runtime.errors import AuditError
@@ -17,10 +16,9 @@ def choose_format(dataset: Dataset, asked: str | None) -> tuple[str, bool]:
     parts = list(origin.parts.values())
     of_files = stock is not None and all(isinstance(part.images, FileImages) for part in parts)
     lost = _lost_in_conversion(stock) if stock else None
-    # Asking for the folders that it already has does not cost it the files beside them.
+    # `--format folders` on a folder dataset keeps its side files.
     stays = asked is None or (asked == "folders" and origin.format == "folders" and lost is not None)
     if stock and of_files and stays and not _is_plain(origin, stock):
-        _check_homes(stock)
         return stock.annotated_as or origin.format, True
     format = asked or _own_format(origin)
     if lost:
@@ -58,19 +56,6 @@ def _lost_in_conversion(stock: Inventory) -> str | None:
         if found.sheet.file not in read or any(len(rows) > 1 for rows in found.rows_of.values()):
             return f"the rows of {found.path}"
     return None
-
-
-def _check_homes(stock: Inventory) -> None:
-    deeper = (
-        stock.sources[f"{split}/"].relative(home)
-        for split, part in stock.parts.items()
-        for home in part.homes
-    )
-    if len(stock.sources) > 1 and any(map(split_word, deeper)):
-        raise AuditError(
-            "These splits are parts of two annotated datasets, whose files cannot be merged.\n"
-            "Give each split's own folder."
-        )
 
 
 def _own_format(origin: Origin) -> str:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
 from mismatch_audit.data.images.decode import is_image_name
@@ -73,34 +73,32 @@ def _check_moves(moves: Moves) -> None:
     stock = moves.stock
     folders = [folder for home in moves.homes.values() for folder in home.folders]
     if len(set(folders)) < len(folders):
-        raise AuditError("Two splits of the dataset are the same folder. Give each its own images first.")
-    with_masks = {
-        stock.splits[image] for image, paths in stock.side_files.items() if any(map(is_image_name, paths))
-    }
-    routes = {
-        (stock.splits[move.image], move.stored_in) for move in moves.each if move.stored_in in stock.parts
-    }
-    for old, new in routes:
+        raise AuditError(
+            "Two splits of the dataset are the same folder, so each of its images would be written twice.\n"
+            "Name that folder for train alone, and `audit split` will draw the other splits from it."
+        )
+    with_masks = set(filter(stock.has_masks, stock.parts))
+    for old, new in {(stock.splits[move.image], move.stored_in) for move in moves.each}:
         if new in with_masks and old not in with_masks:
             raise AuditError(
                 f"The {new} images have masks and the {old} images have none, so they cannot be mixed.\n"
                 "Choose two splits that have them, with --compare A B."
             )
-        old_part, new_part = stock.parts[old], stock.parts[new]
-        if old_part.class_folders and "labels" in new_part.columns and "path" not in old_part.columns:
-            raise AuditError(
-                f"The labels of {old} are its folders, and those of {new} are in a list that {old} lacks.\n"
-                "Pass --format folders to write both as class folders."
-            )
 
 
-def copy_unchanged(stock: Inventory, paths: Iterable[str], folder: Path) -> None:
-    for path in paths:
-        file, name = stock.file(path), path
+def copy_unchanged(stock: Inventory, paths: Mapping[str, str], folder: Path, *, link: bool) -> dict[str, str]:
+    """`paths` holds each file's new path. Returns those that they got, which differ where a name was taken."""
+    copied = {}
+    for path, name in paths.items():
+        file = stock.file(path)
         # A Hugging Face card states the source's files and sizes, and `load_dataset` would hold the copy to them.
-        is_card = path == "README.md" and _HUB_CARD.match(file.read_bytes())
-        if is_card or path == MANIFEST_FILE or (folder / path).exists():
-            stem, suffix = posixpath.splitext(path)
+        is_card = name == "README.md" and _HUB_CARD.match(file.read_bytes())
+        if is_card or name == MANIFEST_FILE or (folder / name).exists():
+            stem, suffix = posixpath.splitext(name)
             name = f"{stem}.source{suffix}"
-        if file.is_file():
+        if link and is_image_name(path):
+            new_file(folder, name).symlink_to(file.resolve())
+        else:
             shutil.copyfile(file, new_file(folder, name))
+        copied[path] = name
+    return copied

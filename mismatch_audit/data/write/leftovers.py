@@ -1,4 +1,4 @@
-"""The files that were passed over, when a dataset is written: each is copied, left behind, or a reason to refuse."""
+"""The files that were passed over, when a dataset is written: each is carried, left behind, or a reason to refuse."""
 
 import posixpath
 import re
@@ -9,6 +9,7 @@ from mismatch_audit.data.layout.finder import stem_of
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.lists import is_submission
 from mismatch_audit.data.names import class_key, split_word, words
+from mismatch_audit.data.tree import NO_SPLIT_FOLDER
 from mismatch_audit.runtime.errors import AuditError
 
 _MOST_COPIED = 64 * 2**20  # bytes of a file
@@ -43,28 +44,43 @@ _LISTS_IMAGES = re.compile(rb"(?i)\.(jpe?g|png)\b.*\n.*\.(jpe?g|png)\b")  # on t
 _REMEDY = "Move it out of the dataset's folder to write the rest"
 
 
-def files_to_copy(stock: Inventory) -> list[str]:
-    """Small text files that are about no image, such as a list of classes. It refuses if a file would be lost."""
+def sort_leftovers(stock: Inventory) -> tuple[list[str], dict[str, str]]:
+    """The files that can be carried unchanged, and the others with the reason why not.
+
+    It refuses if a file seems to be about the dataset's images, since it would be wrong or missing after they move.
+    """
     _check_twin_folders(stock)
     unread_stems = {stem_of(path) for path in stock.others if stock.is_plain_image(path)}
     names = {class_key(name) for path in stock.images for name in (posixpath.basename(path), stem_of(path))}
-    copied = []
+    carried, left = [], {}
     for path in stock.others:
-        if stem_of(path) in unread_stems or is_submission(path) or not stock.file(path).is_file():
-            continue
-        if path in stock.faults:
-            raise stock.faults[path]
-        if path in stock.masks:
-            _check_mask(stock, path)
-            continue
-        with stock.file(path).open("rb") as stream:
-            head = stream.read(_SCANNED)
-        if doubt := _doubt(stock, path, head, names):
-            raise AuditError(f"{stock.file(path)} {doubt}, and cannot be carried along.\n{_REMEDY}.")
-        is_small_text = b"\0" not in head and stock.file(path).stat().st_size <= _MOST_COPIED
-        if is_small_text and not _LISTS_IMAGES.search(head):
-            copied.append(path)
-    return copied
+        reason = None
+        if not stock.file(path).is_file():
+            reason = "a link that leads nowhere"
+        elif stem_of(path) not in unread_stems and not is_submission(path) and NO_SPLIT_FOLDER not in path:
+            reason = _why_left(stock, path, names)
+        if reason:
+            left[path] = reason
+        else:
+            carried.append(path)
+    return carried, left
+
+
+def _why_left(stock: Inventory, path: str, names: Collection[str]) -> str | None:
+    if path in stock.faults:
+        raise stock.faults[path]
+    if path in stock.masks:
+        _check_mask(stock, path)
+        return None
+    with stock.file(path).open("rb") as stream:
+        head = stream.read(_SCANNED)
+    if doubt := _doubt(stock, path, head, names):
+        raise AuditError(f"{stock.file(path)} {doubt}, and cannot be carried along.\n{_REMEDY}.")
+    if b"\0" in head:
+        return "binary, of an unknown format"
+    if stock.file(path).stat().st_size > _MOST_COPIED:
+        return f"over {_MOST_COPIED // 2**20} MiB"
+    return "lists images, in an unknown format" if _LISTS_IMAGES.search(head) else None
 
 
 def _check_mask(stock: Inventory, path: str) -> None:
@@ -115,7 +131,7 @@ def _check_twin_folders(stock: Inventory) -> None:
         if folder and own in (*stems, set.union(*stems)):
             raise AuditError(
                 f"The files in {stock.file(folder + '/')} have the names of the dataset's images, "
-                "and would be left behind.\n"
+                "and would not follow them.\n"
                 f"Pass --masks {posixpath.basename(folder)} to carry them along, "
                 "or move them out of the dataset's folder."
             )

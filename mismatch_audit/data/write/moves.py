@@ -2,17 +2,17 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 
 import numpy as np
 
 from mismatch_audit.data.layout.finder import core, stem_of
-from mismatch_audit.data.layout.homes import WHOLE, Home, homes_of, with_new_splits
+from mismatch_audit.data.layout.homes import WHOLE, Home, homes_of, label_path, with_new_splits
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.names import class_key, safe_name
+from mismatch_audit.data.names import UNSPLIT, class_key, safe_name
 from mismatch_audit.data.table.assign import Assignment
 from mismatch_audit.data.table.dataset import Dataset
 
@@ -36,6 +36,7 @@ class Moves:
     stock: Inventory
     homes: Mapping[str, Home]
     each: Sequence[Move]  # in the new order
+    notes: list[str] = field(default_factory=list)  # for the user, which the writers of annotations add to
 
     def old_home(self, split: str) -> Home:
         return _old_home(self.homes, split)
@@ -70,17 +71,34 @@ def image_numbers(dataset: Dataset, stock: Inventory) -> list[int]:
     return (starts[parts] + within).tolist()
 
 
-def plan_moves(dataset: Dataset, assignment: Assignment, stock: Inventory) -> Moves:
-    homes, numbers = homes_of(stock), image_numbers(dataset, stock)
-    if not dataset.split_by:  # or else a column says which split an image is in, and files stay
-        homes = with_new_splits(homes, assignment.rows)
+def voc_tree(stock: Inventory) -> str | None:
+    """The folder, with its slash, that holds the JPEGImages of a Pascal VOC dataset without splits."""
+    folders = {posixpath.dirname(path) for path in stock.images}
+    if stock.annotated_as != "voc" or list(stock.parts) != [UNSPLIT] or len(folders) > 1:
+        return None
+    above, slash, name = folders.pop().rpartition("/")
+    return above + slash if name.lower() == "jpegimages" else None
+
+
+def new_homes(dataset: Dataset, splits: Collection[str], stock: Inventory) -> dict[str, Home]:
+    """Those of the source's splits, and of these."""
+    if dataset.split_by:  # a column says which split an image is in, and files stay
+        return homes_of(stock)
+    if voc_tree(stock) is not None:  # so will the lists of ImageSets
+        return {name: Home(name) for name in (UNSPLIT, *splits)}
+    return with_new_splits(homes_of(stock), splits)
+
+
+def plan_moves(dataset: Dataset, assignment: Assignment, stock: Inventory, taken: Collection[str]) -> Moves:
+    """`taken` holds the paths of the other files that will be written."""
+    homes, numbers = new_homes(dataset, assignment.rows, stock), image_numbers(dataset, stock)
     placer, moves = _Placer(stock, homes), []
     for split, rows in assignment.rows.items():
         for row in rows.tolist():
             image = numbers[row]
             target = split if split in homes else stock.splits[image]
             moves.append(Move(row, image, split, target, placer.paths(image, target, dataset.class_of(row))))
-    namer = _Namer(stock)
+    namer = _Namer(stock, taken)
     # The images that stay are named first, so that they keep their names.
     for move in sorted(moves, key=lambda move: move.stored_in != stock.splits[move.image]):
         move.files.update(namer.free_paths(move))
@@ -114,7 +132,10 @@ class _Placer:
         files = [self.stock.images[image], *self.stock.side_files.get(image, ())]
         if old is new:
             return {path: path for path in files}
-        return {path: self._moved(path, old, new, label, is_side=path is not files[0]) for path in files}
+        moved = {path: self._moved(path, old, new, label, is_side=path is not files[0]) for path in files}
+        if (labels := label_path(files[0])) in moved:
+            moved[labels] = label_path(moved[files[0]])
+        return moved
 
     def _moved(self, path: str, old: Home, new: Home, label: str | None, *, is_side: bool) -> str:
         folder, name = posixpath.split(path)
@@ -134,9 +155,9 @@ class _Placer:
 class _Namer:
     """Renames an image and its side files where their new paths are taken."""
 
-    def __init__(self, stock: Inventory) -> None:
+    def __init__(self, stock: Inventory, taken: Collection[str]) -> None:
         self.stock = stock
-        self._taken = {class_key(path): path for path in (*stock.others, *stock.documents)}
+        self._taken = {class_key(path): path for path in taken}
         self._stems = {stem_of(class_key(path)) for path in stock.images}
         self._numbers = count(len(stock.images) + 1)
         # Where a name alone finds an image of a split, it must still do so.

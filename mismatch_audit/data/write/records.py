@@ -12,6 +12,7 @@ MANIFEST_FILE = "manifest.json"
 MANIFEST_FORMAT = 1
 FILES_FILE = "files.csv"
 ASSIGNMENT_FILE = "assignment.csv"
+LEFT_OUT_FILE = "left_out.csv"
 LOADING_FILE = "LOADING.md"
 EXTRA_FILE = "extra.npz"
 # For our index files, where readers would take them for data at the top. Hugging Face skips such a name.
@@ -49,5 +50,7 @@ def record_files(folder: Path, paths: Sequence[str]) -> set[str]:
             ours.discard(FILES_FILE)
         if "written" in stored:  # release 0.1.0 wrote no guide
             ours |= names & {LOADING_FILE}
+        if "left_out" in stored:
+            ours |= names & {stored["left_out"]["file"]}
         found |= {home + name for name in ours}
     return found

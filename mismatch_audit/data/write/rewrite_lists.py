@@ -13,7 +13,7 @@ from mismatch_audit.data.layout.sheets import ABSENT, PROBED_ROWS, Row, Sheet, c
 from mismatch_audit.data.layout.spelling import PathStyle, style_of
 from mismatch_audit.data.names import class_key, path_parts, usual_name
 from mismatch_audit.data.write.moves import Move, Moves
-from mismatch_audit.runtime.errors import AuditError, listing
+from mismatch_audit.runtime.errors import AuditError
 
 
 def rewritten_lists(moves: Moves) -> dict[str, tuple[Sheet, list[Row]]]:
@@ -128,8 +128,6 @@ def _rows(move: Move, old: _List, new: _List, split_cells: Mapping[str, Mapping[
                 record[key] = _respelled(record[key], path, move.files[path], style, old.moves.deeper)
         if move.split != old.moves.split_before[move.image]:
             record |= {key: _split_cell(split_cells[key], move.split) for key in old.split_columns}
-        if old is not new:
-            _check_fits(old.sheet, new.sheet, record)
         filler = ABSENT if new.sheet.file.suffix.lower() == ".jsonl" else ""
         row = [record.pop(key, filler) for key in keys]
         if not new.sheet.has_header:  # it can take the cells that it has no column for
@@ -145,16 +143,3 @@ def _respelled(value: Any, old: str, new: str, style: PathStyle, deeper: int) ->
     if isinstance(value, dict):
         return {**value, "path": cell}
     return int(cell) if isinstance(value, int) else cell
-
-
-def _check_fits(old: Sheet, new: Sheet, record: Mapping[str, Any]) -> None:
-    if list(old.class_names.values()) != list(new.class_names.values()):
-        raise AuditError(
-            f"{old.file} and {new.file} number their classes differently, so rows cannot change sides."
-        )
-    lost = [key for key, value in record.items() if key not in new.keys and cell_text(value)]
-    if lost and (old.has_header or new.has_header):
-        raise AuditError(
-            f"{old.file} has {listing(lost)} and {new.file} has not, so that would be lost.\n"
-            "Add it to the other list, or remove it."
-        )

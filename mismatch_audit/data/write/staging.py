@@ -1,54 +1,30 @@
 """Write a dataset so that nothing can be lost: it is built beside its destination, and appears by one rename."""
 
 import json
-import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import filelock
-import numpy as np
 
-from mismatch_audit.data.formats import FORMATS
-from mismatch_audit.data.formats.outgoing import outgoing
 from mismatch_audit.data.images.sets import FileImages
-from mismatch_audit.data.spreadsheet import write_csv
 from mismatch_audit.data.table.assign import Assignment
 from mismatch_audit.data.table.dataset import Dataset, Origin
-from mismatch_audit.data.write.assignment_list import write_list
-from mismatch_audit.data.write.checksums import checksums_of
+from mismatch_audit.data.write.assignment_list import list_difference, write_list
+from mismatch_audit.data.write.checksums import Checksums, checksums_of, image_checksum
+from mismatch_audit.data.write.contents import Destination, write_files
 from mismatch_audit.data.write.conversion import choose_format
-from mismatch_audit.data.write.image_files import copy_unchanged, write_moved
-from mismatch_audit.data.write.leftovers import files_to_copy
+from mismatch_audit.data.write.leftovers import sort_leftovers
 from mismatch_audit.data.write.loading_guide import loading_guide
-from mismatch_audit.data.write.moves import plan_moves
-from mismatch_audit.data.write.records import (
-    FILES_FILE,
-    INDEX_FOLDER,
-    LOADING_FILE,
-    MANIFEST_FILE,
-    index_file,
-)
+from mismatch_audit.data.write.read_back import read_back
+from mismatch_audit.data.write.records import LOADING_FILE, MANIFEST_FILE
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.files import cache_dir
+from mismatch_audit.runtime.progress import say
+
+__all__ = ["Destination", "plan_destination", "write_dataset"]
 
 LIST = "list"  # in the place of a format, where no images are written
-_HUB_SPLIT = re.compile(
-    r"(^|[-._ 0-9])(train|training|validation|valid|dev|val|test|testing|eval|evaluation)([-._ 0-9]|$)"
-)
-
-
-@dataclass(frozen=True)
-class Destination:
-    folder: Path
-    format: str
-    force: bool
-    keeps_layout: bool  # of a dataset of image files, with all that lies beside them
-    copied: Sequence[str]  # unchanged, from the inventory
-    link: bool = False
-    list_column: str | None = None  # of assignment.csv, which only `split` writes
 
 
 def plan_destination(
@@ -70,16 +46,13 @@ def plan_destination(
         raise AuditError(f"{output} is or holds the working, home or cache folder. Name a new folder.")
     _check_free(folder, force)
     if list_only:
-        return Destination(folder, LIST, force, False, ())
+        return Destination(folder, LIST, force, False)
     format, keeps_layout = choose_format(dataset, format)
     if link:
         _check_linkable(dataset.origin, keeps_layout or format == "folders")
-    stock = dataset.origin.inventory
-    if stock is None:
-        return Destination(folder, format, force, False, ())
-    small = files_to_copy(stock)  # in any format, since it refuses if a file would be lost
-    copied = [*stock.documents, *(small if keeps_layout else ())]
-    return Destination(folder, format, force, keeps_layout, copied, link)
+    if dataset.origin.inventory is not None:
+        sort_leftovers(dataset.origin.inventory)  # for its refusals
+    return Destination(folder, format, force, keeps_layout, link)
 
 
 def _check_linkable(origin: Origin, writes_files: bool) -> None:
@@ -122,30 +95,22 @@ def _check_free(folder: Path, force: bool) -> None:
 def write_dataset(
     dataset: Dataset, assignment: Assignment, destination: Destination, manifest: Mapping[str, object]
 ) -> None:
-    """Write the assigned rows, with their index files, a guide to loading them, and the manifest."""
+    """Write the assigned rows with their records, and read them back. If anything differs, nothing is left behind."""
     folder = destination.folder
-    guide = loading_guide(
-        destination.format, _read_with(dataset, destination), annotated=dataset.is_annotated
-    )
     staging = folder.with_name(f".{folder.name}.partial")
     staging.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(staging / "lock").acquire(timeout=0)
     except filelock.Timeout:
         raise AuditError(f"Another run is writing {folder}. Wait for it, or name another folder.") from None
-    new, old = staging / ".incomplete", staging / ".replaced"
+    # It is read back under the name that it will have, since names can say what a folder is.
+    new, old = staging / ".incomplete" / folder.name, staging / ".replaced"
     try:
         with lock:
-            for leftover in (new, old):
+            for leftover in (new.parent, old):
                 shutil.rmtree(leftover, ignore_errors=True)
-            new.mkdir()
-            (new / LOADING_FILE).write_text(guide, encoding="utf-8")
-            if destination.format != LIST:
-                _write_files(dataset, assignment, destination, new)
-            if destination.list_column is not None:
-                write_list(dataset, assignment, destination.list_column, new)
-            record = json.dumps({**manifest, "written": checksums_of(new)}, indent=1, allow_nan=False)
-            (new / MANIFEST_FILE).write_text(record, encoding="utf-8")
+            new.mkdir(parents=True)
+            notes = _build(dataset, assignment, destination, manifest, new)
             _check_free(folder, destination.force)
             if folder.exists():
                 folder.rename(old)
@@ -154,6 +119,51 @@ def write_dataset(
         if old.exists() and not folder.exists():
             old.rename(folder)
         shutil.rmtree(staging, ignore_errors=True)
+    for note in notes:
+        say(note)
+
+
+def _build(
+    dataset: Dataset,
+    assignment: Assignment,
+    destination: Destination,
+    manifest: Mapping[str, object],
+    folder: Path,
+) -> list[str]:
+    """Returns what the user should know about how it was written."""
+    read_with, files, record = _read_with(dataset, destination), None, dict(manifest)
+    (folder / LOADING_FILE).touch()  # so that a file of the source's cannot take the name
+    if destination.format != LIST:
+        files = write_files(dataset, assignment, destination, folder)
+        record |= files.manifest_keys()
+    if destination.list_column is not None:
+        write_list(dataset, assignment, destination.list_column, folder)
+    # The reader needs the manifest, for the names of the splits, but need not check it.
+    _write_manifest(record, {"covers_bytes": False, "sha256": {}}, folder)
+    if files is None:
+        written, difference = None, list_difference(dataset, assignment, folder, record)
+        record["source_images"] = image_checksum(dataset)
+    else:
+        written, difference = read_back(files, read_with)
+    if difference is not None:
+        raise AuditError(
+            f"Nothing was written, since the copy differed from {dataset.title} when it was read back: {difference}.\n"
+            + _remedy(destination)
+        )
+    (folder / LOADING_FILE).write_text(loading_guide(written, folder, read_with), encoding="utf-8")
+    _write_manifest(record, checksums_of(folder), folder)
+    return files.notes if files else []
+
+
+def _write_manifest(record: Mapping[str, object], checksums: Checksums, folder: Path) -> None:
+    text = json.dumps({**record, "written": checksums}, indent=1, allow_nan=False)
+    (folder / MANIFEST_FILE).write_text(text, encoding="utf-8")
+
+
+def _remedy(destination: Destination) -> str:
+    if destination.format == LIST:
+        return "Give the images distinct names, or write them out in place of a list."
+    return "Make the splits' files alike, or run `audit split --list-only`, which copies nothing."
 
 
 def _read_with(dataset: Dataset, destination: Destination) -> dict[str, object]:
@@ -168,36 +178,3 @@ def _read_with(dataset: Dataset, destination: Destination) -> dict[str, object]:
     if destination.format == "folders":  # class folders have taken the place of any lists
         return {name: value for name, value in options.items() if name not in ("label_column", "file_column")}
     return options
-
-
-def _write_files(dataset: Dataset, assignment: Assignment, destination: Destination, folder: Path) -> None:
-    splits = outgoing(dataset, assignment, by_role=destination.list_column is None, link=destination.link)
-    stock, written = dataset.origin.inventory, None
-    if stock is not None and destination.keeps_layout:
-        moves = plan_moves(dataset, assignment, stock)
-        write_moved(moves, folder, link=destination.link)
-        for beside in (FORMATS[name].beside for name in stock.claimed):
-            if beside and beside.rewrite:
-                beside.rewrite(moves, folder)
-        written = [move.path for move in moves.each]
-    elif write := FORMATS[destination.format].write:
-        write(splits, folder)
-    if stock is not None:
-        copy_unchanged(stock, destination.copied, folder)
-
-    names = [FILES_FILE] if written else []
-    names += [index_file(split.file_name) for split in splits]
-    taken = any((folder / name).exists() for name in names)
-    records = folder / INDEX_FOLDER if taken or _hub_would_read_indices(destination, folder) else folder
-    records.mkdir(exist_ok=True)
-    if written:
-        write_csv(records / FILES_FILE, {"written_as": written}, as_text=True)
-    for split in splits:
-        np.save(records / index_file(split.file_name), split.rows.astype(np.int64))
-
-
-def _hub_would_read_indices(destination: Destination, folder: Path) -> bool:
-    """With no folder that it knows as a split, `imagefolder` takes train_index.npy for the train split."""
-    for_the_hub = destination.format in ("folders", "masks") or any(folder.glob("metadata.*"))
-    inner = (path for top in folder.iterdir() if top.is_dir() for path in (top, *islice(top.iterdir(), 20)))
-    return for_the_hub and not any(path.is_dir() and _HUB_SPLIT.search(path.name) for path in inner)

@@ -1,0 +1,226 @@
+"""The read-back of image files: their bytes, their side files, and what lists and COCO files say of each."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mismatch_audit.data.formats.coco_files import coco_files_among, parse
+from mismatch_audit.data.images.sets import FileImages
+from mismatch_audit.data.layout.finder import stem_of
+from mismatch_audit.data.layout.homes import homes_of, label_path, without_split_words
+from mismatch_audit.data.layout.sheets import cell_text
+from mismatch_audit.data.names import class_key, usual_name
+from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.data.table.groups import GROUPS_FILE
+from mismatch_audit.data.write.moves import image_numbers
+from mismatch_audit.data.write.pairing import Pairing
+from mismatch_audit.runtime.progress import track
+
+_BLOCK = 2**16  # bytes
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)  # Windows alone has the second flag
+# What one file says of an image: the file's path, and its rows or annotations.
+Entry = tuple[str, list[Any]]
+
+
+def same_bytes(first: str, second: str) -> bool:
+    """With bare descriptors: for small images, Python's file objects would take most of the read-back's time."""
+    one = os.open(first, _READ_ONLY)
+    try:
+        other = os.open(second, _READ_ONLY)
+        try:
+            while (block := os.read(one, _BLOCK)) == os.read(other, _BLOCK):
+                if not block:
+                    return True
+            return False
+        finally:
+            os.close(other)
+    finally:
+        os.close(one)
+
+
+def differing_image_files(pairing: Pairing, *, linked: bool) -> np.ndarray | None:
+    """The places of the images whose files differ. None unless both datasets are files."""
+    before, after = _files(pairing.source, pairing.rows), _files(pairing.written, pairing.written_rows)
+    if before is None or after is None:
+        return None
+    same, differing = os.path.samefile if linked else same_bytes, []
+    with track("Reading back", len(before)) as advance:
+        for place, (old, new) in enumerate(zip(before, after, strict=True)):
+            if not same(old, new):
+                differing.append(place)
+            advance(1)
+    return np.array(differing, np.int64)
+
+
+def _files(dataset: Dataset, rows: np.ndarray) -> list[str] | None:
+    files = []
+    for part in dataset.origin.parts.values():
+        if not isinstance(part.images, FileImages):
+            return None
+        root = str(part.images.root)
+        files += [f"{root}/{path}" for path in part.images.paths]
+    return [files[row] for row in dataset.stored_rows[rows].tolist()]
+
+
+class _Side:
+    """The source or the written dataset, by place in the pairing."""
+
+    def __init__(self, dataset: Dataset, rows: np.ndarray) -> None:
+        assert dataset.origin.inventory is not None
+        self.stock = dataset.origin.inventory
+        self.images: list[int] = np.array(image_numbers(dataset, self.stock))[rows].tolist()
+        self.splits = [dataset.split_names[split] for split in dataset.splits[rows].tolist()]
+        self._roots = {prefix: str(source.folder.path) for prefix, source in self.stock.sources.items()}
+
+    def path(self, place: int) -> str:
+        return self.stock.images[self.images[place]]
+
+    def side_files(self, place: int) -> list[str]:
+        return self.stock.side_files.get(self.images[place], [])
+
+    def file(self, path: str) -> str:
+        prefix = self.stock.prefix_of(path)
+        return f"{self._roots[prefix]}/{path.removeprefix(prefix)}"
+
+    def names_own_file(self, place: int, cell: str) -> bool:
+        name = class_key(cell.replace("\\", "/").rpartition("/")[2]).lstrip("0")
+        own = [self.path(place), *self.side_files(place)]
+        spellings = (each for path in own for each in (posixpath.basename(path), stem_of(path)))
+        return any(class_key(each).lstrip("0") == name for each in spellings)
+
+    @cached_property
+    def list_entries(self) -> dict[int, list[Entry]]:
+        """By image. A row is its cells by heading, less the first that names the image, which found the row."""
+        entries = defaultdict(list)
+        for found in self.stock.lists:
+            sheet = found.sheet
+            if sheet.file.name == GROUPS_FILE and len(sheet.keys) == 2:
+                continue  # ours, or replaced by ours
+            columns = {key: sheet.text(n) for n, key in enumerate(sheet.keys) if n != found.column}
+            for image, rows in found.rows_of.items():
+                cells = [{key: column[row] for key, column in columns.items() if column[row]} for row in rows]
+                entries[image].append((found.path, cells))
+        return entries
+
+    @cached_property
+    def coco_entries(self) -> dict[int, list[Entry]]:
+        """By image. An annotation is its class names, and a hash of all else but ids and file names."""
+        entries = defaultdict(list)
+        for path, coco in coco_files_among(self.stock, self.stock.claimed.get("coco", ())).items():
+            annotations = defaultdict(list)
+            for image_id, classes, rest in parse(coco.file, _condensed).get("annotations", ()):
+                annotations[image_id].append(([coco.categories.get(each, each) for each in classes], rest))
+            for record, images in zip(coco.images, coco.candidates(self.stock.finder, path), strict=True):
+                for image in images:
+                    entries[image].append((path, annotations[record["id"]]))
+        return entries
+
+
+def _condensed(annotation: dict[str, Any]) -> tuple[Any, list[Any], int]:
+    objects = [annotation, *annotation.get("segments_info", ())]
+    classes = [each.pop("category_id") for each in objects if "category_id" in each]
+    rest = {key: value for key, value in annotation.items() if key not in ("id", "image_id", "file_name")}
+    return annotation["image_id"], classes, hash(repr(rest))
+
+
+def side_differences(pairing: Pairing) -> Iterator[str]:
+    """For a dataset that keeps its layout."""
+    old, new = _Side(pairing.source, pairing.rows), _Side(pairing.written, pairing.written_rows)
+    kind_of = _kinds(old, new)
+    for place in range(len(pairing.rows)):
+        before, after = old.images[place], new.images[place]
+        difference = (
+            _side_file_difference(old, new, place)
+            or _entry_difference(
+                old.list_entries.get(before, []),
+                new.list_entries.get(after, []),
+                kind_of,
+                lambda was, now, place=place: _same_row(was, now, old, new, place),  # type: ignore[misc]
+            )
+            or _entry_difference(
+                old.coco_entries.get(before, []), new.coco_entries.get(after, []), kind_of, tuple.__eq__
+            )
+        )
+        if difference:
+            yield f"{pairing.name(place)} {difference}"
+
+
+def _side_file_difference(old: _Side, new: _Side, place: int) -> str | None:
+    before, unmatched = old.side_files(place), list(new.side_files(place))
+    for path in before:
+        candidates = unmatched
+        if path.endswith(".txt") and path == label_path(old.path(place)):  # it must be where YOLO looks
+            candidates = [each for each in unmatched if each == label_path(new.path(place))]
+        twin = next((each for each in candidates if _same_side_file(old, path, new, each, place)), None)
+        if twin is None:
+            return f"would lose {path}"
+        unmatched.remove(twin)
+    return f"would gain {unmatched[0]}" if unmatched else None
+
+
+def _same_side_file(old: _Side, path: str, new: _Side, new_path: str, place: int) -> bool:
+    """The same bytes, but for the image's new name, and for YOLO's class numbers, which are compared by name."""
+    if same_bytes(old.file(path), new.file(new_path)):
+        return True
+    was, now = old.stock.file(path).read_bytes(), new.stock.file(new_path).read_bytes()
+    if old.stock.annotated_as == "yolo" and path.lower().endswith(".txt"):
+        return [line.split()[1:] for line in was.splitlines()] == [
+            line.split()[1:] for line in now.splitlines()
+        ]
+    old_name, new_name = (posixpath.basename(side.path(place)).encode() for side in (old, new))
+    return was.replace(new_name, old_name) == now.replace(new_name, old_name)
+
+
+def _kinds(old: _Side, new: _Side) -> dict[str, tuple[str, ...]]:
+    """By path: what a list's name says besides its split. cat_train.txt and cat_trainval.txt are of one kind."""
+    homes = [home for side in (old, new) for home in homes_of(side.stock).values()]
+    names = {*old.splits, *new.splits, *(folder for home in homes for folder in home.folders)}
+    paths = [
+        path
+        for side in (old, new)
+        for path in (*(found.path for found in side.stock.lists), *side.stock.claimed.get("coco", ()))
+    ]
+    return {path: without_split_words(path, names) for path in paths}
+
+
+def _entry_difference(
+    before: Sequence[Entry],
+    after: Sequence[Entry],
+    kind_of: dict[str, tuple[str, ...]],
+    same: Callable[[Any, Any], bool],
+) -> str | None:
+    """What any file said of an image, a file of its kind must still say. One that said nothing of it may list it."""
+
+    def agree(was: Entry, now: Entry) -> bool:
+        return (
+            kind_of[was[0]] == kind_of[now[0]]
+            and len(was[1]) == len(now[1])
+            and all(map(same, was[1], now[1]))
+        )
+
+    for was in before:
+        if not any(agree(was, now) for now in after):
+            return f"would lose what {was[0]} says of it"
+    for now in after:
+        if any(now[1]) and not any(agree(was, now) for was in before):
+            return f"would gain another entry in {now[0]}"
+    return None
+
+
+def _same_row(was: dict[str, str], now: dict[str, str], old: _Side, new: _Side, place: int) -> bool:
+    """A cell may change only from one of the image's files to one of its new files, or from its split to the new."""
+
+    def follows(before: str, after: str) -> bool:
+        splits = [class_key(usual_name(cell_text(cell))) for cell in (before, after)]
+        return splits == [class_key(old.splits[place]), class_key(new.splits[place])] or (
+            old.names_own_file(place, before) and new.names_own_file(place, after)
+        )
+
+    return was == now or (
+        was.keys() == now.keys() and all(was[key] == now[key] or follows(was[key], now[key]) for key in was)
+    )
