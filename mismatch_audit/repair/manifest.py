@@ -73,7 +73,7 @@ def _counts(
 
 
 def _pixels_hash(dataset: Dataset, measurements: Measurements) -> str:
-    return data_hash(measurements.hashes(dataset.rows_of(*dataset.sides)))
+    return data_hash(measurements.first_hashes(dataset.rows_of(*dataset.sides)))
 
 
 def _labels_hash(dataset: Dataset) -> str:

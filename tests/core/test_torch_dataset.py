@@ -18,7 +18,7 @@ from tests.samples import CLASSES, FAST, SAVERS, put, save_folders, save_listed,
 
 
 def follow_the_guide(folder, monkeypatch):
-    [snippet] = re.findall(r"(?s)```python\n(.*?)```", (folder / "LOADING.md").read_text())
+    *_, snippet = re.findall(r"(?s)```python\n(.*?)```", (folder / "LOADING.md").read_text())
     monkeypatch.chdir(folder)
     exec(snippet, names := {})
     return names["splits"]

@@ -110,7 +110,7 @@ def test_every_file_of_the_source_is_written_or_named(tmp_path):
     put(root / "samples/a.png", encoded(pictures(1, 9)[0]))
     put(root / "train/images/broken.png", b"no image")
     text(root / "train/labels/broken.txt", "0 .5 .5 .2 .2")
-    text(root / "train/labels/deleted.txt", "40 .5 .5 .3 .3")
+    text(root / "train/labels/deleted.txt", "0 .5 .5 .3 .3")
     put(root / "weights.pt", b"\0\1")
     audit_leaks(root, write_clean=new, ssim=1, skip_unreadable=True)
 
@@ -130,6 +130,16 @@ def test_every_file_of_the_source_is_written_or_named(tmp_path):
     )
     remix(new, output=tmp_path / "again", ssim=1)
     assert contents(tmp_path / "again/__no_split__") == contents(new / "__no_split__")
+
+
+@pytest.mark.parametrize("layout", ["roboflow yolo", "pooled coco", "text lists", "metadata.csv"])
+def test_an_excluded_image_is_only_listed(tmp_path, layout):
+    save, read, _ = LAYOUTS[layout]
+    save(tmp_path / "d", DATA)
+    split(tmp_path / "d", exclude="*11.png", output=tmp_path / "new", ssim=1)
+    assert len(read(tmp_path / "new", "train")) + len(read(tmp_path / "new", "test")) == 17
+    assert encoded(DATA["train"][11].image) not in contents(tmp_path / "new").values()
+    assert any(row["file"].endswith("11.png") for row in csv_rows(tmp_path / "new/left_out.csv"))
 
 
 def test_a_conversion_carries_the_images_that_are_in_no_split(tmp_path):

@@ -33,6 +33,7 @@ class _Stored:
 
     top: dict[str, Any]  # its JSON, with the annotations packed
     images: dict[int, dict[str, Any]]  # by their number in the inventory
+    absent: list[dict[str, Any]]  # its entries for images that the dataset lacks, unless they were excluded
     annotations: dict[Any, list[_Packed]]  # by image id
     style: PathStyle
     deeper: int  # by how many folders the file moves down
@@ -48,7 +49,7 @@ def rewrite(moves: Moves, folder: Path) -> None:
         if member.model not in stored:  # one family at a time is in memory
             stored.clear()
             train_first = sorted(member.family, key=lambda path: not _lists_train(moves, records[path]))
-            stored |= {path: _load(moves, path, records[path]) for path in train_first}
+            stored |= {path: _load(moves, path, files[path], records[path]) for path in train_first}
             _number_classes_alike(stored, moves.notes)
         with new_file(folder, member.path).open("w", encoding="utf-8") as stream:
             _write(stream, member, stored, ids)
@@ -91,7 +92,7 @@ def _records(moves: Moves, path: str, coco: CocoFile) -> dict[int, dict[str, Any
     return records
 
 
-def _load(moves: Moves, path: str, images: dict[int, dict[str, Any]]) -> _Stored:
+def _load(moves: Moves, path: str, coco: CocoFile, images: dict[int, dict[str, Any]]) -> _Stored:
     top = parse(
         moves.stock.file(path),
         lambda each: _Packed(each["image_id"], each.get("id"), json.dumps(each, separators=(",", ":"))),
@@ -102,7 +103,9 @@ def _load(moves: Moves, path: str, images: dict[int, dict[str, Any]]) -> _Stored
     image, record = next(iter(images.items()))
     image_path = moves.stock.images[image]
     style = style_of(record.get("file_name", image_path), image_path, path, moves.stock)
-    return _Stored(top, images, annotations, style, moves.deeper)
+    lacking = set(coco.unfound(moves.stock.finder, path))
+    absent = [image for image, name in zip(coco.images, coco.names, strict=True) if name in lacking]
+    return _Stored(top, images, absent, annotations, style, moves.deeper)
 
 
 def _image_ids(
@@ -148,11 +151,7 @@ def _write(stream: TextIO, member: Member, stored: Mapping[str, _Stored], ids: M
         _image(move, stored[path].images[move.image], model, ids, renumbered[path])
         for move, path in member.moves
     ]
-    # Entries for images that the dataset lacks stay where they were.
-    known = {record["id"] for record in model.images.values()}
-    absent = [
-        image for image in model.top["images"] if image["id"] not in known and member.path == member.model
-    ]
+    absent = model.absent if member.path == member.model else []  # they stay where they were
     top["images"] += absent
     if not any("annotations" in each.top for each in stored.values()):
         json.dump(top, stream)

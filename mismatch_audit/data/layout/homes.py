@@ -9,7 +9,9 @@ from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.names import UNSPLIT, qualifier, split_word, words
 from mismatch_audit.runtime.errors import AuditError
 
-_SPLIT = re.compile(r"(?i)train(ing)?|test(ing)?|val(idation|idate|id)?")
+_SPLIT = re.compile(
+    r"(?i)train(ing)?|test(ing)?|val(idation|idate|id)?|(?<![a-z])(dev|eval(uation)?|fit|learn)(?![a-z])"
+)
 _TRAINVAL = re.compile(r"(?i)trainval(id)?")
 _TRAIN_AND_VAL = re.compile(r"(?i)train[-_]?val(id)?")
 # Among the homes: the key of a source with no splits, whose whole layout is repeated in each new split's folder.
@@ -81,7 +83,7 @@ def without_split_words(path: str, names: Iterable[str]) -> tuple[str, ...]:
     return tuple(word for word in own if word not in ignored)
 
 
-def label_path(image: str) -> str:
+def ultralytics_label(image: str) -> str:
     """Where Ultralytics looks for an image's labels."""
     above, found, below = f"/{posixpath.splitext(image)[0]}".rpartition("/images/")
     return f"{above}{'/labels/' if found else ''}{below}.txt"[1:]

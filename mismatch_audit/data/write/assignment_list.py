@@ -23,7 +23,10 @@ from mismatch_audit.runtime.files import file_hash
 from mismatch_audit.runtime.words import counted
 
 # How the source was read, which a list must repeat.
-LISTED_OPTIONS = ("train", "test", "data_dir", "label_column", "file_column", "encoding", "masks", "bands")
+LISTED_OPTIONS = (
+    *("train", "test", "data_dir", "layout", "exclude", "class_level"),
+    *("label_column", "file_column", "encoding", "masks", "bands"),
+)
 
 
 def _files(dataset: Dataset) -> list[str] | None:

@@ -12,7 +12,7 @@ import numpy as np
 from mismatch_audit.data.formats.coco_files import coco_files_among, parse
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.finder import stem_of
-from mismatch_audit.data.layout.homes import homes_of, label_path, without_split_words
+from mismatch_audit.data.layout.homes import homes_of, ultralytics_label, without_split_words
 from mismatch_audit.data.layout.sheets import cell_text
 from mismatch_audit.data.names import class_key, usual_name
 from mismatch_audit.data.table.dataset import Dataset
@@ -154,8 +154,10 @@ def _side_file_difference(old: _Side, new: _Side, place: int) -> str | None:
     before, unmatched = old.side_files(place), list(new.side_files(place))
     for path in before:
         candidates = unmatched
-        if path.endswith(".txt") and path == label_path(old.path(place)):  # it must be where YOLO looks
-            candidates = [each for each in unmatched if each == label_path(new.path(place))]
+        if path.endswith(".txt") and path == ultralytics_label(
+            old.path(place)
+        ):  # it must be where YOLO looks
+            candidates = [each for each in unmatched if each == ultralytics_label(new.path(place))]
         twin = next((each for each in candidates if _same_side_file(old, path, new, each, place)), None)
         if twin is None:
             return f"would lose {path}"

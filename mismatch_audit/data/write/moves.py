@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 
 from mismatch_audit.data.layout.finder import core, stem_of
-from mismatch_audit.data.layout.homes import WHOLE, Home, homes_of, label_path, with_new_splits
+from mismatch_audit.data.layout.homes import WHOLE, Home, homes_of, ultralytics_label, with_new_splits
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.names import UNSPLIT, class_key, safe_name
 from mismatch_audit.data.table.assign import Assignment
@@ -133,8 +133,8 @@ class _Placer:
         if old is new:
             return {path: path for path in files}
         moved = {path: self._moved(path, old, new, label, is_side=path is not files[0]) for path in files}
-        if (labels := label_path(files[0])) in moved:
-            moved[labels] = label_path(moved[files[0]])
+        if (labels := ultralytics_label(files[0])) in moved:
+            moved[labels] = ultralytics_label(moved[files[0]])
         return moved
 
     def _moved(self, path: str, old: Home, new: Home, label: str | None, *, is_side: bool) -> str:

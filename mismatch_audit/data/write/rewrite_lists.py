@@ -25,10 +25,11 @@ def rewritten_lists(moves: Moves) -> dict[str, tuple[Sheet, list[Row]]]:
         split_cells = _split_cells([lists[path] for path in (member.model, *member.family)])
         rows = [row for move, path in member.moves for row in _rows(move, lists[path], model, split_cells)]
         if member.path == member.model:  # rows about no image that was read stay where they were
+            found = model.found
             rows += [
                 row
-                for row, images in zip(model.sheet.rows, model.found.candidates, strict=True)
-                if not images
+                for row, cell, images in zip(model.sheet.rows, found.cells, found.candidates, strict=True)
+                if not images and not found.finder.is_excluded(cell, found.path)
             ]
         written[member.path] = model.sheet, rows
     return written

@@ -7,7 +7,10 @@ from pathlib import Path
 
 import filelock
 
+from mismatch_audit.data.formats.folders import is_plain
 from mismatch_audit.data.images.sets import FileImages
+from mismatch_audit.data.names import UNSPLIT
+from mismatch_audit.data.options import FOLDERS
 from mismatch_audit.data.table.assign import Assignment
 from mismatch_audit.data.table.dataset import Dataset, Origin
 from mismatch_audit.data.write.assignment_list import list_difference, write_list
@@ -168,13 +171,25 @@ def _remedy(destination: Destination) -> str:
 
 def _read_with(dataset: Dataset, destination: Destination) -> dict[str, object]:
     """The options that opening the written dataset takes."""
-    options = dict(dataset.read_with)
+    options = {name: value for name, value in dataset.read_with.items() if name != "exclude"}
+    parts = dataset.origin.parts
+    if destination.format == LIST:  # it remembers them
+        return {}
     if destination.keeps_layout:
         if dataset.split_by:  # the files stay where they are, and only that column gives the new splits
             options["split_by"] = dataset.split_by
+        if UNSPLIT in parts and options.get("layout") != FOLDERS:  # new splits may be told by other files
+            options.pop("layout", None)
         return options
     if destination.format != dataset.origin.format:  # a TIFF keeps its bands in any format
         return {name: value for name, value in options.items() if name == "bands"}
-    if destination.format == "folders":  # class folders have taken the place of any lists
-        return {name: value for name, value in options.items() if name not in ("label_column", "file_column")}
+    if (
+        destination.format == FOLDERS
+    ):  # class folders have taken the place of any lists, and of deeper classes
+        deeper = () if all(map(is_plain, parts.values())) else ("class_level",)
+        return {
+            name: value
+            for name, value in options.items()
+            if name not in ("label_column", "file_column", *deeper)
+        }
     return options
