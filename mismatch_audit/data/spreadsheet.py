@@ -97,7 +97,8 @@ def read_spreadsheet(
                     return _table(path, keys, header, list(rows_below(path, header, rows)))
                 if line >= _HEADER_WITHIN:
                     break
-    raise NoHeader(f"{path} has no header row with the columns {listing(required_columns)}.")
+    wanted = f" with the columns {listing(required_columns)}" if required_columns else ""
+    raise NoHeader(f"{path} has no header row{wanted}.")
 
 
 def _column_keys(cells: list[str], synonyms: Mapping[str, str]) -> list[str]:

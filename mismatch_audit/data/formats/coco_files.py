@@ -116,7 +116,7 @@ def coco_file(source: Source, file: Path) -> CocoFile | None:
             )
         coco.images = images
         with reading(file, "Each category needs an id and a name"):
-            coco.categories = {each["id"]: str(each["name"]) for each in stored.get("categories", ())}
+            coco.categories = {each["id"]: str(each["name"]).strip() for each in stored.get("categories", ())}
         return coco if images else None
 
     return source.parsed("coco", file, read)

@@ -3,6 +3,7 @@
 import json
 import math
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ from mismatch_audit.data.spreadsheet import read_text
 from mismatch_audit.runtime.errors import AuditError, reading
 
 MAX_JSON_BYTES = 2**28  # it may hold its image
+_LOOKED_AT = 5  # files, since the first may be damaged
 
 
 def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     """Where they have been converted to another format, that one is read."""
     files = {image: stock.file(path) for image, path in stock.side_files_with(".json").items()}
-    if not files or any(part.annotations for part in parts.values()) or not _is_labelme(min(files.values())):
+    is_converted = any(part.annotations for part in parts.values())
+    if is_converted or not any(map(_is_labelme, islice(files.values(), _LOOKED_AT))):
         return None
     return with_objects(stock, parts, files, lambda image: _objects(files[image]))
 
