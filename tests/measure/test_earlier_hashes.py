@@ -1,11 +1,12 @@
 """What release 0.2.0 stored about images that are now read otherwise. Each pinned value is one that it wrote."""
 
 import hashlib
+import json
 
 import numpy as np
 import pytest
 
-from mismatch_audit import audit_leaks, load_dataset
+from mismatch_audit import audit_leaks, load_dataset, remix
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.store import Shelf
@@ -97,6 +98,13 @@ def pinned(kind):
 
 
 every_kind = pytest.mark.parametrize("kind", [*FILES, *ARRAYS])
+
+
+@every_kind
+def test_a_manifest_has_the_hash_of_pixels_that_it_had(tmp_path, kind):
+    remix(write(tmp_path / "data", kind), output=tmp_path / "remix")
+    manifest = json.loads((tmp_path / "remix/manifest.json").read_text())
+    assert manifest["source"]["sha256"]["pixels"] == pinned(kind)[0]
 
 
 @every_kind
