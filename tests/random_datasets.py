@@ -228,7 +228,10 @@ def coco(case):
                 box = {"category_id": order.index(label) + first_id, "bbox": [0, 0, width, 4]}
                 annotations.append({"id": len(annotations), "image_id": place, **box})
         if folder != "images" and case.chance(0.2):  # an entry for a deleted image
-            images.append({"id": len(images), "file_name": "gone.png", "width": 16, "height": 16})
+            gone = case.random.choice(["gone.png", f"im{len(images)}.png"])
+            images.append({"id": len(images), "file_name": gone, "width": 16, "height": 16, "gone": True})
+            if gone != "gone.png":
+                case.excuse = "a deleted image's entry has the name of an image in another split"
         categories = [{"id": number + first_id, "name": label} for number, label in enumerate(order)]
         content = {"images": images, "annotations": annotations, "categories": categories}
         text(case.root / file.format(name, name), json.dumps(content))
@@ -240,6 +243,7 @@ def coco(case):
 
         with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):  # noqa: PTH123
             index = COCO(root / file.format(name))
+        assert len({image["file_name"] for image in index.imgs.values()}) == len(index.imgs)
         assert len(index.anns) == len(index.dataset["annotations"])
         assert len(index.imgs) == len(index.dataset["images"])
         assert all(
@@ -251,7 +255,7 @@ def coco(case):
                 (index.cats[each["category_id"]]["name"], each["bbox"][2]) for each in index.imgToAnns[key]
             )
             for key, image in index.imgs.items()
-            if image["file_name"] != "gone.png"
+            if "gone" not in image
         }
 
     case.read = read

@@ -151,7 +151,11 @@ def _write(stream: TextIO, member: Member, stored: Mapping[str, _Stored], ids: M
         _image(move, stored[path].images[move.image], model, ids, renumbered[path])
         for move, path in member.moves
     ]
-    absent = model.absent if member.path == member.model else []  # they stay where they were
+    # Entries for missing images stay where they were, unless they would describe an image that has come in.
+    names = {image.get("file_name") for image in top["images"]} - {None}
+    absent = [
+        image for image in model.absent if member.path == member.model and image.get("file_name") not in names
+    ]
     top["images"] += absent
     if not any("annotations" in each.top for each in stored.values()):
         json.dump(top, stream)

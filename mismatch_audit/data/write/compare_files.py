@@ -3,9 +3,9 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from mismatch_audit.data.formats.coco_files import coco_files_among, parse
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.finder import stem_of
 from mismatch_audit.data.layout.homes import homes_of, ultralytics_label, without_split_words
-from mismatch_audit.data.layout.sheets import cell_text
 from mismatch_audit.data.names import class_key, usual_name
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.table.groups import GROUPS_FILE
@@ -23,8 +22,16 @@ from mismatch_audit.runtime.progress import track
 
 _BLOCK = 2**16  # bytes
 _READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)  # Windows alone has the second flag
-# What one file says of an image: the file's path, and its rows or annotations.
-Entry = tuple[str, list[Any]]
+
+
+class Entry(NamedTuple):
+    """What one file says of an image."""
+
+    path: str
+    rows: list[Any]  # of a list, or annotations
+
+
+Entries = Mapping[int, Sequence[Entry]]  # by place in the pairing
 
 
 def same_bytes(first: str, second: str) -> bool:
@@ -84,7 +91,7 @@ class _Side:
         return self.stock.side_files.get(self.images[place], [])
 
     def file(self, path: str) -> str:
-        prefix = self.stock.prefix_of(path)
+        prefix = "" if "" in self._roots else self.stock.prefix_of(path)
         return f"{self._roots[prefix]}/{path.removeprefix(prefix)}"
 
     def names_own_file(self, place: int, cell: str) -> bool:
@@ -93,9 +100,11 @@ class _Side:
         spellings = (each for path in own for each in (posixpath.basename(path), stem_of(path)))
         return any(class_key(each).lstrip("0") == name for each in spellings)
 
-    @cached_property
-    def list_entries(self) -> dict[int, list[Entry]]:
-        """By image. A row is its cells by heading, less the first that names the image, which found the row."""
+    def _by_place(self, by_image: Mapping[int, list[Entry]]) -> Entries:
+        return {place: by_image[image] for place, image in enumerate(self.images) if image in by_image}
+
+    def list_entries(self) -> Entries:
+        """A row is its cells by heading, less the one by which it was found to be the image's."""
         entries = defaultdict(list)
         for found in self.stock.lists:
             sheet = found.sheet
@@ -104,12 +113,11 @@ class _Side:
             columns = {key: sheet.text(n) for n, key in enumerate(sheet.keys) if n != found.column}
             for image, rows in found.rows_of.items():
                 cells = [{key: column[row] for key, column in columns.items() if column[row]} for row in rows]
-                entries[image].append((found.path, cells))
-        return entries
+                entries[image].append(Entry(found.path, cells))
+        return self._by_place(entries)
 
-    @cached_property
-    def coco_entries(self) -> dict[int, list[Entry]]:
-        """By image. An annotation is its class names, and a hash of all else but ids and file names."""
+    def coco_entries(self) -> Entries:
+        """An annotation is its class names, and a hash of all else but ids and file names."""
         entries = defaultdict(list)
         for path, coco in coco_files_among(self.stock, self.stock.claimed.get("coco", ())).items():
             annotations = defaultdict(list)
@@ -117,8 +125,8 @@ class _Side:
                 annotations[image_id].append(([coco.categories.get(each, each) for each in classes], rest))
             for record, images in zip(coco.images, coco.candidates(self.stock.finder, path), strict=True):
                 for image in images:
-                    entries[image].append((path, annotations[record["id"]]))
-        return entries
+                    entries[image].append(Entry(path, annotations[record["id"]]))
+        return self._by_place(entries)
 
 
 def _condensed(annotation: dict[str, Any]) -> tuple[Any, list[Any], int]:
@@ -132,22 +140,19 @@ def side_differences(pairing: Pairing) -> Iterator[str]:
     """For a dataset that keeps its layout."""
     old, new = _Side(pairing.source, pairing.rows), _Side(pairing.written, pairing.written_rows)
     kind_of = _kinds(old, new)
-    for place in range(len(pairing.rows)):
-        before, after = old.images[place], new.images[place]
-        difference = (
-            _side_file_difference(old, new, place)
-            or _entry_difference(
-                old.list_entries.get(before, []),
-                new.list_entries.get(after, []),
-                kind_of,
-                lambda was, now, place=place: _same_row(was, now, old, new, place),  # type: ignore[misc]
-            )
-            or _entry_difference(
-                old.coco_entries.get(before, []), new.coco_entries.get(after, []), kind_of, tuple.__eq__
-            )
-        )
-        if difference:
-            yield f"{pairing.name(place)} {difference}"
+    checks: list[Callable[[int], str | None]] = []
+    if old.stock.side_files or new.stock.side_files:
+        checks.append(partial(_side_file_difference, old, new))
+    for before, after, same in (
+        (old.list_entries(), new.list_entries(), partial(_same_row, old, new)),
+        (old.coco_entries(), new.coco_entries(), lambda place, was, now: was == now),
+    ):
+        if before or after:
+            checks.append(partial(_entry_difference, before, after, kind_of, same))
+    for check in checks:
+        for place in range(len(pairing.rows)):
+            if difference := check(place):
+                yield f"{pairing.name(place)} {difference}"
 
 
 def _side_file_difference(old: _Side, new: _Side, place: int) -> str | None:
@@ -191,34 +196,34 @@ def _kinds(old: _Side, new: _Side) -> dict[str, tuple[str, ...]]:
 
 
 def _entry_difference(
-    before: Sequence[Entry],
-    after: Sequence[Entry],
-    kind_of: dict[str, tuple[str, ...]],
-    same: Callable[[Any, Any], bool],
+    old: Entries,
+    new: Entries,
+    kind_of: Mapping[str, tuple[str, ...]],
+    same: Callable[[int, Any, Any], bool],
+    place: int,
 ) -> str | None:
     """What any file said of an image, a file of its kind must still say. One that said nothing of it may list it."""
 
     def agree(was: Entry, now: Entry) -> bool:
-        return (
-            kind_of[was[0]] == kind_of[now[0]]
-            and len(was[1]) == len(now[1])
-            and all(map(same, was[1], now[1]))
-        )
+        if kind_of[was.path] != kind_of[now.path] or len(was.rows) != len(now.rows):
+            return False
+        return was.rows == now.rows or all(map(partial(same, place), was.rows, now.rows))
 
+    before, after = old.get(place, ()), new.get(place, ())
     for was in before:
         if not any(agree(was, now) for now in after):
-            return f"would lose what {was[0]} says of it"
+            return f"would lose what {was.path} says of it"
     for now in after:
-        if any(now[1]) and not any(agree(was, now) for was in before):
-            return f"would gain another entry in {now[0]}"
+        if any(now.rows) and not any(agree(was, now) for was in before):
+            return f"would gain another entry in {now.path}"
     return None
 
 
-def _same_row(was: dict[str, str], now: dict[str, str], old: _Side, new: _Side, place: int) -> bool:
+def _same_row(old: _Side, new: _Side, place: int, was: dict[str, str], now: dict[str, str]) -> bool:
     """A cell may change only from one of the image's files to one of its new files, or from its split to the new."""
 
     def follows(before: str, after: str) -> bool:
-        splits = [class_key(usual_name(cell_text(cell))) for cell in (before, after)]
+        splits = [class_key(usual_name(cell)) for cell in (before, after)]
         return splits == [class_key(old.splits[place]), class_key(new.splits[place])] or (
             old.names_own_file(place, before) and new.names_own_file(place, after)
         )

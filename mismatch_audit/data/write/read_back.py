@@ -142,26 +142,30 @@ def _partner_differences(pairing: Pairing) -> Iterator[str]:
 
 
 def _object_differences(pairing: Pairing) -> Iterator[str]:
-    before, after = _objects(pairing.source, pairing.rows), _objects(pairing.written, pairing.written_rows)
-    for place in sorted(before.keys() | after.keys()):
-        was, now = before.get(place, []), after.get(place, [])
-        if was != now and sorted(was) != sorted(now):
-            was_text, now_text = (listing((name for name, _ in each), 3) or "nothing" for each in (was, now))
-            if was_text == now_text:
-                yield f"the boxes of {pairing.name(place)} would change"
-            yield f"{pairing.name(place)} would be annotated with {now_text}, not {was_text}"
+    names: dict[str, int] = {}
+    before = _objects(pairing.source, pairing.rows, names)
+    after = _objects(pairing.written, pairing.written_rows, names)
+    if np.array_equal(before, after):
+        return
+    shared = min(len(before), len(after))
+    first = [*np.flatnonzero((before[:shared] != after[:shared]).any(axis=1)), shared][0]
+    place = int(min(table[first, 0] for table in (before, after) if first < len(table)))
+    was, now = (
+        listing((list(names)[int(number)] for number in table[table[:, 0] == place, 1]), 4) or "nothing"
+        for table in (before, after)
+    )
+    yield f"{pairing.name(place)} would be annotated with {'other boxes' if was == now else f'{now}, not {was}'}"
 
 
-def _objects(dataset: Dataset, rows: np.ndarray) -> dict[int, list[tuple[str, list[float]]]]:
-    """By place in `rows`: the class name of each object, and its box's size if it has one."""
+def _objects(dataset: Dataset, rows: np.ndarray, names: dict[str, int]) -> np.ndarray:
+    """Sorted, for each object: its image's place in `rows`, its class as `names` numbers it, and its box's size."""
     if dataset.annotations is None:
-        return {}
+        return np.empty((0, 4))
     objects = dataset.annotations.take(dataset.stored_rows[rows])
-    sizes = [[]] * len(objects.images) if objects.boxes is None else np.nan_to_num(objects.boxes).tolist()
-    found: dict[int, list[tuple[str, list[float]]]] = {}
-    for place, label, size in zip(objects.images.tolist(), objects.labels.tolist(), sizes, strict=True):
-        found.setdefault(place, []).append((objects.names[label], size))
-    return found
+    classes = np.array([names.setdefault(name, len(names)) for name in objects.names])[objects.labels]
+    sizes = np.zeros((len(classes), 2)) if objects.boxes is None else np.nan_to_num(objects.boxes[:, -2:])
+    table = np.column_stack([objects.images, classes, sizes]).astype(np.float64)
+    return table[np.lexsort(table.T[::-1])]
 
 
 def _label_differences(pairing: Pairing) -> Iterator[str]:

@@ -25,14 +25,19 @@ def rewritten_lists(moves: Moves) -> dict[str, tuple[Sheet, list[Row]]]:
         split_cells = _split_cells([lists[path] for path in (member.model, *member.family)])
         rows = [row for move, path in member.moves for row in _rows(move, lists[path], model, split_cells)]
         if member.path == member.model:  # rows about no image that was read stay where they were
-            found = model.found
-            rows += [
-                row
-                for row, cell, images in zip(model.sheet.rows, found.cells, found.candidates, strict=True)
-                if not images and not found.finder.is_excluded(cell, found.path)
-            ]
+            rows += _rows_of_no_image(model.found, rows)
         written[member.path] = model.sheet, rows
     return written
+
+
+def _rows_of_no_image(found: ImageList, written: Sequence[Row]) -> list[Row]:
+    """Not those of excluded images, nor those that would now describe an image that has come in."""
+    names = {cell_text(row[found.column]) for row in written}
+    return [
+        row
+        for row, cell, images in zip(found.sheet.rows, found.cells, found.candidates, strict=True)
+        if not images and cell not in names and not found.finder.is_excluded(cell, found.path)
+    ]
 
 
 class _List:
