@@ -11,7 +11,7 @@ from mismatch_audit.data.formats.base import Evidence, Format, Found, Place
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.finder import Finder
 from mismatch_audit.data.layout.source import Source
-from mismatch_audit.data.names import UNSPLIT, names_union, rare_spelling, split_word, without_shard
+from mismatch_audit.data.names import names_union, rare_spelling, split_word, without_shard
 from mismatch_audit.data.options import SplitOptions
 from mismatch_audit.data.side_files import with_side_files
 from mismatch_audit.data.table.dataset import Origin, Part
@@ -23,15 +23,36 @@ _DEPTH = 3  # of wrapping folders, such as an archive adds
 
 
 def read_path(path: Path, options: SplitOptions) -> Origin:
-    if options.layout is not None:
-        check_choice("--layout", options.layout, tuple(FORMATS))
-    place, chosen = _place(path, options), FORMATS.get(options.layout or "")
-    found = _best(place, [chosen] if chosen else list(FORMATS.values()), _DEPTH)
-    if chosen and chosen.beside and not found:  # its annotations lie beside folders of images
+    place = _place(path, options)
+    found = _one_dataset(path, place)
+    layout = found.layout
+    parts = {split: _with_spelling(split, part) for split, part in found.read().items()}
+    if place.source.excluded:
+        parts = {split: part for split, part in parts.items() if len(part.images)}
+    # A file of arrays is all there is. A list of images also answers for the folder that they lie in.
+    if place.file is not None and not any(isinstance(part.images, FileImages) for part in parts.values()):
+        return Origin(parts, layout, (path,))
+    parts, titles, stock = with_side_files(parts, place.source)
+    if layout == folders.FLAT:
+        if options.layout not in (None, folders.FORMAT.name, stock.annotated_as):
+            raise _not_of_layout(path, options)
+        if any(part.labels is not None and "labels" not in part.columns for part in parts.values()):
+            layout = folders.IN_CLASSES
+    if titles := [title for title in titles if not title.startswith(layout)]:
+        layout += f", with {' and '.join(titles)}"
+    return Origin(parts, layout, (path, *place.folder.linked_folders()), stock.passed_over(), stock)
+
+
+def _one_dataset(path: Path, place: Place) -> Found:
+    layout = place.options.layout
+    if layout is not None:
+        check_choice("--layout", layout, tuple(FORMATS))
+    found = _best(place, [FORMATS[layout]] if layout else list(FORMATS.values()), _DEPTH)
+    if layout and FORMATS[layout].beside and not found:  # its annotations lie beside folders of images
         found = _best(place, [folders.FORMAT], _DEPTH)
+    if layout and not found:
+        raise _not_of_layout(path, place.options)
     if not found:
-        if chosen:
-            raise _not_of_layout(path, chosen)
         raise AuditError(
             f"Found no images in {path}{' that --exclude leaves' if place.source.excluded else ''}.\n"
             "Expected image files, a list of them, arrays (.npz, .npy, .mat, .h5), parquet, Arrow, tar shards, "
@@ -42,43 +63,24 @@ def read_path(path: Path, options: SplitOptions) -> Origin:
             f"{path} holds more than one dataset: {listing((listing(each.paths, 2) for each in found), 4)}.\n"
             "Give the one you mean, or pass --layout NAME, --exclude GLOB, or --train PATH --test PATH."
         )
-    parts, layout = (
-        {split: _with_spelling(split, part) for split, part in found[0].read().items()},
-        found[0].layout,
-    )
-    if place.source.excluded:
-        parts = {split: part for split, part in parts.items() if len(part.images)}
-    # A file of arrays is all there is. A list of images also answers for the folder that they lie in.
-    if place.file is not None and not any(isinstance(part.images, FileImages) for part in parts.values()):
-        return Origin(parts, layout, (path,))
-    parts, titles, stock = with_side_files(parts, place.source)
-    if chosen and chosen.beside and chosen.name != stock.annotated_as and layout == folders.FLAT:
-        raise _not_of_layout(path, chosen)
-    if layout == folders.FLAT and any(
-        part.labels is not None and "labels" not in part.columns for part in parts.values()
-    ):
-        layout = folders.IN_CLASSES
-    if titles := [title for title in titles if not title.startswith(layout)]:
-        layout += f", with {' and '.join(titles)}"
-    return Origin(parts, layout, (path, *place.folder.linked_folders()), stock.passed_over(), stock)
+    return found[0]
 
 
-def _not_of_layout(path: Path, format: Format) -> AuditError:
+def _not_of_layout(path: Path, options: SplitOptions) -> AuditError:
     return AuditError(
-        f"Found no dataset of the layout {format.name} in {path}. Name another, or leave out --layout."
+        f"Found no dataset of the layout {options.layout} in {path}. Name another, or leave out --layout."
     )
 
 
 def _with_spelling(split: str, part: Part) -> Part:
     """A split that was known by a rare word is a guess."""
     name = without_shard(part.files[0].stem)
-    if split not in (name, UNSPLIT) and (
-        names_union(name) or (rare_spelling(name) and split_word(name) == split)
-    ):
-        return replace(
-            part, notes=(*part.notes, f"{name} was taken as {split}. For other roles, pass --compare A B.")
-        )
-    return part
+    meant = "train" if names_union(name) else rare_spelling(name) and split_word(name)
+    if meant != split:
+        return part
+    return replace(
+        part, notes=(*part.notes, f"{name} was taken as {split}. For other roles, pass --compare A B.")
+    )
 
 
 def _place(path: Path, options: SplitOptions) -> Place:

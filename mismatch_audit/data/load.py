@@ -7,11 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mismatch_audit.data.find import read_path
 from mismatch_audit.data.formats.memory import read_object
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.named import NAMED, named_files
 from mismatch_audit.data.names import UNSPLIT, main_pair, name_splits, role_of, split_word
+from mismatch_audit.data.older_lists import files_unread_then, stored_rows_then
 from mismatch_audit.data.options import SplitOptions
 from mismatch_audit.data.side_files import inventory_of
 from mismatch_audit.data.table.assemble import assemble, choose_pair, role_notes, split_by_column
@@ -92,7 +95,17 @@ def _listed(source: Any, path: Path, stored: Mapping[str, Any], options: SplitOp
             f"{source} was made from objects in memory, so it does not say where its images are."
         )
     reading = replace(options, split_by=None, compare=None, groups=None, **stored["read_options"])
-    listed = with_listed_splits(read_dataset(stored["source_path"], reading), path, stored)
+    whole = read_dataset(stored["source_path"], reading)
+    if unread := files_unread_then(whole, stored):
+        whole = read_dataset(stored["source_path"], replace(reading, exclude=[*reading.globs(), *unread]))
+    stock, then = whole.origin.inventory, stored_rows_then(whole, stored["before"]["split_sizes"])
+    if then is None or (stock and stock.images):  # image files are listed by their paths
+        listed = with_listed_splits(whole, path, stored)
+    else:
+        listed = with_listed_splits(
+            replace(whole, stored_rows=np.argsort(then)[whole.stored_rows]), path, stored
+        )
+        listed = replace(listed, stored_rows=then[listed.stored_rows])
     if options.groups is None:
         return listed
     grouping = find_groups(listed.origin.parts, options)[0]

@@ -60,7 +60,8 @@ def _guess(stock: Inventory, parts: Mapping[str, Part], folders: Folders) -> tup
     if cause := _why_no_classes(stock, parts, folders, unshared=unshared):
         return (
             NO_LEVEL,
-            f"Folders such as {example} were not taken as classes, since {cause}. If they are, pass --class-level 1.",
+            f"Folders such as {example} were not taken as classes, since {cause}. "
+            f"Pass --class-level 1 if they are, or --groups {SUBFOLDER} if they are groups.",
         )
     distinct = {folder for each in folders.values() for folder in each}
     depth = min(folder.count("/") for folder in distinct) + 1

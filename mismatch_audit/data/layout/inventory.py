@@ -223,8 +223,6 @@ def _take_lists(stock: Inventory) -> None:
     of_labels = set(map(posixpath.dirname, stock.side_files_with(".txt").values()))
     of_labels.update(posixpath.dirname(label_path(path)) for path in stock.images if "images/" in path)
     for path in stock.others:
-        if path.endswith(".txt") and posixpath.dirname(path) in of_labels and not is_main_list(path):
-            continue
         name = posixpath.basename(path)
         if not name.lower().endswith(sheets.SUFFIXES) or is_document(name) or stem_of(path) in every_stem:
             continue
@@ -235,7 +233,8 @@ def _take_lists(stock: Inventory) -> None:
             stock.faults[path] = error
             continue
         found = sheet and as_image_list(path, sheet, stock.finder, source.options.file_column)
-        if found and _is_about_the_images(stock, found):
+        is_label = path.endswith(".txt") and posixpath.dirname(path) in of_labels and not is_main_list(path)
+        if found and not (is_label and found.cells[0].isdecimal()) and _is_about_the_images(stock, found):
             stock.lists.append(found)
     _remove(stock, [found.path for found in stock.lists])
     for found in stock.lists:

@@ -21,7 +21,6 @@ _PLACEHOLDERS = {
     "unlabeled",
     "unlabelled",
     "unclassified",
-    "none",
     "dummy",
     *_NO_VALUE,
 }

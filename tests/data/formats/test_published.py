@@ -70,6 +70,35 @@ def test_hdf5_shards_are_joined_in_the_order_of_their_numbers_and_can_be_split(t
     )
 
 
+@pytest.mark.parametrize(
+    ("files", "sizes_then"),
+    [
+        ("train_0.h5 val.h5 train_1.h5", {"train_0": 4, "train_1": 4, "val": 4}),
+        ("train.npz val.npz eval.npz", {"train": 4, "val": 4, "eval": 4}),
+    ],
+)
+def test_a_list_of_rows_from_before_shards_were_joined_and_eval_was_test_means_the_same_images(
+    tmp_path, files, sizes_then
+):
+    (tmp_path / "d").mkdir()
+    for name, rows in zip(files.split(), np.split(np.arange(12), 3), strict=True):  # as 0.2.0 numbered them
+        (save_hdf5 if name.endswith(".h5") else np.savez)(
+            tmp_path / "d" / name, images=TRAIN[rows], labels=LABELS[rows]
+        )
+    split(tmp_path / "d", folds=2, output=tmp_path / "list", ssim=1)
+    manifest = json.loads((tmp_path / "list/manifest.json").read_text())
+    manifest["before"]["split_sizes"] = sizes_then
+    text(tmp_path / "list/manifest.json", json.dumps(manifest))
+    save_csv(
+        tmp_path / "list/assignment.csv", [("row", "fold", "group"), *((k, k // 6, k) for k in range(12))]
+    )
+    if "train_0" in sizes_then:
+        save_hdf5(tmp_path / "d/eval.h5", images=TRAIN, labels=LABELS)  # which it passed over
+    listed = load_dataset(tmp_path / "list")
+    assert np.array_equal(to_array(listed.images), TRAIN)
+    assert np.array_equal(listed.labels, LABELS)
+
+
 @pytest.mark.parametrize("ratios", [None, "60,20,20"])
 def test_patchcamelyons_meta_files_are_columns_and_follow_their_rows(tmp_path, ratios):
     stem = "d/camelyonpatch_level_2_split_{}_{}"
