@@ -230,7 +230,8 @@ def coco(case):
         if folder != "images" and case.chance(0.2):  # an entry for a deleted image
             gone = case.random.choice(["gone.png", f"im{len(images)}.png"])
             images.append({"id": len(images), "file_name": gone, "width": 16, "height": 16, "gone": True})
-            if gone != "gone.png":
+            listed_twice = [image["file_name"] for image in images].count(gone) > 1
+            if listed_twice or (gone != "gone.png" and folder != "{}" and not case.clashing):
                 case.excuse = "a deleted image's entry has the name of an image in another split"
         categories = [{"id": number + first_id, "name": label} for number, label in enumerate(order)]
         content = {"images": images, "annotations": annotations, "categories": categories}

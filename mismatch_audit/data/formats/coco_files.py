@@ -59,7 +59,7 @@ class CocoFile:
     def candidates(self, finder: Finder, path: str) -> list[list[int]]:
         """For each image that it lists: the finder's numbers of the files that it could be."""
         if finder not in self._candidates:
-            self._candidates[finder] = [finder.named(name, path) for name in self.names]
+            self._candidates[finder] = finder.each_named(self.names, path)
         return self._candidates[finder]
 
     def unfound(self, finder: Finder, path: str) -> list[str]:

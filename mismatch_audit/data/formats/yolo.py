@@ -17,13 +17,12 @@ from mismatch_audit.data.formats.yolo_files import (
     configs_among,
     located_path,
 )
-from mismatch_audit.data.formats.yolo_names import names_by_file, nearest_file
+from mismatch_audit.data.formats.yolo_names import label_files, names_by_file, nearest_file
 from mismatch_audit.data.formats.yolo_write import rewrite
 from mismatch_audit.data.images.sets import FileImages
-from mismatch_audit.data.layout.finder import label_path, stem_of
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
-from mismatch_audit.data.names import class_key, name_splits, split_word
+from mismatch_audit.data.names import name_splits, split_word
 from mismatch_audit.data.spreadsheet import read_text
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
@@ -138,26 +137,6 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
 
     numberings = map(names_in, set(map(posixpath.dirname, files.values())))
     return with_numbering_note(with_objects(stock, parts, files, objects, ids), numberings)
-
-
-def label_files(stock: Inventory) -> dict[int, str]:
-    """By image: the file where Ultralytics looks. If a split has none there, any text file of the image's very name."""
-    texts = [*stock.others, *(path for paths in stock.side_files.values() for path in paths)]
-    known = {class_key(path): path for path in texts if path.lower().endswith(".txt")}
-    files: dict[int, str] = {}
-    for images in stock.numbers.values() if known else ():
-        own = {image: known[key] for image in images if (key := label_path(stock.images[image])) in known}
-        files |= own or {
-            image: path
-            for image in images
-            for path in sorted(stock.side_files.get(image, ()), key=lambda path: "label" in path.lower())
-            if class_key(path) in known and _has_name_of(path, stock.images[image])
-        }
-    return files
-
-
-def _has_name_of(path: str, image: str) -> bool:
-    return class_key(stem_of(path)) in map(class_key, (stem_of(image), posixpath.basename(image)))
 
 
 def _look_like_labels(files: Sequence[Path]) -> bool:

@@ -1,14 +1,36 @@
-"""What the class numbers of a YOLO label file mean. Splits that were labelled apart may each have their own list."""
+"""Each image's YOLO label file, and what its class numbers mean. Splits may each have their own list of classes."""
 
 import posixpath
 from collections.abc import Mapping
 
 from mismatch_audit.data.formats.yolo_files import MAX_YAML_BYTES, NAME_FILES, read_config
+from mismatch_audit.data.layout.finder import label_path, stem_of
 from mismatch_audit.data.layout.inventory import Inventory
+from mismatch_audit.data.names import class_key
 from mismatch_audit.data.spreadsheet import read_text
 from mismatch_audit.data.tree import NO_SPLIT_FOLDER
 
 Names = dict[int, str]
+
+
+def label_files(stock: Inventory) -> dict[int, str]:
+    """By image: the file where Ultralytics looks. If a split has none there, any text file of the image's very name."""
+    texts = [*stock.others, *(path for paths in stock.side_files.values() for path in paths)]
+    known = {class_key(path): path for path in texts if path.lower().endswith(".txt")}
+    files: dict[int, str] = {}
+    for images in stock.numbers.values() if known else ():
+        own = {image: known[key] for image in images if (key := label_path(stock.images[image])) in known}
+        files |= own or {
+            image: path
+            for image in images
+            for path in sorted(stock.side_files.get(image, ()), key=lambda path: "label" in path.lower())
+            if class_key(path) in known and _has_name_of(path, stock.images[image])
+        }
+    return files
+
+
+def _has_name_of(path: str, image: str) -> bool:
+    return class_key(stem_of(path)) in map(class_key, (stem_of(image), posixpath.basename(image)))
 
 
 def class_lists(stock: Inventory) -> list[str]:

@@ -10,7 +10,13 @@ from pathlib import Path
 import yaml
 
 from mismatch_audit.data.formats.yolo_files import SPLIT_KEYS, Config, located_path, read_config
-from mismatch_audit.data.formats.yolo_names import Names, class_lists, names_by_file, nearest_file
+from mismatch_audit.data.formats.yolo_names import (
+    Names,
+    class_lists,
+    label_files,
+    names_by_file,
+    nearest_file,
+)
 from mismatch_audit.data.layout.homes import WHOLE, names_a_split
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.names import in_reading_order
@@ -29,7 +35,7 @@ def rewritten_class_lists(stock: Inventory) -> list[str]:
 def rewrite(moves: Moves, folder: Path) -> None:
     files = names_by_file(moves.stock)
     nearest = cache(partial(nearest_file, files))
-    labels = moves.stock.side_files_with(".txt")
+    labels = label_files(moves.stock)
     train_first = sorted(labels, key=lambda image: moves.stock.splits[image] != "train")
     namer_of = {image: path for image in train_first if (path := nearest(posixpath.dirname(labels[image])))}
     used = {path: files[path] for path in namer_of.values()}

@@ -84,9 +84,37 @@ class Finder:
         """The images that a cell could mean. The list's own path and the rest of the row break a tie."""
         return self._kept(self._named(cell, list_path, row))
 
+    def each_named(
+        self, cells: Sequence[str], list_path: str, rows: Sequence[Sequence[str]] = ()
+    ) -> list[list[int]]:
+        """`named`, for all cells of one file.
+
+        Train's entry for a deleted 11.png does not mean val's 11.png, if the file lies in train's folder or names start
+        again in each split. Otherwise it may well have moved that image to train.
+        """
+        found = [self.named(cell, list_path, rows[place] if rows else ()) for place, cell in enumerate(cells)]
+        own = _words(list_path) & _SPLITS
+
+        def splits_of(number: int) -> frozenset[str]:
+            return _words(posixpath.dirname(self.paths[number])) & _SPLITS
+
+        at_home = [each[0] for each in found if each and splits_of(each[0]) == own] if len(own) == 1 else []
+        names = (class_key(posixpath.basename(self.paths[number])) for number in at_home)
+        is_local = own <= _words(posixpath.dirname(list_path)) or any(
+            len(self._by_name[name]) > 1 for name in names
+        )
+        if 2 * len(at_home) < len(found) or not at_home or not is_local:
+            return found
+        return [
+            [number for number in each if not (other := splits_of(number)) or other & (own | _words(cell))]
+            for cell, each in zip(cells, found, strict=True)
+        ]
+
     def is_excluded(self, cell: str, list_path: str) -> bool:
         """For a cell that names no image: whether that is because the image was excluded."""
-        return len(self._all) > len(self.paths) and bool(self._named(cell, list_path, ()))
+        return len(self._all) > len(self.paths) and max(self._named(cell, list_path, ()), default=-1) >= len(
+            self.paths
+        )
 
     def _kept(self, numbers: list[int]) -> list[int]:
         return [number for number in numbers if number < len(self.paths)]

@@ -34,10 +34,13 @@ class ImageList:
     @cached_property
     def candidates(self) -> list[list[int]]:
         """By row: the finder's numbers of the images that it could mean."""
-        return [
-            self.finder.named(cell, self.path, [value for value in row[:20] if isinstance(value, str)])
-            for cell, row in zip(self.cells, self.sheet.rows, strict=True)
-        ]
+        rows = [[value for value in row[:20] if isinstance(value, str)] for row in self.sheet.rows]
+        # A column of splits says more about a row than the list's own name does.
+        if self.split_column is not None:
+            return [
+                self.finder.named(cell, self.path, row) for cell, row in zip(self.cells, rows, strict=True)
+            ]
+        return self.finder.each_named(self.cells, self.path, rows)
 
     @cached_property
     def rows_of(self) -> dict[int, list[int]]:

@@ -118,6 +118,22 @@ def test_coco_annotations_may_have_a_size_and_splits_their_own_ids(tmp_path):
         assert dataset.annotations.boxes.tolist() == [[0.25, 0.5]] * 4
 
 
+@pytest.mark.parametrize(
+    "file", ["{}/_annotations.coco.json", "annotations/instances_{}.json", "{}/metadata.csv"]
+)
+def test_the_entry_of_a_deleted_image_does_not_go_to_another_splits_image_of_that_name(tmp_path, file):
+    save(tmp_path, "train/{}.png", "val/{}.png", "val/2.png")
+    for split, names in (("train", ["0.png", "1.png", "2.png"]), ("val", ["0.png", "2.png", "1.png"])):
+        rows = "".join(f"{name},{('cat', 'dog')[k % 2]}\n" for k, name in enumerate(names))
+        write(
+            tmp_path,
+            {file.format(split): f"file_name,label\n{rows}" if file.endswith("csv") else coco(names)},
+        )
+    dataset = load_dataset(tmp_path)
+    assert (dataset.split_sizes, dataset.labels.tolist()) == ({"train": 2, "val": 3}, [0, 1, 0, 0, 1])
+    assert says(dataset, "'2.png'")
+
+
 def test_every_coco_split_is_read_from_one_kind_of_file(tmp_path):
     save(tmp_path, "train/{}.png", "val/{}.png")
     instances = coco(["0.png", "1.png"])
