@@ -148,6 +148,36 @@ def test_a_conversion_carries_the_images_that_are_in_no_split(tmp_path):
     assert (tmp_path / "new/__no_split__/samples/a.png").read_bytes() == stray.read_bytes()
 
 
+def test_a_conversion_may_keep_several_labels_an_image_as_an_array(tmp_path):
+    LAYOUTS["multi-label npz"][0](tmp_path / "d", DATA)
+    rows = remix(tmp_path / "d", output=tmp_path / "new", format="folders", ssim=1).arrays["indices"]
+    stored = np.load(tmp_path / "d/chest.npz")
+    labels = np.concatenate([stored["train_labels"], stored["test_labels"]])
+    assert np.array_equal(
+        np.load(tmp_path / "new/extra.npz")["targets"], labels[[*rows["train"], *rows["test"]]]
+    )
+
+
+def test_splits_given_apart_may_name_their_annotations_differently(tmp_path):
+    save, read, _ = LAYOUTS["roboflow coco"]
+    save(tmp_path / "d", DATA)
+    was = sorted(row for side in DATA for row in read(tmp_path / "d", side))
+    (tmp_path / "d/test/_annotations.coco.json").rename(tmp_path / "d/test/result.json")
+    remix(train=tmp_path / "d/train", test=tmp_path / "d/test", output=tmp_path / "new", ssim=1)
+    (tmp_path / "new/test/result.json").rename(tmp_path / "new/test/_annotations.coco.json")
+    assert sorted(row for side in DATA for row in read(tmp_path / "new", side)) == was
+
+
+def test_a_number_in_a_list_names_no_second_image(tmp_path):
+    for side, _, item in each(DATA):
+        put(tmp_path / f"d/images/{item.number}.png", encoded(item.image))
+        with (tmp_path / f"d/{side}.csv").open("a") as stream:
+            stream.write("" if stream.tell() else "file,label,patient\n")
+            stream.write(f"{item.number}.png,{item.label},{item.number // 2}.0\n")
+    split(tmp_path / "d", output=tmp_path / "new", ssim=1)
+    assert len(load_dataset(tmp_path / "new")) == 18
+
+
 def test_renumbering_classes_is_said_and_does_not_write_through_a_link(tmp_path):
     root = tmp_path / "d"
     LAYOUTS["roboflow yolo"][0](root, DATA)
@@ -159,7 +189,7 @@ def test_renumbering_classes_is_said_and_does_not_write_through_a_link(tmp_path)
     assert contents(root) == before
     assert (tmp_path / "new/test/labels/classes.txt").read_text() == "bird\ncat\ndog\nfox\n"
     [note] = json.loads((tmp_path / "new/manifest.json").read_text())["writing_notes"]
-    assert note.startswith("test/labels/classes.txt numbered the classes otherwise")
+    assert note.startswith("Renumbered the classes of test/labels/classes.txt")
 
 
 def test_a_new_test_split_does_not_join_a_val_that_lies_in_a_folder_called_test(tmp_path):
@@ -183,16 +213,18 @@ def test_unlabelled_images_stay_unlabelled(tmp_path, format):
     assert np.bincount(written.labels + 1).tolist() == [8 + 6, 8, 8]
 
 
-@pytest.mark.parametrize("name", ["{place}.png", "{place}_{domain}.png"])
-def test_partners_in_two_domains_keep_one_name(tmp_path, name):
+@pytest.mark.parametrize(("name", "captions"), [("{place}.png", True), ("{place}_{domain}.png", False)])
+def test_partners_in_two_domains_keep_one_name(tmp_path, name, captions):
     twins = {}
     for side, place, item in each(items((("train", 16), ("test", 12)))):
         twins[encoded(item.image)] = encoded(255 - item.image)
         for domain, content in zip("AB", (encoded(item.image), encoded(255 - item.image)), strict=True):
             put(tmp_path / f"d/{side}{domain}" / name.format(place=place, domain=domain), content)
+        if captions:
+            text(tmp_path / f"d/{side}A/{place}.txt", item.caption)
     split(tmp_path / "d", output=tmp_path / "new", ssim=1)
     files = contents(tmp_path / "new")
-    found = {files[path]: files[path.replace("A", "B")] for path in files if "A/" in path}
+    found = {files[path]: files[path.replace("A", "B")] for path in files if "A/" in path and ".png" in path}
     assert found == twins
 
 

@@ -12,8 +12,8 @@ from mismatch_audit.data.formats.coco_files import CocoFile, coco_files_among, p
 from mismatch_audit.data.layout.families import Member, plan_members
 from mismatch_audit.data.layout.spelling import PathStyle, style_of
 from mismatch_audit.data.write.image_files import new_file
-from mismatch_audit.data.write.moves import Move, Moves
-from mismatch_audit.runtime.errors import AuditError, listing
+from mismatch_audit.data.write.moves import Move, Moves, renumbering_note
+from mismatch_audit.runtime.errors import AuditError
 
 # Lists that records point into by id. Two entries of one name are the same entry.
 _TABLES = ("categories", "licenses")
@@ -72,10 +72,7 @@ def _number_classes_alike(stored: Mapping[str, _Stored], notes: list[str]) -> No
         if shared["categories"]:
             each.top["categories"] = shared["categories"]
     if renumbered := [path for path, each in stored.items() if each.class_ids]:
-        notes.append(
-            f"{listing(renumbered, 2)} numbered the classes otherwise than {next(iter(stored))}. "
-            "They were matched by name, and every split now has the latter's numbers."
-        )
+        notes.append(renumbering_note(renumbered, next(iter(stored))))
 
 
 def _records(moves: Moves, path: str, coco: CocoFile) -> dict[int, dict[str, Any]]:

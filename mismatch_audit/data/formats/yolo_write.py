@@ -22,8 +22,7 @@ from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.names import in_reading_order
 from mismatch_audit.data.spreadsheet import read_text
 from mismatch_audit.data.write.image_files import new_file
-from mismatch_audit.data.write.moves import Moves
-from mismatch_audit.runtime.errors import listing
+from mismatch_audit.data.write.moves import Moves, renumbering_note
 
 _CLASS_NUMBER = re.compile(rb"(?m)^(\xef\xbb\xbf|[ \t]*)(\+?\d[\d.e+]*)")
 
@@ -44,10 +43,7 @@ def rewrite(moves: Moves, folder: Path) -> None:
         if new_numbers := numbers.get(namer_of.get(move.image, "")):
             _renumber(folder / move.files[labels[move.image]], new_numbers)
     if renumbered := [path for path in used if numbers[path]]:
-        moves.notes.append(
-            f"{listing(renumbered, 2)} numbered the classes otherwise than {next(iter(used))}. "
-            "They were matched by name, and every split now has the latter's numbers."
-        )
+        moves.notes.append(renumbering_note(renumbered, next(iter(used))))
     shared = names if any(own != names for own in used.values()) else None
     _write_class_lists(moves, folder, shared)
     _write_configs(moves, folder, shared)

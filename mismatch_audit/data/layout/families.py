@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mismatch_audit.data.layout.homes import WHOLE, is_trainval, names_a_split
+from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.names import without_shard
 from mismatch_audit.data.write.moves import Move, Moves
 
@@ -20,6 +21,11 @@ class Member:
     model: str  # the file whose header and style it has: itself, unless its split had none
     moves: list[tuple[Move, str]]  # its images in their new order, each with the file that describes it now
     family: list[str]
+
+
+def is_one_file_each(stock: Inventory, paths: Collection[str]) -> bool:
+    """Whether splits were given apart with one of these files each. Those are of one family, whatever their names."""
+    return len(stock.sources) > 1 and sorted(map(stock.prefix_of, paths)) == sorted(stock.sources)
 
 
 def plan_members(moves: Moves, images_of: Mapping[str, Collection[int]]) -> list[Member]:
@@ -36,6 +42,8 @@ def plan_members(moves: Moves, images_of: Mapping[str, Collection[int]]) -> list
             splits_of[path] = set()
         stem, suffix = posixpath.splitext(template)
         families[without_shard(stem) + suffix if suffix == ".parquet" else template].append(path)
+    if is_one_file_each(moves.stock, images_of):
+        families = defaultdict(list, {next(iter(families)): list(images_of)})
     return [
         member
         for template, paths in families.items()

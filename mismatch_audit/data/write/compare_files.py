@@ -11,6 +11,7 @@ import numpy as np
 
 from mismatch_audit.data.formats.coco_files import coco_files_among, parse
 from mismatch_audit.data.images.sets import FileImages
+from mismatch_audit.data.layout.families import is_one_file_each
 from mismatch_audit.data.layout.finder import stem_of
 from mismatch_audit.data.layout.homes import homes_of, ultralytics_label, without_split_words
 from mismatch_audit.data.names import class_key, usual_name
@@ -187,12 +188,15 @@ def _kinds(old: _Side, new: _Side) -> dict[str, tuple[str, ...]]:
     """By path: what a list's name says besides its split. cat_train.txt and cat_trainval.txt are of one kind."""
     homes = [home for side in (old, new) for home in homes_of(side.stock).values()]
     names = {*old.splits, *new.splits, *(folder for home in homes for folder in home.folders)}
-    paths = [
-        path
-        for side in (old, new)
-        for path in (*(found.path for found in side.stock.lists), *side.stock.claimed.get("coco", ()))
-    ]
-    return {path: without_split_words(path, names) for path in paths}
+    kinds: dict[str, tuple[str, ...]] = {}
+    for files_of in (
+        lambda stock: [found.path for found in stock.lists],
+        lambda stock: stock.claimed.get("coco", []),
+    ):
+        alike = is_one_file_each(old.stock, files_of(old.stock))
+        for path in (*files_of(old.stock), *files_of(new.stock)):
+            kinds[path] = () if alike else without_split_words(path, names)
+    return kinds
 
 
 def _entry_difference(

@@ -126,9 +126,16 @@ def _check_twin_folders(stock: Inventory) -> None:
             folders[posixpath.dirname(path)].add(stem_of(path))
     if not folders or not stock.images:
         return
-    stems = [{stem_of(stock.images[image]) for image in images} for images in stock.numbers.values()]
+    stems = {
+        split: {stem_of(stock.images[image]) for image in images} for split, images in stock.numbers.items()
+    }
     for folder, own in folders.items():
-        if folder and own in (*stems, set.union(*stems)):
+        # A folder that is named for one split, or lies in the source of one, is no twin of another.
+        near = [split for split in stems if stock.prefix_of(f"{split}/") == stock.prefix_of(f"{folder}/")]
+        named = split_word(folder.removeprefix(stock.prefix_of(f"{folder}/")))
+        twins = [stems[split] for split in near if named in (None, split_word(split))]
+        twins += [] if named else [set.union(*stems.values())]
+        if folder and NO_SPLIT_FOLDER not in folder and own in twins:
             raise AuditError(
                 f"The files in {stock.file(folder + '/')} have the names of the dataset's images, "
                 "and would not follow them.\n"

@@ -15,6 +15,7 @@ from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.names import UNSPLIT, class_key, safe_name
 from mismatch_audit.data.table.assign import Assignment
 from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.runtime.errors import listing
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,10 @@ class Moves:
         )
 
 
+def renumbering_note(renumbered: Sequence[str], model: str) -> str:
+    return f"Renumbered the classes of {listing(renumbered, 2)} by name: every split now has the numbers of {model}."
+
+
 def _old_home(homes: Mapping[str, Home], split: str) -> Home:
     return homes.get(WHOLE) or homes[split]
 
@@ -101,7 +106,7 @@ def plan_moves(dataset: Dataset, assignment: Assignment, stock: Inventory, taken
     namer = _Namer(stock, taken)
     # The images that stay are named first, so that they keep their names.
     for move in sorted(moves, key=lambda move: move.stored_in != stock.splits[move.image]):
-        move.files.update(namer.free_paths(move))
+        move.files.update(namer.free_paths(move, int(dataset.partners[move.row])))
     return Moves(dataset, stock, homes, moves)
 
 
@@ -159,17 +164,17 @@ class _Namer:
         self.stock = stock
         self._taken = {class_key(path): path for path in taken}
         self._stems = {stem_of(class_key(path)) for path in stock.images}
-        self._numbers = count(len(stock.images) + 1)
+        self._numbers: dict[tuple[int, int], int] = {}  # by partner and attempt
         # Where a name alone finds an image of a split, it must still do so.
         named = {
             (split, stem_of(class_key(path))) for split, path in zip(stock.splits, stock.images, strict=True)
         }
         self._by_name = len(named) == len(stock.images)
 
-    def free_paths(self, move: Move) -> dict[str, str]:
-        """A side file that many images share, and that stays where it is, is no clash."""
+    def free_paths(self, move: Move, partner: int) -> dict[str, str]:
+        """A side file that many images share, and that stays where it is, is no clash. Partners get one new name."""
         image = self.stock.images[move.image]
-        for files in self._spellings(move.files):
+        for files in self._spellings(move.files, partner):
             keys = {class_key(new): old for old, new in files.items()}
             if self._by_name:
                 keys[f"{move.stored_in}//{stem_of(class_key(files[image]))}"] = image
@@ -181,13 +186,16 @@ class _Namer:
                 return files
         raise AssertionError("the spellings never end")
 
-    def _spellings(self, files: dict[str, str]) -> Iterator[dict[str, str]]:
+    def _spellings(self, files: dict[str, str], partner: int) -> Iterator[dict[str, str]]:
         """As they are; then with another number, so that a loader may still read it as one, or with `_2`."""
         yield files
         stem = stem_of(next(iter(files)))
         token = (core(stem) or (stem,))[-1]
         for attempt in count(2):
-            new = str(next(self._numbers)).zfill(len(token)) if token.isdecimal() else rf"\g<0>_{attempt}"
+            number = self._numbers.setdefault(
+                (partner, attempt), len(self.stock.images) + len(self._numbers) + 1
+            )
+            new = str(number).zfill(len(token)) if token.isdecimal() else rf"\g<0>_{attempt}"
             renamed = {old: _with_token(path, token, new, attempt) for old, path in files.items()}
             if stem_of(class_key(next(iter(renamed.values())))) not in self._stems:
                 yield renamed

@@ -139,7 +139,8 @@ def _place_test(
     homes = new_homes(dataset, assignment.rows, stock)
     if WHOLE in homes:
         return lambda path: "/" not in path and not is_image_name(path)
-    folders = tuple(folder for home in homes.values() for folder in home.folders)
+    given_apart = filter(None, stock.sources)  # each becomes the folder of a split
+    folders = (*given_apart, *(folder for home in homes.values() for folder in home.folders))
     inside = {stem_of(path) for path in stock.others if is_image_name(path) and path.startswith(folders)}
     return lambda path: stem_of(path) not in inside
 

@@ -55,7 +55,9 @@ def _differences(files: WrittenFiles, written: Dataset) -> Iterator[str]:
     ):
         yield f"{pairing.name(place)} would not be in {written.split_names[written.splits[in_order[place]]]}"
     yield from _pixel_differences(pairing, linked=splits[0].link)
-    yield from _object_differences(pairing)
+    # Outside its layout, a list of labels is kept as a plain column, which is compared below.
+    if files.keeps_layout or written.annotations is not None:
+        yield from _object_differences(pairing)
     yield from _label_differences(pairing)
     yield from _partner_differences(pairing)
     if files.keeps_layout:

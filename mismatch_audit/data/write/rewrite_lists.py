@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.layout.families import plan_members
 from mismatch_audit.data.layout.finder import stem_of
 from mismatch_audit.data.layout.lists import ImageList, heading_names_files
@@ -66,7 +67,10 @@ class _List:
             elif (
                 cells
                 and column != self.found.column
-                and all("." in cell and self.found.finder.named(cell, self.found.path) for cell, _ in cells)
+                and all(
+                    is_image_name(cell) and self.found.finder.named(cell, self.found.path)
+                    for cell, _ in cells
+                )
             ):
                 raise AuditError(
                     f"Each row of {self.sheet.file} names two images, which could not stay together.\n"
