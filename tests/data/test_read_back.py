@@ -192,6 +192,18 @@ def test_renumbering_classes_is_said_and_does_not_write_through_a_link(tmp_path)
     assert note.startswith("Renumbered the classes of test/labels/classes.txt")
 
 
+def test_a_folder_called_trainval_becomes_train_beside_a_new_val(tmp_path):
+    save, read, _ = LAYOUTS["splits in masks"]
+    save(tmp_path / "d", {"trainval": DATA["train"], "test": DATA["test"]})
+    split(tmp_path / "d", output=tmp_path / "new", ratios="50,25,25", ssim=1)
+    was, now = (
+        sorted(row for name in ("trainval", "train", "val", "test") for row in read(tmp_path / root, name))
+        for root in ("d", "new")
+    )
+    assert now == was
+    assert not list(tmp_path.glob("new/*/trainval"))
+
+
 def test_a_new_test_split_does_not_join_a_val_that_lies_in_a_folder_called_test(tmp_path):
     LAYOUTS["roboflow yolo"][0](tmp_path / "d", DATA)
     text(tmp_path / "d/data.yaml", "train: train/images\nval: test/images\nnames: [bird, cat, dog]")

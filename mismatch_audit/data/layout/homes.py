@@ -26,6 +26,7 @@ class Home:
     folders: tuple[str, ...] = ()
     class_folders: bool = False
     inner: str = ""  # what follows the class folder in every path, such as `images/`
+    before: "Home | None" = None  # where its files lay in the source, if its folders get other names
 
     def folder_of(self, path: str) -> str | None:
         return next((folder for folder in self.folders if path.startswith(folder)), None)
@@ -105,6 +106,10 @@ def with_new_splits(homes: Mapping[str, Home], names: Collection[str]) -> dict[s
     A dataset that has one folder and no split in its name goes whole into a folder for each split.
     """
     made = dict(homes)
+    if "val" in names and "val" not in homes and (train := homes.get("train")):
+        folders = tuple(_TRAINVAL.sub("train", folder) for folder in train.folders)
+        if folders != train.folders:  # beside a val, `trainval` would be taken for the two together
+            made["train"] = replace(train, folders=folders, before=train)
     for name in (name for name in names if name not in homes):
         trains = [home for home in homes.values() if split_word(home.split) == "train"]
         same_domain = [home for home in trains if qualifier(home.split) == qualifier(name)]

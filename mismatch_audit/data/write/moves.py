@@ -66,7 +66,7 @@ def renumbering_note(renumbered: Sequence[str], model: str) -> str:
 
 
 def _old_home(homes: Mapping[str, Home], split: str) -> Home:
-    return homes.get(WHOLE) or homes[split]
+    return homes.get(WHOLE) or homes[split].before or homes[split]
 
 
 def image_numbers(dataset: Dataset, stock: Inventory) -> list[int]:
@@ -124,7 +124,8 @@ class _Placer:
         }
         for split, folder in sorted(folders):
             template = _old_home(homes, split).template(f"{folder}/")
-            self._twins[split, template.casefold()] = f"{folder}/"
+            if split not in homes or homes[split].before is None:
+                self._twins[split, template.casefold()] = f"{folder}/"
         self._class_folders = {
             class_key(name): name
             for split, part in stock.parts.items()

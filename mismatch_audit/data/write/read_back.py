@@ -11,7 +11,7 @@ import numpy as np
 
 from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.images.decode import Encoded
-from mismatch_audit.data.images.sets import ImageSet, ScaledImages, Stored, pixel_hash, pixels
+from mismatch_audit.data.images.sets import ImageSet, RuledImages, ScaledImages, Stored, pixel_hash, pixels
 from mismatch_audit.data.load import read_dataset
 from mismatch_audit.data.names import class_key, safe_name, usual_name
 from mismatch_audit.data.options import SplitOptions
@@ -97,6 +97,8 @@ def _pixel_differences(pairing: Pairing, *, linked: bool) -> Iterator[str]:
         pairing.source.images.take(pairing.rows),
         pairing.written.images.take(pairing.written_rows),
     )
+    if (rule := pairing.source.rule) and rule.spans:  # deep values are compared on the source's scale
+        after = RuledImages(after, rule)
     doubtful = differing_image_files(pairing, linked=linked)
     if doubtful is None:
         doubtful = np.arange(len(before))
