@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from PIL import Image
@@ -16,6 +16,7 @@ from mismatch_audit.stats.verdict.sample import Sample
 
 POOL = 5_000  # images that a seed's draws come from
 Change = Callable[[np.ndarray], np.ndarray]
+Network = tuple[str, int]  # an extractor and its resolution
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,9 @@ class Measures:
         return Measures(*(values[rows] for values in vars(self).values()))
 
 
-def measures(images: np.ndarray, labels: np.ndarray) -> Measures:
+def measures(images: np.ndarray, labels: np.ndarray, network: Network = ("resnet18", 64)) -> Measures:
     measured, rows = Measurements(ArrayImages(images)), np.arange(len(images))
-    features = extract_features(images, extractor="resnet18", resolution=64)
+    features = extract_features(images, extractor=network[0], resolution=network[1])
     return Measures(
         labels, features, measured.properties(rows), np.array(measured.hashes(rows), dtype=object)
     )
@@ -124,25 +125,36 @@ CONTENT_CASES = {
 class Draws:
     """One seed's pool of images, and each case's train and test sets from it, which never share an image."""
 
-    def __init__(self, dataset: str, foreign: str, heights: str, seed: int) -> None:
-        self.images, self.labels = random_pool(dataset, seed)
+    def __init__(
+        self,
+        dataset: str,
+        foreign: str,
+        heights: str,
+        seed: int,
+        network: Network = ("resnet18", 64),
+        pool: int = POOL,
+    ) -> None:
+        self.images, self.labels = random_pool(dataset, seed, pool)
+        self.measures = partial(measures, network=network)
         self.foreign, self.heights, self.seed = foreign, heights, seed
-        self.clean = measures(self.images, self.labels)
+        self.clean = self.measures(self.images, self.labels)
         self.sides = cache(self._sides)
 
     def _sides(self, case: Case) -> tuple[Measures, Measures]:
         if case.kind == "stand-in":
             rng, heights = np.random.default_rng(self.seed), np.load(self.heights)
             train, test = (
-                measures(lower_resolution(self.images, heights[f"{side}_digit_height"], rng), self.labels)
+                self.measures(
+                    lower_resolution(self.images, heights[f"{side}_digit_height"], rng), self.labels
+                )
                 for side in ("train", "test")
             )
             return train, test
         if case.kind == "foreign":
-            return self.clean, measures(*random_pool(self.foreign, self.seed))
+            return self.clean, self.measures(*random_pool(self.foreign, self.seed, len(self.labels)))
         if case.change is None:
             return self.clean, self.clean
-        return self.clean, measures(case.change(self.images), self.labels)
+        return self.clean, self.measures(case.change(self.images), self.labels)
 
     def draw(self, case: Case, number: int) -> tuple[Measures, Measures]:
         rng = np.random.default_rng([self.seed, number])

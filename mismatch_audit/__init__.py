@@ -8,6 +8,7 @@ from mismatch_audit.runtime.version import __version__ as __version__
 __all__ = [
     "AuditError",
     "audit_bpd",
+    "audit_check",
     "audit_classifier",
     "audit_explain",
     "audit_fid",
@@ -26,9 +27,10 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:  # what mypy and editors see
+    from mismatch_audit.checks.commands.check import audit_check
+    from mismatch_audit.checks.commands.explain import audit_explain
+    from mismatch_audit.checks.commands.leaks import audit_leaks
     from mismatch_audit.checks.commands.report import audit_report
-    from mismatch_audit.checks.copies.entry import audit_leaks
-    from mismatch_audit.checks.mismatch.explanation import audit_explain
     from mismatch_audit.core.features import extract_features
     from mismatch_audit.core.opening import load_dataset
     from mismatch_audit.core.torch_dataset import torch_dataset
@@ -47,11 +49,12 @@ else:  # each is imported on first use, so that `audit --help` does not wait for
     _MODULES = {
         "AuditError": "runtime.errors",
         "audit_bpd": "papers.bpd.run",
+        "audit_check": "checks.commands.check",
         "audit_classifier": "papers.classifier.run",
-        "audit_explain": "checks.mismatch.explanation",
+        "audit_explain": "checks.commands.explain",
         "audit_fid": "papers.fid.run",
         "audit_gaps": "papers.gaps.run",
-        "audit_leaks": "checks.copies.entry",
+        "audit_leaks": "checks.commands.leaks",
         "audit_report": "checks.commands.report",
         "audit_samples": "evaluate.samples.run",
         "audit_score": "evaluate.score.run",

@@ -4,13 +4,12 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from benchmarks.shifts import random_pool
 from benchmarks.weights import save_random_inception
 from mismatch_audit.cli.app import run
-from mismatch_audit.core import draws as compare
+from mismatch_audit.core.audit import Audit
 from mismatch_audit.data import transfer
 from mismatch_audit.data.named import NAMED
 from tests.official import Server, write_official_layouts
@@ -38,7 +37,7 @@ def cache(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def distinct_images(monkeypatch):
     """The verdict takes every image as distinct. Its search for copies is most of a small audit's time."""
-    monkeypatch.setattr(compare, "_copy_clusters", lambda _, measured: np.arange(len(measured.images)))
+    monkeypatch.setattr(Audit, "_pictures", lambda _, rows: rows)
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -37,10 +38,20 @@ def test_every_command_shown_has_those_flags():
 
 def test_the_readmes_commands_on_digits_work_as_typed(audit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    readme = (ROOT / "README.md").read_text("utf-8")
-    lines = re.findall(r"(?m)(?:^|bin/)audit (\w+ [^#\n]*digits[^#\n]*)", readme)
+    lines = re.findall(
+        r"(?m)(?:^|bin/)audit (\w+ [^#\n]*digits[^#\n]*)", (ROOT / "README.md").read_text("utf-8")
+    )
     outcomes = [audit(*shlex.split(line)) for line in lines]
-    assert [outcome.status for outcome in outcomes] == [0, 0, 0]
-    [quoted] = re.findall(r"(?s)```text\n(.*?) …", readme)
-    assert quoted.replace("\n", " ") in outcomes[0].out
+    assert [outcome.status for outcome in outcomes] == [0, 3, 0, 0]
+    assert outcomes[0].out.startswith("FAIL  mismatch")
     assert Path("report/report.html").is_file()
+
+
+def test_the_screen_in_the_manual_is_the_real_one(audit, real_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.unpack_archive(real_data / "published/milk-jugs.zip")
+    outcome = audit("check", "milk-jugs")
+    first, last = outcome.err.splitlines()
+    screen = " ".join([first, *outcome.out.split(), last])
+    for page in ("README.md", "docs/check.md"):
+        assert screen in " ".join((ROOT / page).read_text("utf-8").split())

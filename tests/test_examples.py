@@ -36,10 +36,10 @@ def test_ci_gate_names_each_fault(tmp_path):
     assert ci_gate.faults(save_npz(tmp_path / "good", splits(120, 60)), "pixels") == []
     bad = darker_test()
     bad["test"][0][0] = bad["train"][0][0]
-    assert ci_gate.faults(save_npz(tmp_path / "bad", bad), "pixels") == [
-        "train and test differ in their images",
-        "test images that are copies of train images: 1",
-    ]
+    copies, mismatch = ci_gate.faults(save_npz(tmp_path / "bad", bad), "pixels")
+    assert copies.startswith("1 of 60 test images is a copy")
+    assert mismatch.startswith("Test images differ")
+    assert "not compared" in ci_gate.faults(save_npz(tmp_path / "tiny", splits(6, 3)), "pixels")[0]
 
 
 def test_svhn_example_sets_the_published_figures_beside_the_result(tmp_path, capsys, monkeypatch):

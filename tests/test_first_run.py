@@ -83,10 +83,10 @@ def test_redirected_output_is_utf_8_where_the_locale_is_cp1252(tmp_path):
 def test_under_its_second_name_it_suggests_commands_by_that_name(audit, monkeypatch, distinct_images):
     assert list(Path(sys.executable).parent.glob("mismatch-audit*"))
     monkeypatch.setattr(sys, "argv", ["/somewhere/mismatch-audit"])
-    assert "  mismatch-audit explain --dataset digits" in audit("fid", "--dataset", "digits", *FAST).out
+    assert "  mismatch-audit split digits" in audit("fid", "--dataset", "digits", *FAST).out
 
 
 def test_a_suggested_command_is_quoted_for_the_windows_shell(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     line = commands.suggest("leaks", "C:\\my data\\", {"groups": "^(a|b)_"}, ["groups"], "-o", "D:\\out").text
-    assert line == 'audit leaks --dataset "C:\\my data\\\\" --groups "^(a|b)_" -o D:\\out'
+    assert line == 'audit leaks "C:\\my data\\\\" --groups "^(a|b)_" -o D:\\out'

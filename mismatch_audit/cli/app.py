@@ -4,9 +4,10 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+import typer.core
 
 from mismatch_audit.cli.options import with_flags
 from mismatch_audit.cli.program import program_name
@@ -14,32 +15,47 @@ from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.version import __version__
 
 # Each is a module of this package with a function `command`, which imports what it needs only when it runs.
-COMMANDS = [
-    "fid",
-    "explain",
-    "leaks",
-    "report",
-    "score",
-    "split",
-    "remix",
-    "samples",
-    "bpd",
-    "classifier",
-    "gaps",
-    "simulate",
-    "datasets",
-    "cache",
-]
+JOBS = {
+    "Check a dataset": ["check", "leaks", "explain", "report"],
+    "Repair it": ["split", "remix"],
+    "Evaluate a model": ["score", "samples"],
+    "The papers' experiments": ["fid", "bpd", "classifier", "gaps", "simulate"],
+    "Downloads and the cache": ["datasets", "cache"],
+}
+COMMANDS = [name for names in JOBS.values() for name in names]
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 1  # 1 is what typer and rich give for a closed pipe
 _NO_MEMORY = "Out of memory. Try a smaller --size, --resolution or --batch-size."
 
+
+class _BareSwitches:
+    """In --help, a switch takes no value, so none is shown."""
+
+    def get_params(self, context: Any) -> list[Any]:
+        parameters = super().get_params(context)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Command(_BareSwitches, typer.core.TyperCommand):
+    pass
+
+
+class _Group(_BareSwitches, typer.core.TyperGroup):
+    pass
+
+
 app = typer.Typer(
+    cls=_Group,
     add_completion=False,
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name in COMMANDS:
-    app.command(_name)(with_flags(import_module(f"mismatch_audit.cli.{_name}").command))
+for _job, _names in JOBS.items():
+    for _name in _names:
+        _command = with_flags(import_module(f"mismatch_audit.cli.{_name}").command)
+        app.command(_name, cls=_Command, rich_help_panel=_job)(_command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -57,7 +73,7 @@ def _root(
 ) -> None:
     """Do an image dataset's splits come from one distribution, and are they free of leaks?
 
-    Try it: `audit fid --dataset digits --extractor pixels`
+    Try it: `audit check digits`
     """
     from mismatch_audit.cli.progress import Terminal
     from mismatch_audit.runtime.progress import listening

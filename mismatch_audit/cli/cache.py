@@ -19,4 +19,4 @@ def command(
     from mismatch_audit.cli.output import run
     from mismatch_audit.core.cache import inspect_cache
 
-    run(lambda: inspect_cache(clear, only or []), shown.json)
+    run(lambda: inspect_cache(clear, only or []), shown)

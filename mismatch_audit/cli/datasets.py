@@ -19,4 +19,4 @@ def command(
     from mismatch_audit.cli.output import run
     from mismatch_audit.core.datasets import list_datasets
 
-    run(lambda: list_datasets(download or []), shown.json)
+    run(lambda: list_datasets(download or []), shown)

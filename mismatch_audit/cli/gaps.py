@@ -11,4 +11,4 @@ def command(options: GapsOptions, shown: OutputOptions) -> None:
     from mismatch_audit.papers.gaps.run import audit_gaps
 
     # A list of jobs must not replace the results of an earlier run.
-    run(lambda: audit_gaps(**vars(options)), shown.json, None if options.dry_run else shown.output)
+    run(lambda: audit_gaps(**vars(options)), shown, None if options.dry_run else shown.output)

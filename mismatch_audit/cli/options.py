@@ -20,7 +20,12 @@ class JsonOption(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OutputOptions(JsonOption):
+class ShownOptions(JsonOption):
+    verbose: Annotated[bool, Flag("Print the evidence too.", OUTPUT)] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions(ShownOptions):
     output: Annotated[Path | None, OUTPUT_FLAG] = None
 
 
@@ -30,6 +35,10 @@ class MismatchGate(Options):
         bool, Flag("Exit with 3 on a mismatch in any pair of splits, corrected for their number.", OUTPUT)
     ] = False
 
+    @property
+    def checks(self) -> list[str]:
+        return ["mismatch"] if self.fail_on_mismatch else []
+
 
 @dataclass(frozen=True, kw_only=True)
 class LeakGate(Options):
@@ -37,14 +46,9 @@ class LeakGate(Options):
         bool, Flag("Exit with 3 if any two splits share an image or a group.", OUTPUT)
     ] = False
 
-
-SourceArgument = Annotated[str | None, Argument(help="A name or a path; the same as --dataset.")]
-
-
-def named_once(source: str | None, dataset: str | None) -> str | None:
-    if source is not None and dataset is not None:
-        raise AuditError("Name the dataset once: as the argument, or with --dataset.")
-    return source or dataset
+    @property
+    def checks(self) -> list[str]:
+        return ["copies", "groups"] if self.fail_on_leaks else []
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -56,7 +60,16 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
         if isinstance(each.annotation, type) and issubclass(each.annotation, Options)
     }
 
+    arguments = {
+        field: flag.argument
+        for group in groups.values()
+        for field, (_, flag) in declared(group).items()
+        if flag.argument
+    }
+
     def flat(**given: Any) -> None:
+        for field, argument in arguments.items():
+            given[field] = _named_once(field, given[argument], given[field])
         # A flag that was not given keeps the dataclass's default.
         built = {
             name: group(
@@ -68,12 +81,34 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for name, each in own.items() if name not in groups]
     parameters += [
+        _argument(group, field)
+        for group in groups.values()
+        for field in declared(group)
+        if field in arguments
+    ]
+    parameters += [
         _flag(group, field.name, field.default) for group in groups.values() for field in fields(group)
     ]
     flat.__doc__ = command.__doc__
     flat.__annotations__ = {each.name: each.annotation for each in parameters}
     vars(flat)["__signature__"] = inspect.Signature(parameters)
     return flat
+
+
+def _argument(group: type, field: str) -> inspect.Parameter:
+    flag = declared(group)[field][1]
+    assert flag.argument is not None
+    argument = Argument(help=f"The same as {flag_name(field)}: a name or a path.", show_default=False)
+    annotation = Annotated[flag.takes, argument]  # type: ignore[name-defined]
+    return inspect.Parameter(
+        flag.argument, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _named_once(field: str, argument: Any, flagged: Any) -> Any:
+    if argument not in (None, [], ()) and flagged not in (None, [], ()):
+        raise AuditError(f"Name the {field} once: as an argument, or with {flag_name(field)}.")
+    return flagged if argument in (None, [], ()) else argument
 
 
 def _flag(group: type, name: str, default: Any) -> inspect.Parameter:

@@ -29,8 +29,13 @@ class Terminal(Listener):
             redirect_stdout=False,
         )
         self.advised = False
+        self.said: set[str] = set()
+
+    def has_said(self, text: str) -> bool:
+        return text in self.said
 
     def say(self, text: str) -> None:
+        self.said.add(text)
         self.console.print(printable(text))
 
     @contextmanager
@@ -62,7 +67,7 @@ class Terminal(Listener):
                 self.bars.stop()
 
     def _estimate(self, label: str, share: float, left: float, faster: str | None) -> None:
-        if not self.console.is_terminal:
+        if not self.console.is_terminal and left >= _LOG_SECONDS:
             self.say(f"{label}: {share:.0%}, {timedelta(seconds=round(left))} left")
         if left > LONG_SECONDS and faster and not self.advised:
             self.advised = True

@@ -18,12 +18,11 @@ def command(
         typer.Option("--from", help="Draw the page again from a folder that any command wrote with -o."),
     ] = None,
 ) -> None:
-    """The verdict, the table, the explanation and the leaks, on one page that needs no network.
+    """The long form of `check`, with the paper's FID table, a score and files for a paper.
 
-    Example: `audit report --dataset svhn -o svhn_report/`
+    Example: `audit report svhn -o svhn_report/`
     """
-    from mismatch_audit.checks.commands.gates import has_leaks, has_mismatch
-    from mismatch_audit.cli.output import fail_if, redraw, run
+    from mismatch_audit.cli.output import gate, redraw, run
 
     if saved is not None:
         data = (
@@ -38,12 +37,8 @@ def command(
             raise AuditError(
                 "--from only draws a saved result again. Give it no dataset and no --fail-on option."
             )
-        redraw(saved, shown.json, shown.output)
+        redraw(saved, shown)
         return
     from mismatch_audit.checks.commands.report import audit_report
 
-    [entry] = run(lambda: audit_report(**vars(options)), shown.json, shown.output).results
-    if shown.output is None and not shown.json:
-        typer.echo("Add -o DIR for the page, with its figures and galleries.", err=True)
-    fail_if(mismatch.fail_on_mismatch and has_mismatch(entry["fid"], options.alpha))
-    fail_if(leaks.fail_on_leaks and has_leaks(entry["leaks"]))
+    gate(run(lambda: audit_report(**vars(options)), shown, shown.output), [*mismatch.checks, *leaks.checks])

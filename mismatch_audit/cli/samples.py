@@ -5,9 +5,9 @@ from mismatch_audit.core.options.evaluate import SamplesOptions
 def command(options: SamplesOptions, shown: OutputOptions) -> None:
     """How good are a generative model's samples, against train and against test? Does it copy train?
 
-    Example: `audit samples --dataset cifar10 --samples samples.npz -o samples_report/`
+    Example: `audit samples cifar10 --samples samples.npz -o samples_report/`
     """
     from mismatch_audit.cli.output import run
     from mismatch_audit.evaluate.samples.run import audit_samples
 
-    run(lambda: audit_samples(**vars(options)), shown.json, shown.output)
+    run(lambda: audit_samples(**vars(options)), shown, shown.output)

@@ -10,4 +10,4 @@ def command(options: SimulateOptions, shown: OutputOptions) -> None:
     from mismatch_audit.cli.output import run
     from mismatch_audit.papers.simulate.run import audit_simulate
 
-    run(lambda: audit_simulate(**vars(options)), shown.json, shown.output)
+    run(lambda: audit_simulate(**vars(options)), shown, shown.output)

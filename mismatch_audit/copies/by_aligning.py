@@ -1,14 +1,14 @@
 """A dataset's copies by aligning. All images are searched at once, so no new split changes which are copies."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import torch
 
-from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.dismissed import Pairs, without_dismissed
 from mismatch_audit.copies.links import Links, find_links
-from mismatch_audit.copies.search import Copy, Search, searched_rows
+from mismatch_audit.copies.search import Copy, Search
 from mismatch_audit.copies.ssim import ssim
 from mismatch_audit.data.images.decode import resize
 from mismatch_audit.data.table.dataset import Dataset
@@ -54,10 +54,8 @@ class AlignedSearch(Search):
 
     @cached_property
     def clusters(self) -> np.ndarray:
-        """By row: a number that it shares with its copies, with theirs, and so on. A blank image has its own."""
-        joined = self.links.clusters()[self.links.numbers[0]]
-        alone = -1 - np.arange(len(joined))  # negative, so that no cluster has them
-        return codes(np.where(self.blank, alone, joined))
+        """By row: a number that it shares with its copies, with theirs, and so on."""
+        return codes(self.links.clusters()[self.links.numbers[0]])
 
     def between(self, query: str, reference: str, other: Search | None = None) -> list[Copy]:
         if other is None:
@@ -73,9 +71,26 @@ class AlignedSearch(Search):
         rows = self.dataset.rows_of(split)
         return self._best(self.links, rows, self, rows, earlier=True)
 
-    def groups(self) -> np.ndarray:
-        groupings = [self.clusters] if self.dataset.groups is None else [self.clusters, self.dataset.groups]
-        return codes(joined_groups(*groupings)[searched_rows(self.dataset)])
+    @property
+    def n_dismissed(self) -> int:
+        here = {key for links in (self.links, *self._joint.values()) for key in links.hashes.tolist()}
+        return len({frozenset(pair) for pair in (self.dismissed or {}).values() if here.issuperset(pair)})
+
+    def forget(self) -> None:
+        here = set(self.measurements.hashes(np.arange(len(self.dataset))))
+        self.dismissed = {
+            line: pair for line, pair in (self.dismissed or {}).items() if here.issuperset(pair)
+        }
+        del self.links
+
+    def of(self, dataset: Dataset, measurements: Measurements, rows: np.ndarray) -> "AlignedSearch":
+        derived = AlignedSearch(
+            dataset, measurements, self.ssim, self.device, self.workers, self.with_features, self.dismissed
+        )
+        derived.links = replace(
+            self.links, numbers=[self.links.numbers[0][rows]], first_hashes=self.links.first_hashes[rows]
+        )
+        return derived
 
     def _best(
         self, links: Links, rows: np.ndarray, other: Search, among: np.ndarray, *, earlier: bool
@@ -101,11 +116,3 @@ class AlignedSearch(Search):
             at = slice(start, start + _PAIRS_A_BATCH)
             values += ssim(np.stack(ours[at]), np.stack(theirs[at]), self.device).clip(max=1).tolist()
         return values
-
-
-def joined_groups(*groupings: np.ndarray) -> np.ndarray:
-    """By row: one group wherever any of these groupings has two rows together."""
-    rows = np.arange(len(groupings[0]))
-    # Link each row to the first row of its group, once for each grouping.
-    firsts = [np.unique(each, return_index=True)[1][codes(each)] for each in groupings]
-    return components(len(rows), np.tile(rows, len(firsts)), np.concatenate(firsts))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -87,13 +88,11 @@ def copies_within(prints: Prints, threshold: float, device: torch.device, label:
     return _merged(exact, _by_row(near, kept, kept))
 
 
-def copy_groups(
-    prints: Prints, groups: np.ndarray | None, threshold: float, device: torch.device
-) -> np.ndarray:
-    """The given groups, joined wherever an image of one is a copy of an image of another."""
+def copy_clusters(prints: Prints, threshold: float, device: torch.device) -> np.ndarray:
+    """For each image, a number that it shares with its copies, with theirs, and so on."""
     kept, first = prints.distinct()
     rows = np.arange(len(first))
-    groups = _joined(rows if groups is None else codes(groups), rows, first)
+    groups = _joined(rows, rows, first)
     # A crowd of copies fills its members' shortlists, so search again between groups until none are joined.
     while threshold < 1:
         order = kept[np.argsort(groups[kept], kind="stable")]
@@ -132,9 +131,14 @@ class SsimSearch(Search):
         matches = copies_within(self._prints_of(split), self.ssim, self.device, f"Within {split}")
         return self._copies(matches, split, self, split)
 
-    def groups(self) -> np.ndarray:
-        rows, given = searched_rows(self.dataset), self.dataset.groups
-        return copy_groups(self._take(rows), None if given is None else given[rows], self.ssim, self.device)
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        rows, clusters = searched_rows(self.dataset), -1 - np.arange(len(self.dataset))
+        clusters[rows] = copy_clusters(self._take(rows), self.ssim, self.device)
+        return codes(clusters)
+
+    def of(self, dataset: Dataset, measurements: Measurements, rows: np.ndarray) -> "SsimSearch":
+        return SsimSearch(dataset, measurements, self.ssim, self.device)
 
     def _prints_of(self, split: str) -> Prints:
         if split not in self._prints:

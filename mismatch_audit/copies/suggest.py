@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.aligning.planes import Read
 from mismatch_audit.copies.resemblance import distances, traits_of, within_groups
+from mismatch_audit.data.names import names_groups, words
 
 # The resemblance that a grouping needs. A class, a site or a camera also makes its images a little alike, so
 # groups that could be one of those need more.
@@ -43,6 +44,16 @@ class Suggestion:
     resemblance: float = 0.0  # 0 if a group's images are no more alike than others of their class; at most 1
     names: np.ndarray | None = None  # by row, what its group is called
 
+    def take(self, rows: np.ndarray) -> "Suggestion":
+        return replace(self, groups=self.groups[rows], names=None if self.names is None else self.names[rows])
+
+
+def holds_ids(column: str, values: np.ndarray) -> bool:
+    """Whether a column declares groups, as `patient_id` does. A `lesion` with a few values may be a diagnosis."""
+    if not names_groups(column):
+        return False
+    return words(column)[-1].endswith("id") or len(np.unique(values)) >= _MANY_GROUPS
+
 
 def suggest_groups(
     count: int,
@@ -75,7 +86,10 @@ def suggest_groups(
 
     found = []
     for name, values in _usable_columns(columns or {}, count):
-        found += borne_out(name, f"the column {name}", values)
+        if holds_ids(name, values):  # a patient's images leak whether or not they look alike
+            found.append(Suggestion(name, f"the column {name}", _numbered(values), names=values))
+        else:
+            found += borne_out(name, f"the column {name}", values)
     if paths is not None and count:
         option, names = _captures(_ROBOFLOW, paths)
         found += borne_out(option, "their source photo (the name before '.rf.')", names, _ROBOFLOW_ALPHA)

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Literal
 
@@ -13,12 +14,16 @@ if TYPE_CHECKING:
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _NUMERIC_TEXT = re.compile(r"[-+\d.,%±/\[\] ]+")
 
-Style = Literal["plain", "heading", "note", "warning", "finding", "clear", "command", "quote"]
+Style = Literal["plain", "heading", "note", "warning", "finding", "clear", "command", "quote", "read"]
 
 
 @dataclass(frozen=True)
 class Text:
-    """Plain text, never markup. `finding` and `clear` are verdicts; `command` is a line to run."""
+    """Plain text, never markup.
+
+    `finding` and `clear` are verdicts, and `command` is a line to run. `read` says what was read, which a terminal
+    has shown already.
+    """
 
     text: str
     style: Style = "plain"
@@ -42,6 +47,18 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     shown: int | None = None  # rows in the terminal and on the page; 0 makes it a CSV file only
+    columns: int | None = None  # how many of them are shown there; the files have all
+    hidden: bool = False  # only in its files, as a table of zeros is
+    saved: bool = True  # whether it has files
+
+    @property
+    def visible(self) -> bool:
+        return self.shown != 0 and not self.hidden
+
+    def as_shown(self) -> "Table":
+        return replace(
+            self, header=self.header[: self.columns], rows=[row[: self.columns] for row in self.rows]
+        )
 
     @property
     def numeric(self) -> list[bool]:
@@ -60,6 +77,7 @@ class Figure:
     caption: str
     draw: "Callable[[matplotlib.figure.Figure], None]"  # onto an empty figure, already styled
     size: tuple[float, float] = (6.4, 3.6)  # inches
+    saved: bool = True
 
 
 @dataclass(frozen=True)
@@ -76,6 +94,7 @@ class Gallery:
     caption: str
     tiles: Sequence[Tile]
     on_page: bool = True
+    saved: bool = True
 
 
 @dataclass(frozen=True)
@@ -99,7 +118,34 @@ class Review:
     pairs: Sequence[ShownPair]
 
 
-Block = Text | Table | Figure | Gallery | Review
+@dataclass(frozen=True)
+class Line:
+    outcome: Literal["fail", "warn", "note", "passed", "skipped"]
+    check: str  # or several, where there is no text
+    text: str = ""
+
+    @property
+    def tag(self) -> str:
+        return {"fail": "FAIL", "warn": "WARN", "note": "note", "passed": "ok", "skipped": "--"}[self.outcome]
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """What the checks found, a line each."""
+
+    lines: Sequence[Line]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What follows is on the page, and in a terminal only under --verbose."""
+
+
+Block = Text | Table | Figure | Gallery | Review | Outcomes | Fold
+
+
+def above_the_fold(blocks: Sequence[Block]) -> list[Block]:
+    return list(takewhile(lambda block: not isinstance(block, Fold), blocks))
 
 
 def cell_text(cell: Cell) -> str:

@@ -1,14 +1,24 @@
 """`audit datasets`: the named datasets, and downloads for a node with no network."""
 
 from collections.abc import Sequence
+from typing import TypedDict
 
-from mismatch_audit.core.housekeeping import NamedEntry
+from mismatch_audit.core.blocks import Block, Cell, Table, Text
 from mismatch_audit.core.keys import NoSummary
 from mismatch_audit.core.result import Result, provenance
 from mismatch_audit.data.named import NAMED, is_downloaded, named_files
 from mismatch_audit.runtime.errors import check_choice
 from mismatch_audit.runtime.options import Options
 from mismatch_audit.runtime.progress import say
+
+
+class NamedEntry(TypedDict):
+    dataset: str
+    n_train: int
+    n_test: int
+    downloaded: bool
+    about: str
+    urls: list[str]
 
 
 def list_datasets(download: Sequence[str]) -> Result[NamedEntry, NoSummary]:
@@ -40,3 +50,13 @@ def _download(names: list[str]) -> None:
         else:
             build_extractor(name)
         say(f"{name} is ready for use offline.")
+
+
+def blocks(result: Result[NamedEntry, NoSummary]) -> list[Block]:
+    rows: list[list[Cell]] = [
+        [r["dataset"], r["n_train"] or None, r["n_test"], r["downloaded"], r["about"]] for r in result.results
+    ]
+    return [
+        Table("datasets", "Named datasets", ["name", "train", "test", "here", "about"], rows),
+        Text("Each is downloaded on first use. A path serves wherever a name does.", "note"),
+    ]

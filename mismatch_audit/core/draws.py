@@ -1,12 +1,11 @@
-"""The steps that `fid`, `explain` and `report` share: draw subsets of each pair, measure their images, and judge."""
+"""Which rows of each pair of splits are compared, and the verdict on them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from mismatch_audit.copies.links import find_links
 from mismatch_audit.core.keys import Provenance
 from mismatch_audit.core.options.shared import VerdictOptions
 from mismatch_audit.core.result import data_hash, provenance
@@ -15,7 +14,7 @@ from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Measurements, Wanted
 from mismatch_audit.runtime.errors import AuditError
-from mismatch_audit.runtime.progress import say
+from mismatch_audit.runtime.progress import stage
 from mismatch_audit.stats.subsets import PAPER_SIZE, Subsets, draw_subsets, largest_group, largest_size
 from mismatch_audit.stats.verdict.annotation_shift import Objects
 from mismatch_audit.stats.verdict.judge import Rules, Verdict, judge
@@ -32,23 +31,23 @@ class Draw:
 
     pair: Comparison
     subsets: list[Subsets]  # of the table; none if a further split is too small for one
-    at_random: np.ndarray  # for the verdict, blind to labels
-    chosen: np.ndarray  # for its test on images: the same, unless that could use too few of them
+    at_random: np.ndarray  # a random sample of each split, on which the verdict measures shares
+    for_image_test: np.ndarray  # the same rows, unless the test could use too few of them
 
     @cached_property
-    def tested(self) -> np.ndarray:
+    def for_verdict(self) -> np.ndarray:
         rows = self.pair.rows
-        return rows[np.isin(rows, self.at_random) | np.isin(rows, self.chosen)]
+        return rows[np.isin(rows, self.at_random) | np.isin(rows, self.for_image_test)]
 
     @cached_property
-    def drawn_blindly(self) -> np.ndarray:
-        """The rows drawn without regard to labels: the verdict's, and then the others of the table."""
+    def all_at_random(self) -> np.ndarray:
+        """`at_random`, and then the other rows of the table's subsets."""
         drawn = np.concatenate([self.at_random, *(subsets.rows for subsets in self.subsets)])
         return np.concatenate([self.at_random, np.setdiff1d(drawn, self.at_random)])
 
     @cached_property
     def rows(self) -> np.ndarray:
-        return np.union1d(self.drawn_blindly, self.chosen)
+        return np.union1d(self.all_at_random, self.for_image_test)
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,8 @@ class Judged:
 def draw_all(dataset: Dataset, options: VerdictOptions, repeats: int) -> list[Draw]:
     """For train against each other split, the main pair first. `repeats` is the number of the table's random splits."""
     pairs = against_train(dataset)
-    _check_size(pairs[0], options.size)
+    if options.size is not None:
+        require_subsets(pairs[0], options.size)
     return [draw_pair(pair, options, repeats) for pair in pairs]
 
 
@@ -79,10 +79,10 @@ def draw_pair(pair: Comparison, options: VerdictOptions, repeats: int) -> Draw:
         whole = options.size is None and len(pair.rows) < USED_WHOLE_UNDER
         drawn = pair.rows if whole else subsets[0].rows
     at_random = np.isin(pair.rows, drawn)
-    return Draw(pair, subsets, pair.rows[at_random], pair.rows[_chosen(pair, at_random, options)])
+    return Draw(pair, subsets, pair.rows[at_random], pair.rows[_for_image_test(pair, at_random, options)])
 
 
-def _chosen(pair: Comparison, at_random: np.ndarray, options: VerdictOptions) -> np.ndarray:
+def _for_image_test(pair: Comparison, at_random: np.ndarray, options: VerdictOptions) -> np.ndarray:
     """The images for the verdict's test. Like `at_random`, it is a mask over the pair's rows."""
     if at_random.all():
         return at_random
@@ -100,66 +100,57 @@ def _chosen(pair: Comparison, at_random: np.ndarray, options: VerdictOptions) ->
     return draw_usable(n_train, n_test, in_test, labels, groups, np.random.default_rng([options.seed, 1, 4]))
 
 
-def _check_size(pair: Comparison, size: int | None) -> None:
-    train, test, groups = pair.reference_rows, pair.query_rows, pair.dataset.groups
+def require_subsets(pair: Comparison, size: int = 2, *, whole_groups: bool = True) -> None:
+    """Refuse splits that cannot give the table's three subsets at this size."""
+    train, test = pair.reference_rows, pair.query_rows
+    groups = pair.dataset.groups if whole_groups else None
     most, largest = largest_size(train, test, groups), largest_group(train, groups)
     have = f"{len(train):,} {pair.reference} and {len(test):,} {pair.query} images"
     if largest > 1:
         have += f", with {largest:,} in one group,"
     if most < 2:
         raise AuditError(f"Too few images: {have} cannot give two train subsets and a test subset of 2 each.")
-    if size is not None and size > most:
+    if size > most:
         raise AuditError(f"--size {size:,} is too large: {have} allow at most --size {most}.")
 
 
 def wanted_by(draws: Sequence[Draw]) -> Wanted:
     return Wanted(
-        properties=np.unique(np.concatenate([draw.tested for draw in draws])),
+        properties=np.unique(np.concatenate([draw.for_verdict for draw in draws])),
         features=np.unique(np.concatenate([draw.rows for draw in draws])),
     )
 
 
-def judge_all(draws: Sequence[Draw], measurements: Measurements, options: VerdictOptions) -> list[Judged]:
+def judge_all(
+    draws: Sequence[Draw], samples: Sequence[Sample], measurements: Measurements, options: VerdictOptions
+) -> list[Judged]:
     """Each pair at alpha, with its p-value also corrected for their number."""
-    measurements.prepare(wanted_by(draws))
     rules = Rules(options.alpha, options.permutations, options.seed, len(draws))
-    judged = []
-    for draw, sample in zip(draws, samples_of(draws, measurements), strict=True):
-        say(f"Testing {draw.pair.query} against {draw.pair.reference}, on {len(draw.chosen):,} images.")
-        verdict = judge(sample, rules, measurements.device)
-        judged.append(Judged(draw, sample, verdict, 1.0, measurements))
-    corrected = holm([each.verdict.smallest_alpha for each in judged])
-    return [replace(each, corrected_p_value=p) for each, p in zip(judged, corrected, strict=True)]
+    verdicts = []
+    for draw, sample in zip(draws, samples, strict=True):
+        with stage(f"Testing {draw.pair.query} against {draw.pair.reference}"):
+            verdicts.append(judge(sample, rules, measurements.device))
+    corrected = holm([verdict.smallest_alpha for verdict in verdicts])
+    return [Judged(*each, measurements) for each in zip(draws, samples, verdicts, corrected, strict=True)]
 
 
-def samples_of(draws: Sequence[Draw], measurements: Measurements) -> list[Sample]:
-    clusters = _copy_clusters(draws, measurements)
-    return [_sample(draw, measurements, clusters) for draw in draws]
-
-
-def _copy_clusters(draws: Sequence[Draw], measurements: Measurements) -> np.ndarray:
-    """By row of the dataset: a number that the tested copies of one picture share."""
-    assert measurements.source is not None
-    rows, clusters = wanted_by(draws).properties, np.full(len(measurements.images), -1)
-    links = find_links([(measurements, rows)], measurements.device, measurements.source.cluster)
-    clusters[rows] = links.clusters()[links.numbers[0]]
-    return clusters
-
-
-def _sample(draw: Draw, measurements: Measurements, clusters: np.ndarray) -> Sample:
-    pair, groups, annotations = draw.pair, draw.pair.dataset.groups, draw.pair.annotations
+def sample_of(
+    draw: Draw, measurements: Measurements, pictures: np.ndarray, groups: np.ndarray | None
+) -> Sample:
+    """`pictures`, which copies share, and `groups` are by row of the dataset."""
+    pair, annotations = draw.pair, draw.pair.annotations
     return Sample(
         in_test=np.arange(len(pair.rows)) >= len(pair.reference_rows),
         labels=None if pair.labels is None else pair.labels[pair.rows],
         groups=None if groups is None else groups[pair.rows],
-        rows=np.flatnonzero(np.isin(pair.rows, draw.tested)),
-        hashes=measurements.hashes(draw.tested),
-        features=measurements.features(draw.tested),
-        properties=measurements.properties(draw.tested),
+        rows=np.flatnonzero(np.isin(pair.rows, draw.for_verdict)),
+        hashes=measurements.hashes(draw.for_verdict),
+        features=measurements.features(draw.for_verdict),
+        properties=measurements.properties(draw.for_verdict),
         objects=Objects(annotations.images, annotations.labels, annotations.boxes) if annotations else None,
-        clusters=clusters[draw.tested],
-        at_random=np.isin(draw.tested, draw.at_random),
-        chosen=np.isin(draw.tested, draw.chosen),
+        clusters=pictures[draw.for_verdict],
+        at_random=np.isin(draw.for_verdict, draw.at_random),
+        chosen=np.isin(draw.for_verdict, draw.for_image_test),
     )
 
 
@@ -170,8 +161,8 @@ def drawn_hashes(draws: Sequence[Draw], measurements: Measurements) -> dict[str,
         pair, dataset = draw.pair, draw.pair.dataset
         name = dataset.name if draw is draws[0] else f"{dataset.name}: {pair.reference}, {pair.query}"
         columns = [None if column is None else column[pair.rows] for column in (pair.labels, dataset.groups)]
-        hashes[name] = data_hash([*measurements.hashes(draw.drawn_blindly), *columns])
-        if len(further := np.setdiff1d(draw.chosen, draw.drawn_blindly)):
+        hashes[name] = data_hash([*measurements.hashes(draw.all_at_random), *columns])
+        if len(further := np.setdiff1d(draw.for_image_test, draw.all_at_random)):
             hashes[f"{name}: chosen for the verdict"] = data_hash(measurements.hashes(further))
     return hashes
 

@@ -30,7 +30,8 @@ def frame_of(results: Sequence[Mapping[str, Any]], name: str) -> pd.DataFrame:
 
 
 def _entries(result: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    for entry in (result, *(result[key] for key in _SECTIONS if isinstance(result.get(key), Mapping))):
+    sections = [result[key] for key in _SECTIONS if isinstance(result.get(key), Mapping)]
+    for entry in (result, *sections, *result.get("details", {}).values()):
         yield entry
         yield from entry.get("others", [])
 

@@ -1,15 +1,23 @@
 """What a page calls a dataset, a pair of its splits and an image, and what it says of the files that were read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import TypeVar, cast
 
 from mismatch_audit.core.blocks import Text
-from mismatch_audit.core.keys import Contents, NamedImage, PairKeys, ShownImage
-from mismatch_audit.core.wording import passed_over_text, sizes_text
+from mismatch_audit.core.description import passed_over_text, sizes_text
+from mismatch_audit.core.keys import (
+    Contents,
+    NamedImage,
+    PairKeys,
+    PlacedImage,
+    Provenance,
+    ShownImage,
+    SplitNames,
+)
 from mismatch_audit.runtime.words import short_name
 
-_Entry = TypeVar("_Entry", bound=PairKeys)
+_Entry = TypeVar("_Entry", bound=SplitNames)
 
 
 def pairs_of(entry: _Entry) -> list[_Entry]:
@@ -17,7 +25,7 @@ def pairs_of(entry: _Entry) -> list[_Entry]:
     return [entry, *cast(list[_Entry], entry.get("others", []))]
 
 
-def split_names(entry: PairKeys) -> tuple[str, str]:
+def split_names(entry: SplitNames) -> tuple[str, str]:
     """The reference and the query."""
     return entry.get("reference") or "train", entry.get("query") or "test"
 
@@ -35,7 +43,7 @@ def dataset_titles(datasets: Sequence[str]) -> dict[str, str]:
     return short if len(set(short.values())) == len(short) else {dataset: dataset for dataset in datasets}
 
 
-def file_suffix(entry: PairKeys) -> str:
+def file_suffix(entry: SplitNames) -> str:
     """For the names of a further pair's tables and figures."""
     reference, query = split_names(entry)
     return f"_{query}_in_{reference}"
@@ -50,7 +58,7 @@ def best_picture(image: ShownImage) -> str:
     return image.get("picture") or image["thumbnail"]
 
 
-def image_path(image: NamedImage) -> str:
+def image_path(image: NamedImage | PlacedImage) -> str:
     return image["path"] or f"row {image['index']}"
 
 
@@ -65,14 +73,34 @@ def image_caption(image: NamedImage) -> str:
 def what_was_read(entry: Contents, name: str) -> list[Text]:
     if "split_sizes" not in entry:
         return []
-    found = [Text(f"Read {name} as {entry['layout']}: {sizes_text(entry['split_sizes'])}.", "note")]
+    line = entry.get("description") or f"{name}: {entry['layout']}; {sizes_text(entry['split_sizes'])}."
+    found = [Text(line, "read")]
     if passed_over := [each for each in entry["passed_over"] if each["reason"] != "unreadable"]:
-        found.append(Text(f"{passed_over_text(passed_over)} No finding covers those.", "warning"))
-    return [*found, *_modes(entry.get("modes", {}))]
+        found.append(Text(passed_over_text(passed_over), "read"))
+    return found
 
 
-def _modes(modes: Mapping[str, Mapping[str, int]]) -> list[Text]:
+def opening_lines(entry: PairKeys, name: str | None = None) -> list[Text]:
+    """What was read, and the notes on it."""
+    notes = [Text(note, "read") for note in entry["notes"]]
+    return [*what_was_read(entry, name or short_name(entry["dataset"])), *notes]
+
+
+def features_note(provenance: Provenance) -> list[Text]:
+    if "resolution" not in provenance:
+        return []
+    extractor, where = (
+        provenance["options"]["extractor"],
+        f"{provenance['device']} in {provenance['precision']}",
+    )
+    return [
+        Text(f"The features are those of {extractor} at {provenance['resolution']} px, on {where}.", "note")
+    ]
+
+
+def modes_note(entry: Contents) -> list[Text]:
     """Nothing if every file was stored in one mode, upright."""
+    modes = entry.get("modes", {})
     if len({mode for counts in modes.values() for mode in counts}) < 2:
         return []
     each = (
@@ -81,3 +109,13 @@ def _modes(modes: Mapping[str, Mapping[str, int]]) -> list[Text]:
     )
     text = f"All images were made upright RGB. Those looked at were stored as: {'; '.join(each)}."
     return [Text(text, "note")]
+
+
+def has_pairs(entry: SplitNames) -> bool:
+    """Whether the dataset has two splits or more. Release 0.1.0 named none, and always had train and test."""
+    return any(None not in (pair.get("reference", ""), pair.get("query", "")) for pair in pairs_of(entry))
+
+
+def is_in_memory(entry: Contents) -> bool:
+    """Whether it was given as Python objects, which no command line can name."""
+    return "objects in memory" in entry.get("layout", "")

@@ -1,33 +1,38 @@
 """How every command begins: open the dataset, say what was read, and leave out what cannot be decoded."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Collection
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mismatch_audit.copies.related import AUTO, with_auto_groups
-from mismatch_audit.core.keys import Contents, PairKeys
-from mismatch_audit.core.options.checks import LeaksOptions
+from mismatch_audit.copies.related import AUTO, unused_group_columns
+from mismatch_audit.copies.suggest import holds_ids
+from mismatch_audit.core.audit import Audit
+from mismatch_audit.core.description import describe, groups_text, passed_over_text
+from mismatch_audit.core.keys import FileFault
+from mismatch_audit.core.options.checks import AgainstOption, LeaksOptions
 from mismatch_audit.core.options.repair import NewSplitOptions, RemixOptions
-from mismatch_audit.core.options.shared import LoadOptions
-from mismatch_audit.core.searching import aligned_search
-from mismatch_audit.core.wording import passed_over_text, sizes_text
+from mismatch_audit.core.options.shared import IgnoreOption, LoadOptions
+from mismatch_audit.core.shown import paths_below
 from mismatch_audit.data.load import read_dataset
 from mismatch_audit.data.options import ReadOptions, SplitOptions
-from mismatch_audit.data.table.comparison import Comparison
-from mismatch_audit.data.table.dataset import Dataset, PassedOver
-from mismatch_audit.data.table.deliberate import why_deliberate
+from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.measure.measurements import Measurements, Wanted
 from mismatch_audit.measure.scale import with_one_scale
-from mismatch_audit.runtime.errors import AuditError, listing
+from mismatch_audit.runtime.errors import AuditError, check_choice, listing
 from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.runtime.words import counted
 
 if TYPE_CHECKING:
     from mismatch_audit.measure.extract import FeatureSource
+
+IN_NO_SPLIT = (
+    "images in no split"  # the reason of files that were passed over, which the `files` check tells of
+)
 
 
 @takes(LoadOptions)
@@ -42,39 +47,122 @@ def load_dataset(options: LoadOptions) -> Dataset:
 
 
 def open_dataset(
+    source: Any, options: SplitOptions, features: "FeatureSource | None" = None
+) -> tuple[Dataset, Measurements]:
+    """For a command that runs no check."""
+    audit = open_audit(source, options, features)
+    return audit.dataset, audit.measurements
+
+
+def checks_to_run(
+    options: IgnoreOption, optional: Collection[str], always: Collection[str] = ()
+) -> frozenset[str]:
+    """A command's checks, less those of --ignore."""
+    for name in options.ignored:
+        if name in always:
+            raise AuditError(f"This command cannot leave out {name}. `audit check --ignore {name}` can.")
+        check_choice("--ignore", name, optional)
+    return frozenset([*always, *optional]).difference(options.ignored)
+
+
+def open_audit(
     source: Any,
     options: SplitOptions,
     features: "FeatureSource | None" = None,
-    wanted: Callable[[Dataset], Wanted] | None = None,
-) -> tuple[Dataset, Measurements]:
-    """`--skip-unreadable` decodes every image. What is `wanted` later is measured in that same decoding."""
+    checks: frozenset[str] = frozenset(),
+    wanted: Callable[[Audit], Wanted] | None = None,
+) -> Audit:
+    """Read a dataset, and say what was read.
+
+    `--skip-unreadable` decodes every image. What is `wanted` later is measured in that same decoding.
+    """
     automatic = options.groups == AUTO
     dataset = read_dataset(source, replace(options, groups=None) if automatic else options)
     say(describe(dataset))
+    if passed_over := [
+        each for each in dataset.origin.passed_over if "files" not in checks or each["reason"] != IN_NO_SPLIT
+    ]:
+        say(passed_over_text(passed_over))
     if dataset.listed and options.bands is None:  # the list remembers them
         options = replace(options, bands=dataset.read_with.get("bands"))
     dataset = with_one_scale(dataset, options.band_numbers(), options.skip_unreadable)
-    measurements = Measurements(dataset.images, features)
+    if not automatic:
+        dataset = _with_hints(dataset, uses_suggestions="groups" in checks)
+    for note in dataset.notes:
+        say(note)
+
+    audit = Audit(dataset, Measurements(dataset.images, features), options, checks)
     if options.skip_unreadable:
-        dataset, measurements = _readable(dataset, measurements, wanted)
+        audit = _readable(audit, wanted(audit) if wanted else Wanted())
     if automatic:
-        dataset = with_auto_groups(aligned_search(dataset, measurements, options))
-        say(f"--groups auto found {_groups_text(dataset)}.")
-    return dataset, measurements
+        audit = _with_auto_groups(audit)
+    if isinstance(options, AgainstOption) and options.against is not None:
+        audit.against = _other_datasets(options, features)
+    return audit
 
 
-def _readable(
-    dataset: Dataset, measurements: Measurements, wanted: Callable[[Dataset], Wanted] | None
-) -> tuple[Dataset, Measurements]:
-    later = wanted(dataset) if wanted else Wanted()
-    measurements.prepare(
-        Wanted(np.arange(len(dataset)), later.properties, later.features), skip_unreadable=True
-    )
+def _with_hints(dataset: Dataset, *, uses_suggestions: bool) -> Dataset:
+    hints = [
+        f"'{name}' seems to name related images, which are not independent. Pass --groups {shlex.quote(name)}"
+        for name, values in unused_group_columns(dataset).items()
+        if not (uses_suggestions and holds_ids(name, values))
+    ]
+    return replace(dataset, notes=tuple(dict.fromkeys([*dataset.notes, *hints[:1]])))
+
+
+def _with_auto_groups(audit: Audit) -> Audit:
+    searched = replace(audit, checks=audit.checks | {"copies", "groups"})
+    grouped = searched.with_units_as_groups("; ".join(["copies", *searched.group_sources]))
+    grouped.checks = audit.checks
+    say(f"--groups auto found {groups_text(grouped.dataset)}.")
+    return grouped
+
+
+def _other_datasets(options: AgainstOption, features: "FeatureSource | None") -> dict[str, Audit]:
+    assert isinstance(options, ReadOptions)
+    given = [options.against] if isinstance(options.against, str | Path | Dataset) else options.against or []
+    found: dict[str, Audit] = {}
+    for number, source in enumerate(given, 1):
+        other = replace(open_audit(source, for_other_images(options), features), options=options)
+        name = other.dataset.name
+        found[f"{name} {number}" if name in found else name] = other
+    return found
+
+
+def _readable(audit: Audit, later: Wanted) -> Audit:
+    """The audit of those images that can be decoded."""
+    dataset, measurements = audit.dataset, audit.measurements
+    measurements.prepare(replace(later, rows=np.arange(len(dataset))), skip_unreadable=True)
     if not measurements.unreadable:
-        return dataset, measurements
-    kept = np.setdiff1d(np.arange(len(dataset)), list(measurements.unreadable))
-    names = [name for _, name in sorted(measurements.unreadable.items())]
-    return _without_unreadable(dataset, kept, names), measurements.take(kept)
+        return audit
+    rows = sorted(measurements.unreadable)
+    kept = np.setdiff1d(np.arange(len(dataset)), rows)
+    readable = dataset.take(kept)
+    files = paths_below(dataset)
+    faults: list[FileFault] = [
+        {
+            "split": dataset.split_names[dataset.splits[row]],
+            "index": int(dataset.index_in_split[row]),
+            "path": files[row] if files else None,
+            "cause": measurements.why_unreadable[row],
+        }
+        for row in rows
+    ]
+    for split, size in readable.split_sizes.items():
+        if not size:
+            cause = next(fault["cause"] for fault in faults if fault["split"] == split)
+            raise AuditError(f"No image in the {split} split of {dataset.name} can be read: {cause}.")
+    names = listing((measurements.unreadable[row] for row in rows), 5)
+    note = (
+        f"Skipped {counted(len(rows), 'unreadable image')}: {names}. "
+        "Row numbers and indices count the readable images only."
+    )
+    if "files" not in audit.checks:
+        say(note)
+    readable = readable.with_note(note).with_passed_over(
+        {"path": names, "count": len(rows), "reason": "unreadable"}
+    )
+    return replace(audit, dataset=readable, measurements=measurements.take(kept), unreadable=faults)
 
 
 def reading_only(options: ReadOptions, **changes: Any) -> SplitOptions:
@@ -86,7 +174,8 @@ def reading_only(options: ReadOptions, **changes: Any) -> SplitOptions:
 
 def for_other_images(options: ReadOptions) -> SplitOptions:
     """The options for images that a dataset is compared with, without those that describe the dataset alone."""
-    return reading_only(options, groups=None, label_column=None, file_column=None, masks=None)
+    own = ("groups", "label_column", "file_column", "masks", "layout", "exclude", "class_level")
+    return reading_only(options, **dict.fromkeys(own))
 
 
 def files_named_by(options: LeaksOptions | NewSplitOptions | RemixOptions) -> list[Path]:
@@ -96,73 +185,3 @@ def files_named_by(options: LeaksOptions | NewSplitOptions | RemixOptions) -> li
         given.append(options.indices)
     paths = [Path(each).expanduser() for each in given if each]
     return [path for path in paths if path.exists()]  # --groups may be a column or a pattern
-
-
-def _without_unreadable(dataset: Dataset, kept: np.ndarray, names: list[str]) -> Dataset:
-    readable = dataset.take(kept)
-    for split, size in readable.split_sizes.items():
-        if not size:
-            raise AuditError(f"No image in the {split} split of {dataset.name} can be read.")
-    skipped: PassedOver = {"path": listing(names, 5), "count": len(names), "reason": "unreadable"}
-    note = (
-        f"Skipped {counted(len(names), 'unreadable image')}: {skipped['path']}. "
-        "Row numbers and indices count the readable images only."
-    )
-    return readable.with_note(note).with_passed_over(skipped)
-
-
-def describe(dataset: Dataset) -> str:
-    """A line on what was read, then what was passed over or has been altered, if anything."""
-    facts = [dataset.origin.layout, sizes_text(dataset.split_sizes)]
-    if dataset.split_by:
-        facts[-1] += f", by {dataset.split_by}"
-    facts.append(_labels_text(dataset))
-    facts.append(_groups_text(dataset))
-    lines = [f"{dataset.title}: {'; '.join(facts)}."]
-    if dataset.origin.passed_over:
-        lines.append(passed_over_text(list(dataset.origin.passed_over)))
-    return "\n".join([*lines, *dataset.origin.alterations])
-
-
-def _groups_text(dataset: Dataset) -> str:
-    if dataset.grouping is None:
-        return "no groups"
-    return f"{counted(len(np.unique(dataset.grouping.numbers)), 'group')} from {dataset.grouping.source}"
-
-
-def _labels_text(dataset: Dataset) -> str:
-    if annotations := dataset.annotations:
-        nouns = ("label", "labels") if annotations.boxes is None else ("box", "boxes")
-        classes = len(np.unique(annotations.labels))
-        return f"{counted(len(annotations.images), *nouns)} in {counted(classes, 'class', 'classes')}"
-    return counted(len(dataset.class_names), "class", "classes") if dataset.class_names else "no labels"
-
-
-def modes_of(dataset: Dataset, measurements: Measurements, rows: np.ndarray) -> dict[str, dict[str, int]]:
-    """By split: how many of these rows' files had each mode, or a rotation."""
-    each = {
-        split: measurements.modes(np.intersect1d(rows, dataset.rows_of(split)))
-        for split in dataset.split_sizes
-    }
-    return {split: modes for split, modes in each.items() if modes}
-
-
-def contents(dataset: Dataset) -> Contents:
-    return {
-        "layout": dataset.origin.layout,
-        "split_sizes": dataset.split_sizes,
-        "passed_over": list(dataset.origin.passed_over),
-    }
-
-
-def pair_keys(dataset: Dataset, reference: str | None, query: str | None) -> PairKeys:
-    return {
-        "dataset": dataset.name,
-        "reference": reference,
-        "query": query,
-        "n_train": len(dataset.rows_of(reference)),
-        "n_test": len(dataset.rows_of(query)),
-        "deliberate": why_deliberate(Comparison(dataset, reference, query)) if reference and query else None,
-        **contents(dataset),
-        "notes": list(dataset.notes),
-    }

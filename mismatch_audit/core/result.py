@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 
 from mismatch_audit.core.keys import Provenance
-from mismatch_audit.core.options.shared import DEFAULT_SSIM, CopyOptions
+from mismatch_audit.core.options.shared import DEFAULT_SSIM, CopyOptions, IgnoreOption
 from mismatch_audit.data.images.decode import encode_png, resize
 from mismatch_audit.runtime.errors import check_format, reading
 from mismatch_audit.runtime.options import Options
@@ -68,7 +68,7 @@ class Result(Generic[Entry, Summary]):
         import_module("mismatch_audit.render.files").save(self, Path(folder).expanduser())
 
     def _repr_html_(self) -> str:
-        return import_module("mismatch_audit.render.html").findings(self)
+        return import_module("mismatch_audit.render.html").conclusion(self)
 
     def __repr__(self) -> str:
         return f"<Result of audit {self.command}, with {counted(len(self.results), 'entry', 'entries')} in .results>"
@@ -103,6 +103,8 @@ def provenance(options: Options, compute: "Compute | None" = None, **resolved: A
     given = {field.name: getattr(options, field.name) for field in fields(options)}
     if isinstance(options, CopyOptions):  # `ssim` is always a number
         given |= {"ssim": options.ssim or DEFAULT_SSIM, "aligned": options.ssim is None}
+    if isinstance(options, IgnoreOption):
+        given["ignore"] = options.ignored
     return {
         "versions": {"mismatch-audit": __version__, **libraries},
         "options": {name: _recorded(value) for name, value in (given | resolved).items()},
@@ -116,7 +118,7 @@ def _recorded(option: Any) -> Any:
     if isinstance(option, list | tuple) and len(option) <= 100:
         return [_recorded(item) for item in option]
     simple = isinstance(option, str | int | float | Path | np.generic | None)
-    return option if simple else f"<{type(option).__name__}>"
+    return plain(option) if simple else f"<{type(option).__name__}>"
 
 
 def data_hash(parts: Iterable[bytes | np.ndarray | None]) -> str:

@@ -4,9 +4,10 @@ import base64
 
 import numpy as np
 
-from mismatch_audit.core.keys import NamedImage, ShownImage
+from mismatch_audit.core.keys import NamedImage, PlacedImage, ShownImage
 from mismatch_audit.core.result import thumbnail
 from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.data.write.moves import image_numbers
 from mismatch_audit.measure.measurements import Measurements
 
 
@@ -43,3 +44,19 @@ def shown_images(dataset: Dataset, measurements: Measurements, rows: np.ndarray)
     return [
         {**named_image(dataset, row), "thumbnail": small, "picture": larger} for row, small, larger in each
     ]
+
+
+def place_of(dataset: Dataset, row: int) -> PlacedImage:
+    return {
+        "split": dataset.split_names[dataset.splits[row]],
+        "index": int(dataset.index_in_split[row]),
+        "path": dataset.images.name(row),
+    }
+
+
+def paths_below(dataset: Dataset) -> list[str] | None:
+    """By row: its path below the dataset's folder. None unless all images are files."""
+    stock = dataset.origin.inventory
+    if stock is None or len(stock.images) != dataset.origin.starts[-1]:
+        return None
+    return [stock.images[number] for number in image_numbers(dataset, stock)]

@@ -16,6 +16,7 @@ from mismatch_audit.runtime.options import flag_name
 READ_OPTIONS = (*(field.name for field in fields(ReadOptions)), "split_by")
 DATA_OPTIONS = (*READ_OPTIONS, "compare")
 FEATURE_OPTIONS = ("extractor", "weights", "resolution", "size", "seed", "alpha")
+_OF_THE_SOURCE = ("data_dir", "groups", "skip_unreadable", "layout", "exclude")
 _DEFAULTS = {field.name: field.default for field in fields(ReportOptions)}
 
 
@@ -25,14 +26,26 @@ def suggest(command: str, name: str, options: Mapping[str, Any], carried: Sequen
     if options.get("test"):
         carried = ("train", "test", *carried)
     else:
-        words += [name] if command in ("remix", "split") else ["--dataset", name]
+        words += ["--dataset", name] if name.startswith("-") else [name]
     for option in carried:
-        value = options.get(option)
+        value, flag = options.get(option), flag_name(option)
         if value is True:
-            words.append(flag_name(option))
+            words.append(flag)
+        elif option == "compare" and value:
+            words += [flag, *value]
         elif value is not None and value != _DEFAULTS[option]:
-            words += [flag_name(option), *map(str, value if isinstance(value, list) else [value])]
+            words += [
+                word for each in (value if isinstance(value, list) else [value]) for word in (flag, str(each))
+            ]
     return Text(" ".join(map(_quoted, [*words, *more])), "command")
+
+
+def search_flags(options: Mapping[str, Any]) -> list[str]:
+    """The flags by which another command finds the same leaks."""
+    flags = [] if options.get("aligned", "ssim" not in options) else ["--ssim", f"{options['ssim']:g}"]
+    if options.get("not_copies"):
+        flags += ["--not-copies", options["not_copies"]]
+    return [*flags, "--ignore", "groups"] if "groups" in options.get("ignore", []) else flags
 
 
 def _quoted(word: str) -> str:
@@ -42,11 +55,19 @@ def _quoted(word: str) -> str:
     return word if re.fullmatch(r"[\w.:/\\=+-]+", word) else '"' + re.sub(r"(\\+)$", r"\1\1", word) + '"'
 
 
-def suggest_repair(command: str, name: str, options: Mapping[str, Any], *more: str) -> Text:
-    """`command` is `remix` or `split`. Its output is named after the dataset."""
+def output_name(name: str, options: Mapping[str, Any], ending: str) -> str:
+    """A folder for a repair of the dataset `name`, such as `photos_split`."""
     stem = re.sub(r"\.(zip|tar.*|tgz|npz|csv|yaml|h5)$", "", PurePath(name).name)
     if options.get("test"):
         stem = "dataset"
-    elif not stem:  # the dataset was given as ".", and an output inside it would be refused
-        stem = "../dataset"
-    return suggest(command, name, options, (*READ_OPTIONS, "not_copies"), *more, "-o", f"{stem}_{command}")
+    elif stem in ("", ".."):  # the working folder lies in the dataset, and an output there would be refused
+        stem = f"{name}/../dataset".removeprefix("./")
+    return f"{stem}_{ending}"
+
+
+def suggest_check(output: str, options: Mapping[str, Any]) -> Text:
+    """`audit check` on a dataset that was written."""
+    as_written = [name for name in READ_OPTIONS if name not in _OF_THE_SOURCE]
+    return suggest(
+        "check", output, {**options, "test": None}, [*as_written, *FEATURE_OPTIONS], *search_flags(options)
+    )

@@ -1,7 +1,8 @@
 """The networks that turn images into features. To add one, add a builder to EXTRACTORS."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from mismatch_audit.measure.folding import fold_batch_norms
 from mismatch_audit.measure.resize import Kernel, bicubic, tensorflow_bilinear
 from mismatch_audit.runtime.errors import (
     AuditError,
+    WeightsUnavailable,
     check_choice,
     check_range,
     first_line,
@@ -44,12 +46,24 @@ class Extractor:
     official: bool = True  # False if the weights are the user's own
 
 
+@contextmanager
+def _downloading(own_weights: Path | None) -> Iterator[None]:
+    """Tell a failed download from a bad file of the user's."""
+    try:
+        yield
+    except AuditError as error:
+        if own_weights is not None:
+            raise
+        raise WeightsUnavailable(str(error)) from error
+
+
 def _inception(weights: Path | None, resolution: int | None) -> Extractor:
     if resolution not in (None, inception.SIDE):
         raise AuditError(
             "FID's Inception always runs at 299 pixels. Leave out --resolution, or use --extractor resnet18."
         )
-    file = weights or fetch(INCEPTION_WEIGHTS, "inception")
+    with _downloading(weights):
+        file = weights or fetch(INCEPTION_WEIGHTS, "inception")
     state = _read_weights(file)
     with reading(file, "Give the weights of torch-fidelity's Inception"):
         network = inception.FastInception(state)
@@ -66,9 +80,8 @@ def _timm(name: str, weights: Path | None, resolution: int | None) -> Extractor:
 
     if not timm.is_model(name):
         raise AuditError(f"timm has no model '{name}'. See timm.list_models(pretrained=True).")
-    with reading(
-        f"the weights of timm's {name}", "Connect to huggingface.co, or pass --weights FILE for this model"
-    ):
+    remedy = "Connect to huggingface.co, or pass --weights FILE for this model"
+    with _downloading(weights), reading(f"the weights of timm's {name}", remedy):
         options: dict[str, Any] = {"num_classes": 0, "pretrained": weights is None}
         if resolution and getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
             options["img_size"] = resolution
@@ -109,7 +122,7 @@ def _dinov2(weights: Path | None, resolution: int | None) -> Extractor:
     remedy = (
         "Connect to huggingface.co, or pass --weights with a folder of its config.json and model.safetensors"
     )
-    with reading(weights or f"the weights of {_DINOV2}", remedy):
+    with _downloading(weights), reading(weights or f"the weights of {_DINOV2}", remedy):
         source = weights.parent if weights and weights.is_file() else weights
         model, loading = transformers.Dinov2Model.from_pretrained(
             source or _DINOV2, use_safetensors=True, output_loading_info=True

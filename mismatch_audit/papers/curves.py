@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from mismatch_audit.core.blocks import COLOURS, Text
-from mismatch_audit.core.naming import what_was_read
 from mismatch_audit.core.result import Result
 from mismatch_audit.papers.variant_keys import BpdEntry, ClassifierEntry, VariantSummary
-from mismatch_audit.repair.advice import crossings_text, leaks_more
-from mismatch_audit.runtime.words import short_name
+from mismatch_audit.repair.crossings import crossings_text, leaks_more
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,7 +54,7 @@ def label_images_seen(axes: "Axes") -> None:
     axes.locator_params(axis="x", nbins=5)
 
 
-def leak_warning(summary: VariantSummary) -> list[Text]:
+def _leak_warning(summary: VariantSummary) -> list[Text]:
     if "crossings" not in summary or not leaks_more(summary["crossings_before"], summary["crossings"]):
         return []
     crossings = crossings_text(summary["crossings_before"], summary["crossings"])
@@ -67,19 +65,20 @@ def leak_warning(summary: VariantSummary) -> list[Text]:
     return [Text(text, "finding")]
 
 
-def study_notes(
+def cautions(
     result: Result[BpdEntry, VariantSummary] | Result[ClassifierEntry, VariantSummary],
     *,
     trained: bool = True,
 ) -> list[Text]:
+    """What must be known before a figure is cited."""
     notes = list(result.summary["notes"])
-    if any(entry["variant"] == "remix" for entry in result.results):
-        notes.append(
-            "The remix pools both splits and redraws them at random, keeping each one's class counts."
-        )
     if trained and result.provenance["options"]["preset"] == "quick":
         notes.append(
             "This is the quick preset, a small model trained briefly; --preset paper is the paper's."
         )
-    read = what_was_read(result.summary, short_name(result.summary["dataset"]))
-    return [*read, *(Text(note, "note") for note in notes)]
+    return [*_leak_warning(result.summary), *(Text(note, "note") for note in notes)]
+
+
+def remix_note(entries: Sequence[Entry]) -> list[Text]:
+    text = "The remix pools both splits and redraws them at random, keeping each one's class counts."
+    return [Text(text, "note")] if any(entry["variant"] == "remix" for entry in entries) else []

@@ -7,7 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from mismatch_audit.core.opening import contents, open_dataset, pair_keys
+from mismatch_audit.core.audit import Audit
+from mismatch_audit.core.description import contents, pair_keys
+from mismatch_audit.core.opening import open_dataset
 from mismatch_audit.core.options.papers import VariantOptions
 from mismatch_audit.core.options.shared import CopyOptions
 from mismatch_audit.core.result import data_hash
@@ -17,7 +19,7 @@ from mismatch_audit.data.table.comparison import Comparison, main_comparison
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.papers.training.loop import Run
 from mismatch_audit.papers.variant_keys import VariantKeys, VariantSummary
-from mismatch_audit.repair.crossings import crossings
+from mismatch_audit.repair.crossings import checks_of_a_remix, crossings
 from mismatch_audit.repair.remix.keys import Crossings
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.errors import AuditError, listing
@@ -124,7 +126,9 @@ def _pair_crossings(pair: Comparison, remixed: Variant, device: str) -> tuple[Cr
     places = np.empty(len(pair.dataset), np.int64)
     places[pair.rows] = np.arange(len(two_splits))
     redrawn = Assignment({"train": places[remixed.train], "test": places[remixed.test]})
-    return crossings(two_splits, Measurements(two_splits.images), redrawn, CopyOptions(device=device))
+    audit = Audit(two_splits, Measurements(two_splits.images), CopyOptions(device=device))
+    audit.checks = checks_of_a_remix(audit)
+    return crossings(audit, redrawn)
 
 
 def model_names(model: str | Sequence[str]) -> list[str]:

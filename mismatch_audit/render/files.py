@@ -3,18 +3,18 @@
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mismatch_audit.core.blocks import Block, Figure, Gallery, Table
-from mismatch_audit.core.result import FORMAT, Result
+from mismatch_audit.core.blocks import Figure, Gallery, Table
+from mismatch_audit.core.result import FORMAT, Result, read_result
 from mismatch_audit.render import figures, html, tables
 from mismatch_audit.render.pages import blocks_of
-from mismatch_audit.runtime.errors import AuditError
+from mismatch_audit.runtime.errors import AuditError, reading
 from mismatch_audit.runtime.files import atomic
 from mismatch_audit.runtime.ownership import PAGE_FILE, RESULT_FILE, OurFiles
 from mismatch_audit.runtime.progress import say
@@ -42,41 +42,49 @@ def save(result: Result[Any, Any], folder: Path) -> None:
 def write_result(result: Result[Any, Any], folder: Path) -> None:
     """As `save`, for a caller that ran `check_writable` before the work."""
     ours = OurFiles(folder)
+    _credit_earlier_files(ours)
     # The record comes first, since a result.json without one is taken for a folder of release 0.1.0.
-    ours.record({})
+    ours.record({}, result.command)
     _write_file(folder / RESULT_FILE, (result.to_json() + "\n").encode())
     for name, arrays in result.arrays.items():
         with atomic(folder / _free_name(f"{name}.npz", ours)) as file:
             np.savez_compressed(file, allow_pickle=False, **{"format": np.array(FORMAT), **arrays})
 
     blocks = blocks_of(result)
-    contents = _contents(blocks)
+    drawn = [(block, _formats_of(block)) for block in blocks if isinstance(block, Table | Figure | Gallery)]
+    contents = {
+        f"{block.name}.{format}": content
+        for block, each in drawn
+        if block.saved
+        for format, content in each.items()
+    }
     names = {name: _free_name(name, ours, content) for name, content in contents.items()}
-    ours.record({names[name]: content for name, content in contents.items()})
+    ours.record({names[name]: content for name, content in contents.items()}, result.command)
     for name, content in contents.items():
         _write_file(folder / names[name], content)
+    ours.remove_others(result.command, kept=names.values())
     pictures = {
-        block.name: contents.get(f"{block.name}.svg") or contents[f"{block.name}.png"]
-        for block in blocks
-        if isinstance(block, Figure)
+        block.name: each.get("svg") or each["png"] for block, each in drawn if isinstance(block, Figure)
     }
-    csv_files = {block.name: names[f"{block.name}.csv"] for block in blocks if isinstance(block, Table)}
+    csv_files = {name.removesuffix(".csv"): free for name, free in names.items() if name.endswith(".csv")}
     _write_file(folder / PAGE_FILE, html.page(result, blocks, pictures, csv_files).encode())
 
 
-def _contents(blocks: Sequence[Block]) -> dict[str, bytes]:
-    """The content of each file that the blocks make, by file name."""
-    return {
-        f"{block.name}.{format}": content
-        for block in blocks
-        if isinstance(block, Table | Figure | Gallery)
-        for format, content in _formats_of(block).items()
-    }
+def _credit_earlier_files(ours: OurFiles) -> None:
+    """Before 0.3.0 the record did not say which command wrote a file. The folder's result tells that of its own."""
+    if ours.commands or not ours.hashes or RESULT_FILE not in ours:
+        return
+    with suppress(AuditError), reading(RESULT_FILE):
+        earlier = read_result(ours.folder / RESULT_FILE)
+        stems = {block.name for block in blocks_of(earlier) if isinstance(block, Table | Figure | Gallery)}
+        ours.commands |= {name: earlier.command for name in ours.hashes if name.partition(".")[0] in stems}
 
 
 def _formats_of(block: Table | Figure | Gallery) -> dict[str, bytes]:
     if isinstance(block, Figure):
-        return figures.render(block)
+        return figures.render(block) if block.saved else figures.render(block, ("png",))
+    if not block.saved:
+        return {}
     if isinstance(block, Gallery):
         return figures.contact_sheet(block) if block.tiles else {}
     texts = {"csv": tables.to_csv(block)}

@@ -4,12 +4,11 @@ import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from importlib.resources import files as package_files
-from itertools import takewhile
 from typing import Any
 
 import jinja2
 
-from mismatch_audit.core.blocks import Block, Review, Table, Text, cell_text, printable
+from mismatch_audit.core.blocks import Block, Review, above_the_fold, cell_text, printable
 from mismatch_audit.core.result import Result
 from mismatch_audit.render.pages import blocks_of
 from mismatch_audit.render.tables import csv_line
@@ -58,15 +57,6 @@ def page(
     )
 
 
-def _is_heading(block: Block) -> bool:
-    return isinstance(block, Text) and block.style == "heading"
-
-
-def findings(result: Result[Any, Any]) -> str:
-    """What a notebook shows: a result's sentences and its first table. Of a report, only those of its opening."""
-    blocks = blocks_of(result)
-    if result.command == "report":
-        blocks = list(takewhile(lambda block: not _is_heading(block), blocks))
-    texts = [block for block in blocks if isinstance(block, Text) and block.style not in ("heading", "note")]
-    table = next((block for block in blocks if isinstance(block, Table) and block.shown != 0), None)
-    return _template("notebook.html").render(texts=texts, table=table)
+def conclusion(result: Result[Any, Any]) -> str:
+    """What a notebook shows: all that a terminal does."""
+    return _template("notebook.html").render(blocks=above_the_fold(blocks_of(result)))

@@ -8,10 +8,11 @@ from mismatch_audit.core.result import Result
 
 # By command: the module that has its function `blocks(result)`.
 PAGES = {
-    "fid": "papers.fid.page",
-    "explain": "checks.mismatch.evidence",
-    "leaks": "checks.copies.evidence",
-    "report": "checks.commands.report_page",
+    "check": "checks.commands.check",
+    "fid": "papers.fid.run",
+    "explain": "checks.commands.explain",
+    "leaks": "checks.commands.leaks",
+    "report": "checks.commands.report",
     "score": "evaluate.score.page",
     "samples": "evaluate.samples.page",
     "split": "repair.split.page",
@@ -20,8 +21,8 @@ PAGES = {
     "classifier": "papers.classifier.page",
     "gaps": "papers.gaps.page",
     "simulate": "papers.simulate.page",
-    "datasets": "core.datasets_page",
-    "cache": "core.cache_page",
+    "datasets": "core.datasets",
+    "cache": "core.cache",
 }
 
 

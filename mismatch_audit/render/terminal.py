@@ -1,5 +1,7 @@
 """Text and tables in a terminal, or in a pipe."""
 
+import sys
+import textwrap
 from collections.abc import Iterable
 
 import rich.box
@@ -7,7 +9,7 @@ import rich.console
 import rich.table
 import rich.text
 
-from mismatch_audit.core.blocks import Block, Table, Text, cell_text, printable
+from mismatch_audit.core.blocks import Block, Outcomes, Table, Text, cell_text, printable
 
 _STYLES = {
     "heading": "bold underline",
@@ -17,16 +19,61 @@ _STYLES = {
     "clear": "bold green",
     "command": "cyan",
 }
+_TAG_STYLES = {"fail": "bold red", "warn": "bold yellow", "note": "cyan", "passed": "green", "skipped": "dim"}
+_TAG_WIDTH, _NAME_WIDTH = 6, 10
 
 
 def draw(blocks: Iterable[Block], console: rich.console.Console) -> None:
+    previous: Block | None = None
     for block in blocks:
+        if not _is_drawn(block):
+            continue
+        if previous is None and console.is_terminal:
+            console.print()  # below the lines that say what was read
+        elif previous is not None and (_stands_apart(previous) or _stands_apart(block) or _is_heading(block)):
+            console.print(end="" if _is_heading(previous) and isinstance(block, Outcomes) else "\n")
         if isinstance(block, Text):
-            before = {"heading": "\n", "command": "  "}.get(block.style, "")
-            line = rich.text.Text(before + printable(block.text), _STYLES.get(block.style, ""))
-            console.print(line, soft_wrap=block.style == "command" or not console.is_terminal)
-        elif isinstance(block, Table) and block.shown != 0:
-            _draw_table(block, console)
+            text = ("  " if block.style == "command" else "") + printable(block.text)
+            soft_wrap = block.style == "command" or not console.is_terminal
+            console.print(rich.text.Text(text, _STYLES.get(block.style, "")), soft_wrap=soft_wrap)
+        elif isinstance(block, Table):
+            _draw_table(block.as_shown(), console)
+        elif isinstance(block, Outcomes):
+            _draw_outcomes(block, console)
+        previous = block
+
+
+def _is_drawn(block: Block) -> bool:
+    if isinstance(block, Table):
+        return block.visible
+    return isinstance(block, Text) or (isinstance(block, Outcomes) and bool(block.lines))
+
+
+def _is_heading(block: Block) -> bool:
+    return isinstance(block, Text) and block.style == "heading"
+
+
+def _stands_apart(block: Block) -> bool:
+    return isinstance(block, Table | Outcomes)
+
+
+def _draw_outcomes(block: Outcomes, console: rich.console.Console) -> None:
+    """In three columns. A line about several checks has no third."""
+    for line in block.lines:
+        text = printable(line.text).replace("\n", " ")
+        name = f"{line.check}: " if text and len(line.check) >= _NAME_WIDTH else line.check.ljust(_NAME_WIDTH)
+        indent = " " * (_TAG_WIDTH + _NAME_WIDTH)
+        width = max(console.width, 2 * len(indent)) if console.is_terminal else sys.maxsize
+        whole = textwrap.fill(
+            f"{line.tag.ljust(_TAG_WIDTH)}{name}{text}",
+            width,
+            subsequent_indent=indent,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        styled = rich.text.Text(whole)
+        styled.stylize(_TAG_STYLES[line.outcome], 0, len(line.tag))
+        console.print(styled, soft_wrap=True)
 
 
 def _draw_table(block: Table, console: rich.console.Console) -> None:
@@ -37,8 +84,8 @@ def _draw_table(block: Table, console: rich.console.Console) -> None:
         )
     for row in block.rows[: block.shown]:
         table.add_row(*(rich.text.Text(printable(cell_text(cell))) for cell in row))
-    console.print(rich.text.Text("\n" + printable(block.title), "bold"), soft_wrap=True)
+    console.print(rich.text.Text(printable(block.title), "bold"), soft_wrap=True)
     # A file or a pipe has no width to fit, and a folded number is hard to read or grep.
     (console if console.is_terminal else rich.console.Console(width=250)).print(table)
-    hidden = len(block.rows) - len(table.rows)
-    console.print(f"… and {hidden:,} more, in --json and -o\n" if hidden else "", style="dim")
+    if hidden := len(block.rows) - len(table.rows):
+        console.print(f"… and {hidden:,} more, in --json", style="dim")

@@ -1,11 +1,10 @@
 """`--write-clean`: the dataset without its leaked images."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
+from mismatch_audit.checks.copies.entry import copies_against
 from mismatch_audit.checks.copies.keys import ClassLoss, Cleaned
-from mismatch_audit.copies.search import Copy, Search
+from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.options.checks import LeaksOptions
 from mismatch_audit.core.result import plain
 from mismatch_audit.data.table.assign import without
@@ -17,43 +16,25 @@ from mismatch_audit.repair.split.request import class_content
 from mismatch_audit.runtime.errors import AuditError, listing
 
 
-def write_clean(
-    search: Search,
-    against: Mapping[str, tuple[Search, list[Copy]]],
-    destination: Destination,
-    options: LeaksOptions,
-) -> Cleaned:
-    """Of a pair of copies, the one in the later split goes; or with `--remove-from train`, that in the earlier."""
-    if search.dataset.listed:
-        raise AuditError(f"{search.dataset.name} is a list. Run --write-clean on its source.")
-    copies = [copy for _, found in against.values() for copy in found]
-    for pair in every_pair(search.dataset):
-        if options.remove_from == "test":
-            copies += search.between(pair.query, pair.reference)
-        else:
-            copies += search.between(pair.reference, pair.query)
-    removed = np.unique(np.array([copy.row for copy in copies], np.int64))
-    dataset = search.dataset.as_stored()
-    for each in (search.dataset, dataset):
-        for split, rows in without(each, removed).rows.items():
-            if not len(rows):
-                raise AuditError(
-                    f"Every {split} image is a copy, so --write-clean has none to write. Use `audit split`."
-                )
+def write_clean(audit: Audit, destination: Destination, options: LeaksOptions) -> Cleaned:
+    if audit.dataset.listed:
+        raise AuditError(f"{audit.dataset.name} is a list. Run --write-clean on its source.")
+    removed, dataset = _all_leaked(audit, options.remove_from), audit.dataset.as_stored()
+    _refuse_an_empty_split(dataset, removed, options.remove_from)
     losses = _losses(dataset, removed)
     emptied = [f"{loss['name']} in {loss['split']}" for loss in losses if not loss["left"]]
     if emptied and not options.force:
         raise AuditError(
             f"--write-clean would leave no image of {listing(emptied, 5)}, "
             "and ImageFolder would then number the classes differently in the splits.\n"
-            "Use `audit split`, or --remove-from train, or pass --force."
+            f"Use `audit split`, {_other_side(options.remove_from)}or pass --force."
         )
     assignment = without(dataset, removed)
-    record = manifest(dataset, search.measurements, assignment, destination)
+    record = manifest(dataset, audit.measurements, assignment, destination)
     settings = {
-        "method": search.method,
-        "ssim": search.ssim,
-        "against": list(against),
+        "method": audit.search.method,
+        "ssim": audit.search.ssim,
+        "against": list(audit.against),
         "removed": len(removed),
         "remove_from": options.remove_from,
     }
@@ -66,6 +47,48 @@ def write_clean(
         "split_sizes": record["split_sizes"],
         "by_class": losses,
     }
+
+
+def _all_leaked(audit: Audit, remove_from: str) -> np.ndarray:
+    """The rows to remove. What is left is searched again until nothing is found, as the user's next audit will."""
+    removed, left, rows = np.empty(0, np.int64), audit, np.arange(len(audit.dataset))
+    while len(found := _leaked(left, remove_from)):
+        removed = np.union1d(removed, rows[found])
+        _refuse_an_empty_split(audit.dataset, removed, remove_from)
+        assignment = without(audit.dataset, removed)
+        left, rows = audit.afresh(assignment), np.concatenate(list(assignment.rows.values()))
+    return removed
+
+
+def _leaked(audit: Audit, remove_from: str) -> np.ndarray:
+    """A cluster of copies, or a group, stays in its earliest split; with `--remove-from train`, in its latest."""
+    related = [audit.search.clusters]
+    if "groups" in audit.checks and audit.groups is not None:
+        related.append(audit.groups)  # apart from the clusters, or one copy would cost a whole video
+    found = [
+        copy.row for other in audit.against.values() for copy in copies_against(audit.search, other.search)
+    ]
+    for pair in every_pair(audit.dataset):
+        losing, keeping = pair.query_rows, pair.reference_rows
+        if remove_from == "train":
+            losing, keeping = keeping, losing
+        for numbers in related:
+            found += losing[np.isin(numbers[losing], numbers[keeping])].tolist()
+    partners = audit.dataset.partners
+    return np.flatnonzero(np.isin(partners, partners[np.array(found, np.int64)]))
+
+
+def _refuse_an_empty_split(dataset: Dataset, removed: np.ndarray, remove_from: str) -> None:
+    for split, rows in without(dataset, removed).rows.items():
+        if not len(rows):
+            raise AuditError(
+                f"Every {split} image is a copy or shares a group, so --write-clean has none to write.\n"
+                f"Use `audit split`, {_other_side(remove_from)}or --ignore groups to remove only copies."
+            )
+
+
+def _other_side(remove_from: str) -> str:
+    return "or --remove-from train, " if remove_from == "test" else ""
 
 
 def _losses(dataset: Dataset, removed: np.ndarray) -> list[ClassLoss]:

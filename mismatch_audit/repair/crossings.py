@@ -2,60 +2,66 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from mismatch_audit.checks.copies.pairs import in_two_splits
-from mismatch_audit.copies.by_aligning import joined_groups
-from mismatch_audit.copies.related import suggestions_for
+from mismatch_audit.checks.groups.entry import shared_groups
+from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.options.shared import CopyOptions
-from mismatch_audit.core.searching import search_of
 from mismatch_audit.data.table.assign import Assignment
 from mismatch_audit.data.table.comparison import every_pair
-from mismatch_audit.data.table.dataset import Dataset
-from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.repair.remix.keys import Crossings
+from mismatch_audit.runtime.words import counted, joined
 
 # With more images than this, a remix counts exact copies only, since aligning would take many times as long.
 ALIGNED_UP_TO = 50_000
+LEAK_CHECKS = frozenset(["copies", "groups"])
 
 
-def leaked_images(dataset: Dataset, measurements: Measurements, options: CopyOptions) -> int:
-    """How many images have a copy in an earlier split, as `audit leaks` finds them."""
-    search = search_of(dataset, measurements, options)
-    return len(
-        {copy.row for pair in every_pair(dataset) for copy in search.between(pair.query, pair.reference)}
+def crossings(audit: Audit, assignment: Assignment) -> tuple[Crossings, Crossings]:
+    """Before and after the assignment, among all splits, as the checks `copies` and `groups` count them."""
+    before = audit if audit.dataset.compared is None else audit.of(replace(audit.dataset, compared=None))
+    if "copies" not in audit.checks:
+        assert isinstance(audit.options, CopyOptions)
+        before = Audit(before.dataset, before.measurements, CopyOptions(device=audit.options.device, ssim=1))
+    counted_before = _count(before)
+    return counted_before, _count(before.reassigned(assignment))
+
+
+def checks_of_a_remix(audit: Audit) -> frozenset[str]:
+    assert isinstance(audit.options, CopyOptions)
+    too_slow = len(audit.dataset) > ALIGNED_UP_TO and audit.options.ssim is None
+    return frozenset() if too_slow else LEAK_CHECKS
+
+
+def _count(audit: Audit) -> Crossings:
+    search, groups = audit.search, audit.groups
+    pairs = every_pair(audit.dataset)
+    return {
+        "leaks": len({copy.row for pair in pairs for copy in search.between(pair.query, pair.reference)}),
+        "exact_only": search.method == "ssim" and search.ssim == 1,
+        "shared_groups": None if groups is None else len(shared_groups(audit.dataset, groups)),
+        "group_sources": audit.group_sources,
+    }
+
+
+def leaks_more(before: Crossings, after: Crossings) -> bool:
+    return after["leaks"] > before["leaks"] or (after["shared_groups"] or 0) > (before["shared_groups"] or 0)
+
+
+def crossings_text(before: Crossings, after: Crossings) -> str:
+    kind = "an exact copy" if after["exact_only"] else "a copy"
+    text = (
+        f"{counted(after['leaks'], 'held-out image has', 'held-out images have')} {kind} in another split "
+        f"(before: {before['leaks']:,})"
     )
+    if after["shared_groups"] is not None:
+        text += (
+            f", and {counted(after['shared_groups'], 'group lies', 'groups lie')} on two sides (before: "
+            f"{before['shared_groups']:,})"
+        )
+    return f"{text}."
 
 
-def crossings(
-    dataset: Dataset,
-    measurements: Measurements,
-    assignment: Assignment,
-    options: CopyOptions,
-    *,
-    always_align: bool = False,
-) -> tuple[Crossings, Crossings]:
-    """Before and after the assignment, among all splits.
-
-    The groups are the dataset's own, joined with those that its names and columns suggest.
-    """
-    dataset = replace(dataset, compared=None)
-    groupings = []
-    if len(dataset) > ALIGNED_UP_TO and options.ssim is None and not always_align:
-        options = CopyOptions(device=options.device, ssim=1)
-    else:
-        groupings += [each.groups for each in suggestions_for(dataset, measurements)]
-    if dataset.groups is not None:
-        groupings.append(dataset.groups)
-    groups = joined_groups(*groupings) if groupings else None
-
-    def count(state: Dataset, measured: Measurements, source_rows: np.ndarray) -> Crossings:
-        return {
-            "leaks": leaked_images(state, measured, options),
-            "exact_only": options.ssim == 1,
-            "shared_groups": None if groups is None else in_two_splits(groups[source_rows], state.splits),
-        }
-
-    rows = np.concatenate(list(assignment.rows.values()))
-    before = count(dataset, measurements, np.arange(len(dataset)))
-    return before, count(assignment.applied(dataset), measurements.take(rows), rows)
+def known_groups_text(state: Crossings) -> str:
+    """What a count of groups on two sides covers."""
+    if sources := state.get("group_sources"):
+        return f"Groups were known from {joined(sources)}."
+    return "No groups, such as patients or videos, were known. --groups names them." if sources == [] else ""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.core.opening import contents
+from mismatch_audit.core.description import contents
 from mismatch_audit.core.result import data_hash
 from mismatch_audit.data.formats.outgoing import file_names_of
 from mismatch_audit.data.names import in_reading_order, main_pair

@@ -10,6 +10,10 @@ class AuditError(ValueError):
     """Bad input or usage. The message names the cause and the remedy; the command exits with 2."""
 
 
+class WeightsUnavailable(AuditError):
+    """A network's weights could not be downloaded."""
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Names for a message: the first few, and a count of the rest."""
     texts = [str(name) for name in names]

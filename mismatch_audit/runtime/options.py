@@ -29,6 +29,7 @@ class Flag:
     shown_default: str | None = None
     takes: Any = None  # the type on the command line, if Python accepts more
     spellings: tuple[str, ...] = ()  # if not the field's name
+    argument: str | None = None  # its name as an argument of the command, if it may also be given so
 
 
 def flag_name(field: str) -> str:

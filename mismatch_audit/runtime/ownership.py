@@ -8,9 +8,10 @@ import hashlib
 import json
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from mismatch_audit.runtime.errors import check_format, reading
 from mismatch_audit.runtime.files import atomic, file_hash
@@ -57,24 +58,48 @@ class OurFiles:
         return name in self.hashes and file.is_file() and file_hash(file) in self.hashes[name]
 
     @cached_property
-    def hashes(self) -> dict[str, list[str]]:
+    def _stored(self) -> dict[str, Any] | None:
         record = self.folder / RECORD_FILE
-        if record.is_file():
-            with reading(record, "Delete it"):
-                stored = json.loads(record.read_text(encoding="utf-8"))
-                check_format(record, stored["format"], RECORD_FORMAT)
-                return dict(stored["files"])
+        if not record.is_file():
+            return None
+        with reading(record, "Delete it"):
+            stored = json.loads(record.read_text(encoding="utf-8"))
+            check_format(record, stored["format"], RECORD_FORMAT)
+            return {"files": dict(stored["files"]), "commands": dict(stored.get("commands", {}))}
+
+    @cached_property
+    def hashes(self) -> dict[str, list[str]]:
+        if self._stored is not None:
+            return self._stored["files"]
         if RESULT_FILE not in self:
             return {}
         return {file.name: [file_hash(file)] for file in self.folder.iterdir() if _as_released(file)}
 
-    def record(self, contents: Mapping[str, bytes]) -> None:
+    @cached_property
+    def commands(self) -> dict[str, str]:
+        """By file: the command that wrote it last."""
+        return {} if self._stored is None else self._stored["commands"]
+
+    def record(self, contents: Mapping[str, bytes], command: str) -> None:
         """Record files that are about to be written. Their present hashes stay too, in case the run is killed."""
         for name, content in contents.items():
             present = [file_hash(self.folder / name)] if name in self else []
             self.hashes[name] = list(dict.fromkeys([hashlib.sha256(content).hexdigest(), *present]))
+            self.commands[name] = command
+        record = {"format": RECORD_FORMAT, "files": self.hashes, "commands": self.commands}
         with atomic(self.folder / RECORD_FILE) as file:
-            file.write_text(json.dumps({"format": RECORD_FORMAT, "files": self.hashes}, indent=1), "utf-8")
+            file.write_text(json.dumps(record, indent=1), "utf-8")
+
+    def remove_others(self, command: str, kept: Collection[str]) -> None:
+        """Delete the unedited files that this command wrote earlier and no longer does."""
+        stale = [name for name, writer in self.commands.items() if writer == command and name not in kept]
+        for name in stale:
+            if name == Path(name).name and name in self.hashes and name in self:
+                (self.folder / name).unlink()
+            self.hashes.pop(name, None)
+            del self.commands[name]
+        if stale:
+            self.record({}, command)
 
 
 def _begins(file: Path, pattern: bytes) -> bool:

@@ -11,6 +11,9 @@ class Listener:
     def say(self, text: str) -> None:
         pass
 
+    def has_said(self, text: str) -> bool:
+        return False
+
     def track(self, label: str, total: int, faster: str | None) -> AbstractContextManager[Advance]:
         return nullcontext(lambda steps: None)
 
@@ -32,6 +35,15 @@ def say(text: str) -> None:
     _listener.get().say(text)
 
 
+def was_said(text: str) -> bool:
+    return _listener.get().has_said(text)
+
+
 def track(label: str, total: int, *, faster: str | None = None) -> AbstractContextManager[Advance]:
     """Follow `total` steps of work. `faster` holds options to suggest if that will take over ten minutes."""
     return _listener.get().track(label, total, faster)
+
+
+def stage(label: str) -> AbstractContextManager[Advance]:
+    """Show what is being done while it lasts. It leaves no line behind."""
+    return track(label, 0)

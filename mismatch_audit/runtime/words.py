@@ -1,7 +1,10 @@
 """Small pieces of the sentences that users read."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+
+_MOST_JOINED = 4
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -22,3 +25,10 @@ def short_name(dataset: str) -> str:
     if paths[0].parent == paths[1].parent and os.sep in dataset:
         return paths[0].parent.name or dataset
     return " | ".join(f"{path.parent.name}/{path.name}" if os.sep in dataset else path.name for path in paths)
+
+
+def joined(parts: Sequence[str]) -> str:
+    """Such as "a, b and c". Of a long list, the first few."""
+    if len(parts) > _MOST_JOINED:
+        parts = [*parts[: _MOST_JOINED - 1], f"{len(parts) - _MOST_JOINED + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+import torch
 
 from mismatch_audit import audit_explain, audit_fid
 from mismatch_audit.checks.mismatch.impact_words import impact_text
+from mismatch_audit.stats.outliers import find_outliers
 from tests.copies.pictures import textures
 from tests.samples import FAST, encoded, pictures, put, save_npz, splits
 
@@ -22,8 +24,8 @@ def test_one_image_that_fills_a_split_is_a_mismatch_and_is_named(audit, tmp_path
     folder = save_npz(tmp_path / "d", data)
     outcome = audit("fid", "--dataset", folder, *FAST, "--fail-on-mismatch", "-o", tmp_path / "out")
     assert outcome.status == 3
-    assert f"one image, row 0, is 25% of {side}" in outcome.out
-    assert "partly about that one image" in outcome.out
+    assert f"One image, row 0, is 25% of {side}" in outcome.out
+    assert "A new split would only move them" in outcome.out
     assert "too small to matter for" not in outcome.out
     assert "audit split" not in outcome.out
     assert (tmp_path / "out/repeated.png").exists()
@@ -67,7 +69,7 @@ def test_mirrored_copies_count_once_and_the_output_says_how_many_images_were_use
     photos = np.stack(textures(90))
     for name, images in (("train", [*photos[:60], *photos[:60, :, ::-1]]), ("test", photos[60:])):
         np.savez(tmp_path / f"{name}.npz", images=images)
-    out = audit("fid", "--dataset", tmp_path, *FAST).out
+    out = audit("fid", tmp_path, *FAST, "--verbose").out
     assert "The test used 90 of the 150 images drawn: copies count once (0 exact and 60 near" in out
 
 
@@ -87,7 +89,7 @@ def test_a_small_train_split_shows_the_odd_image_and_says_that_it_cannot_confirm
     [entry] = audit(*command, "--json").json["results"]
     first = entry["outlier_search"]["most_unusual"][0]
     assert (first["index"], first["p_value"], entry["outliers"]) == (7, pytest.approx(1 / 61), [])
-    assert "too small to confirm fewer than 5" in audit(*command).out
+    assert "too small to confirm fewer than 5" in audit(*command, "--verbose").out
 
 
 def test_impact_finds_a_planted_drop_in_accuracy_and_gap_in_size():
@@ -109,7 +111,7 @@ def test_impact_finds_a_planted_drop_in_accuracy_and_gap_in_size():
 
 
 @pytest.mark.parametrize(
-    ("reach", "phrase"), [(1, "too small to matter for accuracy or likelihoods"), (5, "is evident")]
+    ("reach", "phrase"), [(1, "too small to matter for accuracy"), (5, "could move accuracy by up to 5.0")]
 )
 def test_a_shift_is_called_small_only_if_its_intervals_are(reach, phrase):
     impact = {
@@ -118,7 +120,9 @@ def test_a_shift_is_called_small_only_if_its_intervals_are(reach, phrase):
         "png_gap": 0.01,
         "png_gap_ci": [0.005, 0.015],
     }
-    assert phrase in impact_text({"mismatch": True, "reasons": ["images"], "impact": impact})
+    text = impact_text({"mismatch": True, "reasons": ["images"], "impact": impact})
+    assert phrase in text
+    assert "PNG" not in text
 
 
 def test_a_column_is_named_before_any_property_and_an_id_is_not(audit, tmp_path):
@@ -133,7 +137,7 @@ def test_a_column_is_named_before_any_property_and_an_id_is_not(audit, tmp_path)
     [entry] = audit_explain(folder, extractor="pixels").results
     assert [(each["column"], each["value"]) for each in entry["columns"]] == [("ward", "c")]
     out = audit("explain", "--dataset", folder, "--extractor", "pixels").out
-    assert out.index("By ward, c is 50% of test and 0% of train.") < out.index("Test images ")
+    assert out.index("Images whose ward is c are 50% of test and 0% of train.") < out.index("Test images are")
 
 
 def test_a_video_is_named_from_the_file_names(audit, tmp_path):
@@ -145,7 +149,15 @@ def test_a_video_is_named_from_the_file_names(audit, tmp_path):
         )
     [entry] = audit_explain(tmp_path, extractor="pixels").results
     assert (entry["columns"][0]["value"], entry["columns"][0]["test"]) == ("clip3", 1)
-    assert (
-        "With only 4 related groups, any split will differ"
-        in audit("report", "--dataset", tmp_path, *FAST).out
-    )
+    out = audit("report", tmp_path, *FAST).out
+    assert "Images with clip3 in their path are 100% of test and 0% of train." in out
+    assert "With only 4 groups, any two splits will differ" in out
+    assert "_split" not in out
+
+
+def test_each_group_of_train_has_one_vote_on_what_is_an_outlier():
+    rng, groups = np.random.default_rng(0), np.concatenate([np.arange(200) // 10, 20 + np.arange(5)])
+    features, in_test = rng.normal(size=(205, 4)), np.arange(205) >= 200
+    features[-1] += 50
+    found = find_outliers(torch.tensor(features).float(), rng.normal(size=(205, 3)), in_test, groups)
+    assert found.p_values[-1] == pytest.approx(1 / 21)

@@ -21,7 +21,8 @@ pytestmark = pytest.mark.usefixtures("distinct_images")
 
 def explained(train, test):
     result = audit_explain((train, test), extractor="pixels", resolution=4, permutations=499)
-    return result.results[0], " ".join(block.text for block in blocks_of(result) if isinstance(block, Text))
+    [entry], texts = result.results, [block.text for block in blocks_of(result) if isinstance(block, Text)]
+    return entry, " ".join([*(finding["message"] for finding in entry["findings"]), *texts])
 
 
 def blurred(images, sigma):
@@ -76,7 +77,8 @@ def test_a_shift_in_one_class_is_pinned_on_it(cifar):
 def test_matched_data_gets_no_story(cifar):
     images, labels = cifar
     entry, text = explained((images[:1000], labels[:1000]), (images[1000:1800], labels[1000:1800]))
-    assert "nothing to explain" in text
+    assert not entry["findings"]
+    assert "Test images" not in text
     assert "Test images" not in text
     assert abs(entry["auc"] - 0.5) < 0.05
     assert not any(p["significant"] for p in entry["properties"] + entry["classes"])
@@ -88,7 +90,7 @@ def test_label_shift_is_not_blamed_on_the_images():
     images = pictures(800) // 2 + 100 * labels[:, None, None, None].astype(np.uint8)
     entry, text = explained((images[:400], labels[:400]), (images[400:], labels[400:]))
     assert entry["reasons"] == ["labels"]
-    assert "75.0% of train, 25.0% of test" in text
+    assert "75.0% of train and 25.0% of test" in text
     assert max(abs(p["effect"]) for p in entry["properties"]) < 0.2
     assert abs(entry["auc"] - 0.5) < 0.08
 

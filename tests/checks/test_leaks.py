@@ -5,7 +5,7 @@ from PIL import Image
 from skimage.metrics import structural_similarity
 
 from benchmarks.ssim_copies import PLANTS, across_groups, planted_recall
-from mismatch_audit import audit_leaks, load_dataset, remix
+from mismatch_audit import audit_leaks, load_dataset, remix, split
 from mismatch_audit.copies import ssim
 from mismatch_audit.copies.related import suggestions_for
 from mismatch_audit.core.opening import open_dataset
@@ -75,7 +75,7 @@ def test_the_command_writes_pairs_a_contact_sheet_and_a_clean_dataset(audit, tmp
     outcome = audit("leaks", "--dataset", save_npz(tmp_path / "in", data), *options)
     assert outcome.status == 3
     assert "2 of 30 test images" in outcome.out
-    assert "1 image found in" in outcome.out
+    assert "1 image is in flat too" in outcome.out
     assert len((tmp_path / "out" / "leaks.csv").read_text().splitlines()) == 3
     assert np.asarray(Image.open(tmp_path / "out" / "leaks.png")).std() > 20
     clean = load_dataset(tmp_path / "clean")
@@ -106,7 +106,7 @@ def changed_copies():
     """Test 0 is train 1 mirrored, test 1 is train 2 turned and under another label, and test 2 and 3 are blank."""
     images = np.stack(textures(30, 48))
     train, test = images[:20], images[20:]
-    test[0], test[1], test[2:4], train[0] = train[1][:, ::-1], np.rot90(train[2]), 0, 0
+    test[0], test[1], test[2], test[3], train[0] = train[1][:, ::-1], np.rot90(train[2]), 1, 2, 0
     return {"train": (train, np.arange(20) // 7), "test": (test, np.array([0, 1, 1, 1, 1, 1, 2, 2, 2, 2]))}
 
 
@@ -130,12 +130,10 @@ def test_aligning_is_the_default_and_says_what_it_found(audit, tmp_path, save):
     ]
     assert not entry["duplicates"]["test"]
 
-    outcome = audit("leaks", "--dataset", source, "-o", tmp_path / "out")
-    assert all(
-        phrase in outcome.out for phrase in ("mirrored", "turned 90°", "blank", "flipped, turned, cropped")
-    )
+    outcome = audit("leaks", "--dataset", source, "-o", tmp_path / "out", "--verbose")
+    assert all(phrase in outcome.out for phrase in ("mirrored", "turned 90°", "flipped, turned, cropped"))
     assert "mirror,turn,scale" in (tmp_path / "out/leaks.csv").read_text()
-    assert "It does not find flipped" in audit("leaks", "--dataset", source, "--ssim", 0.9).out
+    assert "only copies that lie pixel on pixel" in audit("leaks", "--dataset", source, "--ssim", 0.9).out
 
 
 def test_changed_copies_are_found_in_another_dataset_with_a_network_and_kept_together():
@@ -181,3 +179,30 @@ def test_a_search_for_exact_copies_holds_no_pixels(monkeypatch):
     data["test"][0][:3] = data["train"][0][:3]
     [entry] = remix(data).results
     assert (entry["crossings_before"]["leaks"], entry["crossings_before"]["exact_only"]) == (3, True)
+
+
+@pytest.mark.parametrize(("remove_from", "left"), [("test", (20, 8)), ("train", (17, 10))])
+def test_write_clean_removes_whole_clusters_and_groups(tmp_path, remove_from, left):
+    """Test 0 is train 0 mirrored. Train 2 and 3 share a patient with test 2."""
+    images = np.stack(textures(30))
+    images[20] = images[0, :, ::-1]
+    patients = np.arange(30) // 2
+    patients[22], patients[23] = 1, 99
+    sides = {"train": slice(20), "test": slice(20, 30)}
+    data = {name: {"images": images[rows], "groups": patients[rows]} for name, rows in sides.items()}
+    audit_leaks(data, write_clean=tmp_path / "clean", remove_from=remove_from)
+    [entry] = audit_leaks(tmp_path / "clean").results
+    assert (entry["n_train"], entry["n_test"], entry["findings"]) == (*left, [])
+
+
+def test_a_split_keeps_copies_together_that_lie_in_different_groups():
+    images = np.stack(textures(40))
+    images[20:] = images[:20, :, ::-1]
+    drawn = split({"images": images, "groups": np.arange(40) // 2}, ratios="50,50").arrays["indices"]
+    assert not set(drawn["train"] % 20) & set(drawn["test"] % 20)
+
+
+def test_the_cache_of_copies_tells_two_datasets_of_one_size_apart():
+    images = np.stack(textures(21))
+    sound, leaky = images[10:20], np.concatenate([images[10:19], images[:1, :, ::-1]])
+    assert [len(audit_leaks((images[:10], test)).results[0]["pairs"]) for test in (sound, leaky)] == [0, 1]

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from mismatch_audit import audit_fid, audit_leaks, load_dataset
-from mismatch_audit.checks.commands.gates import has_mismatch
 from tests.samples import FAST, pictures, save_folders, save_npz, splits
 
 
@@ -33,18 +32,19 @@ def test_leaks_searches_every_pair_and_its_advice_cleans_them_all(audit, tmp_pat
     }
     assert found == {("train", "val"): [(k, k) for k in range(5)], ("val", "test"): [(0, 10), (1, 11)]}
     assert not entry["pairs"]
-    of_the_whole = {"others", "modes", "clusters", "blank", "suggested_groups", "review"}
+    of_the_whole = {"others", "modes", "clusters", "blank", "review", "dismissed", "findings", "n_units"}
+    of_the_whole |= {"suggested_groups", "group_source", "has_names"}
     assert all(other.keys() == entry.keys() - of_the_whole for other in entry["others"])
     assert audit("leaks", "--dataset", folder, "--compare", "train", "test", "--fail-on-leaks").status == 0
     assert audit("report", "--dataset", folder, *FAST, "--fail-on-leaks").status == 3
-    outcome = audit("leaks", "--dataset", folder, "--fail-on-leaks")
+    outcome = audit("leaks", "--dataset", folder, "--fail-on-leaks", "--verbose")
     assert outcome.status == 3
     assert "5 of 15 val images" in outcome.out
     assert [audit(*command).status for command in advice(outcome)] == [0, 0]
     assert audit("leaks", "--dataset", folder, "--write-clean", "fewer", "--force").status == 0
-    assert load_dataset("clean").split_sizes == {"train": 55, "val": 13, "test": 30}
+    assert load_dataset("d_clean").split_sizes == {"train": 55, "val": 13, "test": 30}
     assert load_dataset("fewer").split_sizes == {"train": 60, "val": 10, "test": 28}
-    for repaired in ("d_split", "clean", "fewer"):
+    for repaired in ("d_split", "d_clean", "fewer"):
         assert audit("leaks", "--dataset", repaired, "--fail-on-leaks").status == 0
 
 
@@ -54,7 +54,7 @@ def test_groups_on_two_sides_are_leaks_and_the_advice_removes_them(audit, tmp_pa
     folder = save_npz(tmp_path / "d", splits(), patient=patients)
     outcome = audit("leaks", "--dataset", folder, "--groups", "patient", "--fail-on-leaks")
     assert outcome.status == 3
-    assert "3 groups have images in both test and train" in outcome.out
+    assert "3 groups by patient lie in more than one split" in outcome.out
     [entry] = audit_leaks(folder, groups="patient").results
     assert entry["groups"] == [{"group": name, "n_reference": 2, "n_query": 2} for name in ("27", "28", "29")]
     assert audit(*advice(outcome)[0]).status == 0
@@ -76,10 +76,10 @@ def test_a_mismatch_in_validation_alone_is_found_and_repaired(audit, tmp_path, m
     monkeypatch.chdir(tmp_path)
     images, labels = splits(3, 30, seed=1)["test"]
     folder = save_npz(tmp_path / "d", splits() | {"val": (images // 2, labels)})
-    outcome = audit(*command, "--dataset", folder, "--fail-on-mismatch", "-o", "page")
+    outcome = audit(*command, "--dataset", folder, "--fail-on-mismatch")
     assert outcome.status == 3
-    assert "d, test against train: no mismatch found" in outcome.out
-    assert "d, val against train: mismatch: val images differ" in outcome.out
+    assert outcome.out.count("FAIL") == 1
+    assert "FAIL  mismatch  Val images differ" in outcome.out
     assert audit(*advice(outcome)[-1]).status == 0
     [entry] = audit_fid("d_split", extractor="pixels", compare=("train", "val")).results
     assert entry["mismatch"] is False
@@ -91,7 +91,7 @@ def test_another_pair_has_the_keys_and_figures_that_it_has_alone():
         audit_fid(data, extractor="pixels", compare=pair).results for pair in (None, ("train", "val"))
     )
     [other] = entry["others"]
-    assert other.keys() == entry.keys() - {"others"}
+    assert other.keys() == entry.keys() - {"others", "findings"}
     assert (other["reference"], other["query"], other["n_test"]) == ("train", "val", 21)
     assert (other["fid_across"], other["p_value"]) == (alone["fid_across"], alone["p_value"])
 
@@ -115,7 +115,8 @@ def test_the_exit_status_keeps_its_false_alarm_rate_over_many_pairs(distinct_ima
         [entry] = audit_fid(
             data, extractor="pixels", resolution=2, splits=1, alpha=0.1, permutations=99
         ).results
-        return has_mismatch(entry, 0.1), any(pair["mismatch"] for pair in [entry, *entry["others"]])
+        failed = any(each["severity"] == "fail" for each in entry["findings"])
+        return failed, any(pair["mismatch"] for pair in [entry, *entry["others"]])
 
     corrected, uncorrected = np.mean([gates(seed) for seed in range(80)], axis=0)
     assert corrected <= 0.19  # 0.1, and 2.7 standard errors

@@ -125,3 +125,37 @@ def test_help_and_version_do_not_import_torch():
 def test_a_missing_extra_names_its_install_command(audit, monkeypatch, module, options, extra):
     monkeypatch.setitem(sys.modules, module, None)
     assert audit("fid", "--dataset", "digits", *options).refused(f'pip install ".[{extra}]"')
+
+
+def test_help_leads_with_check_and_shows_no_value_after_a_switch(audit):
+    pages = [audit(*command, "--help").out for command in ([], ["check"], ["gaps"])]
+    assert pages[0].index("Check a dataset") < pages[0].index("│ check ") < pages[0].index("│ leaks ")
+    assert not any("bool" in page for page in pages)
+
+
+@pytest.mark.parametrize("command", sorted(set(COMMANDS) - {"simulate", "datasets", "cache"}))
+def test_every_command_takes_its_dataset_as_an_argument_too(audit, command):
+    needed = {
+        "split": ["-o", "x"],
+        "remix": ["-o", "x"],
+        "gaps": ["digits"],
+        "score": ["--predictions", "p.csv"],
+    }
+    assert audit(command, "nowhere", *needed.get(command, [])).refused("'nowhere' is neither")
+    flag = "--source" if command == "gaps" else "--dataset"
+    assert audit(command, "digits", *needed.get(command, []), flag, "digits").refused("once")
+
+
+def test_any_command_can_be_the_first_to_be_imported():
+    """Imports that go in a circle work in one order and fail in another."""
+    script = """
+import sys
+from importlib import import_module
+from mismatch_audit import _MODULES
+for module in [*_MODULES.values(), "render.files", "core.cache", "core.datasets", "data.layout.inventory"]:
+    for name in [name for name in sys.modules if name.startswith("mismatch_audit")]:
+        del sys.modules[name]
+    import_module(f"mismatch_audit.{module}")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -88,7 +88,7 @@ def test_a_folder_with_the_same_classes_is_a_split_and_the_rest_is_named(audit, 
         {"path": "train/cat/notes.doc", "count": 1, "reason": "not part of this layout"},
     ]
     first, second = outcome.err.splitlines()[:2]
-    assert first == "photos: class folders; train 18, test 9, site_b 9; 3 classes; no groups."
+    assert first == "photos: class folders; train 18, test 9, site_b 9; 3 classes; no groups given."
     assert second.startswith("Passed over: figures/* (2 files, images in no split)")
 
 
@@ -99,7 +99,7 @@ def test_a_folder_with_the_same_classes_is_a_split_and_the_rest_is_named(audit, 
 def test_a_command_starts_with_what_it_read_and_shows_no_absolute_path(audit, tmp_path, command):
     outcome = audit(*command, "--dataset", save_npz(tmp_path / "scans", FOUR))
     assert outcome.err.startswith(
-        "scans: npz arrays; train 18, val 6, test 9, test_ood 3; 3 classes; no groups.\n"
+        "scans: npz arrays; train 18, val 6, test 9, test_ood 3; 3 classes; no groups given.\n"
     )
     assert all(line.startswith("  audit ") for line in outcome.out.splitlines() if str(tmp_path) in line)
 

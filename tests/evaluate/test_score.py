@@ -168,9 +168,9 @@ def test_the_report_scores_the_users_model_or_else_a_labelled_probe(audit, tmp_p
     assert entry["scores"] == audit_score(folder, tmp_path / "mine.npy", resolution=4).results
     neighbour = audit_report(folder, extractor="pixels").results[0]["scores"][0]
     assert (neighbour["probe"], neighbour["accuracy_leaked"]) == (True, 100)
-    first = audit("report", "--dataset", folder, *FAST).out.splitlines()[0]
-    assert first.startswith("6 of 30 test images (20.0%) are copies of train images.")
-    assert "A stand-in for your model" in first
+    out = audit("report", folder, *FAST, "--verbose").out
+    assert out.startswith("FAIL  copies    6 of 30 test images are copies of train images.")
+    assert "A stand-in for your model" in out
 
 
 def test_the_interval_of_independent_answers_is_jeffreys():

@@ -172,4 +172,4 @@ def test_each_splits_modes_and_rotations_are_counted(audit, tmp_path):
     put(tmp_path / "test/09.png", encoded(IMAGES[9], exif=exif))
     expected = {"train": {"RGB": 8}, "test": {"RGB": 3, "grey": 1, "rotated": 1}}
     assert audit_leaks(tmp_path).results[0]["modes"] == expected
-    assert "test: 3 RGB, 1 grey, 1 rotated" in audit("fid", "--dataset", tmp_path, *FAST).out
+    assert "test: 3 RGB, 1 grey, 1 rotated" in audit("fid", tmp_path, *FAST, "--verbose").out

@@ -16,11 +16,11 @@ def test_digits_are_a_mismatch_and_the_files_reproduce_the_table(audit, tmp_path
         "fid", "--dataset", "digits", "--extractor", "pixels", "-o", tmp_path, "--fail-on-mismatch"
     )
     assert outcome.status == 3
-    assert "digits: mismatch" in outcome.out
+    assert outcome.out.startswith("FAIL  mismatch")
     assert "FD-pixels" in outcome.out
     assert "FID" not in outcome.out
     assert "audit split digits" in outcome.out
-    assert "It distorts accuracy" in outcome.out
+    assert "A linear probe scores 6.1 points lower on test" in outcome.out
     stored = json.loads((tmp_path / "result.json").read_text())
     [entry] = stored["results"]
     assert (stored["format"], entry["n_train"], entry["n_test"], entry["size"]) == (1, 1198, 599, 599)
@@ -71,8 +71,8 @@ def test_label_shift_is_a_reason_of_its_own_and_a_lone_class_is_named(audit, tmp
     assert entry["reasons"] == ["labels"]
     assert entry["label_shift"]["total_variation"] == pytest.approx(1 / 3)
     out = audit("fid", "--dataset", folder, *FAST).out
-    assert "only in train: dog" in out
-    assert "--counts pooled" in out
+    assert "Test lacks 1 of the classes of train: dog" in out
+    assert "  audit split " in out
 
 
 def test_groups_come_from_an_array_a_column_a_csv_or_a_pattern(tmp_path):
@@ -176,7 +176,7 @@ def test_degenerate_data_gives_finite_figures_and_no_false_comfort(audit, tmp_pa
     out = audit("report", "--dataset", tmp_path, *FAST).out
     assert "nan" not in out.split()
     assert ("too little data" in out) == (expected is None)
-    assert ("drawn from both splits" in out) == (case in ("constant", "the same set"))
+    assert ("FAIL  copies" in out) == (case in ("constant", "the same set"))
 
 
 def test_too_few_images_are_refused(audit, tmp_path):

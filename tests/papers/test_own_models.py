@@ -44,7 +44,7 @@ def test_autoregressive_takes_large_and_mixed_sizes_and_flips_on_easier_images(a
         "png",
         "--no-remix",
     )
-    assert "each at its own size" in audit(*command, "-o", tmp_path / "out").out
+    assert "each at its own size" in audit(*command, "-o", tmp_path / "out", "--verbose").out
     stored = json.loads((tmp_path / "out/result.json").read_text())
     ours, png = stored["results"]
     assert stored["summary"]["shape"] == [None, 70, 3]

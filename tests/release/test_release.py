@@ -240,3 +240,14 @@ def test_a_released_remix_that_was_changed_says_so(release):
     assert "Changed or missing: train_32x32.mat." in load_dataset("remixes/mat").notes[0]
     min(Path("remixes/folders").rglob("*.png")).unlink()
     assert "no longer matches" in load_dataset("remixes/folders").notes[0]
+
+
+@pytest.mark.parametrize("release", [LATEST])
+def test_a_rerun_removes_the_stale_figures_of_a_released_result(audit, release):
+    folder = Path("results", "leaks-aligned")
+    assert (folder / "leaks.png").exists()
+    assert audit("leaks", "sources/npz", "--ssim", 1, "-o", folder).status == 0
+    assert sorted(file.name for file in folder.glob("[!.]*") if file.stem != "copies") == [
+        "report.html",
+        "result.json",
+    ]

@@ -3,7 +3,18 @@
 import pytest
 
 from mismatch_audit import load_dataset
-from tests.samples import FAST, contents, encoded, figures, pictures, put, save_folders, save_listed, splits
+from tests.samples import (
+    FAST,
+    contents,
+    encoded,
+    figures,
+    pictures,
+    put,
+    save_folders,
+    save_listed,
+    save_npz,
+    splits,
+)
 
 DATA = splits()
 
@@ -53,3 +64,15 @@ def test_a_result_or_page_of_the_users_stops_the_command_before_its_work(audit, 
     assert outcome.refused(name, "not ours")
     assert "Features" not in outcome.err
     assert contents(tmp_path) == {name: b'{"accuracy": 0.9}'}
+
+
+def test_a_rerun_removes_what_that_command_no_longer_makes_and_nothing_else(audit, tmp_path):
+    leaky, out = splits(), tmp_path / "out"
+    leaky["test"][0][:2] = leaky["train"][0][:2]
+    audit("simulate", "--dim", 100, "-o", out)
+    audit("leaks", save_npz(tmp_path / "leaky", leaky), "--ssim", 1, "-o", out)
+    put(out / "pairs.tex", b"my caption")
+    put(out / "notes.txt", b"mine")
+    before = contents(out).keys()
+    audit("leaks", save_npz(tmp_path / "sound", DATA), "--ssim", 1, "-o", out)
+    assert before - contents(out).keys() == {"leaks.png", "leaks.csv", "pairs.csv", "pairs.md"}

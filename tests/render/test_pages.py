@@ -20,7 +20,7 @@ def reported(audit, tmp_path):
     for side, x, y in (("train", train, labels), ("test", test, test_labels)):
         np.savez(tmp_path / f"{side}.npz", images=x, labels=y, label_names=NAMES)
     folder = tmp_path / "out"
-    return audit("report", "--dataset", tmp_path, *FAST, "-o", folder, "--fail-on-leaks"), folder
+    return audit("report", "--dataset", tmp_path, *FAST, "-o", folder, "--fail-on-leaks", "--verbose"), folder
 
 
 def test_the_page_draws_in_chromium_without_errors_or_requests(reported):
@@ -31,7 +31,7 @@ def test_the_page_draws_in_chromium_without_errors_or_requests(reported):
     assert len(widths) > 40
     assert min(widths) > 0
     assert width <= 375
-    for phrase in (NAMES[0], NAMES[1], "mismatch:", "is a copy", "audit split"):
+    for phrase in (NAMES[0], NAMES[1], "differ from train", "is a copy", "audit split"):
         assert phrase in text
 
 
@@ -43,9 +43,9 @@ def test_the_report_holds_each_commands_result_and_redraws_from_it_alone(audit, 
     [entry] = json.loads((folder / "result.json").read_text())["results"]
     for command, options in (("fid", FAST), ("explain", FAST[:4] + FAST[6:]), ("leaks", [])):
         [alone] = audit(command, "--dataset", tmp_path, *options, "--json").json["results"]
-        assert alone | {"extracted": 0} == entry[command] | {"extracted": 0}
+        assert alone | {"extracted": 0, "findings": []} == entry[command] | {"extracted": 0, "findings": []}
     (tmp_path / "train.npz").unlink()
-    assert audit("report", "--from", folder, "-o", tmp_path / "again").out == outcome.out
+    assert audit("report", "--from", folder, "-o", tmp_path / "again", "--verbose").out == outcome.out
     assert contents(tmp_path / "again") == {k: v for k, v in contents(folder).items() if k != "splits.npz"}
     with (folder / "classes.csv").open(encoding="utf-8") as file:
         assert f"'{NAMES[1]}" in [row[0] for row in csv.reader(file)]

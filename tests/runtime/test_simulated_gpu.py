@@ -23,6 +23,7 @@ FID = f"fid --dataset data {FEATURES}"
 # Their figures must be the CPU's.
 STATISTICS = [
     FID,
+    "check data --extractor pixels --permutations 199",
     "explain --dataset data --extractor pixels --permutations 199",
     f"report --dataset data {FEATURES}",
     "leaks --dataset data --extractor pixels",

@@ -75,4 +75,4 @@ def test_multi_label_data_is_judged_by_each_labels_prevalence(audit, tmp_path):
     np.savez(tmp_path / "d.npz", label_names=["a", "b", "cough", "d"], **arrays)
     outcome = audit("fid", "--dataset", tmp_path, *FAST, "--fail-on-mismatch")
     assert outcome.status == 3
-    assert f"images with cough are {labels[:200, 2].mean():.1%} in train" in outcome.out
+    assert f"Images with cough are {labels[:200, 2].mean():.1%} in train" in outcome.out

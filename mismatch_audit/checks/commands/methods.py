@@ -1,21 +1,26 @@
 """A paragraph for a paper's methods, with the versions and the figures."""
 
-from mismatch_audit.checks.commands.gates import searches_of
-from mismatch_audit.checks.copies.keys import LeaksEntry, OtherLeaks, ReportEntry
-from mismatch_audit.checks.copies.words import is_aligned
+from collections.abc import Sequence
+
+from mismatch_audit.checks.copies.keys import LeaksEntry, OtherLeaks
+from mismatch_audit.checks.copies.words import is_aligned, searches_of
+from mismatch_audit.checks.groups.keys import SuggestedGroups
 from mismatch_audit.checks.mismatch import words as verdict
 from mismatch_audit.checks.mismatch.keys import FidEntry
 from mismatch_audit.core.keys import Provenance
 from mismatch_audit.core.naming import pairs_of, split_names
 from mismatch_audit.evaluate.score import page as score
+from mismatch_audit.evaluate.score.keys import ScoreEntry
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import short_name
 
 _OUTCOMES = {True: "found a mismatch", False: "found no mismatch", None: "had too little data"}
 
 
-def paragraph(entry: ReportEntry, provenance: Provenance) -> str:
-    options, versions, leaks = provenance["options"], provenance["versions"], entry["leaks"]
+def methods_paragraph(
+    leaks: LeaksEntry, fid: FidEntry, scores: Sequence[ScoreEntry], provenance: Provenance
+) -> str:
+    options, versions = provenance["options"], provenance["versions"]
     how = (
         "by aligning images and correlating their edges"
         if is_aligned(leaks)
@@ -25,13 +30,14 @@ def paragraph(entry: ReportEntry, provenance: Provenance) -> str:
     marked = ", less the pairs that we marked as false" if options.get("not_copies") else ""
     weights = "" if provenance.get("official_weights") else ", with our own weights"
     told = [
-        f"We audited {short_name(entry['dataset'])} with mismatch-audit {versions['mismatch-audit']} "
+        f"We audited {short_name(leaks['dataset'])} with mismatch-audit {versions['mismatch-audit']} "
         f"(PyTorch {versions['torch']}, seed {options['seed']}).",
         f"Searching for copies {how}{marked}: {listing(counts, 10)}.",
+        *(_suggested(each) for each in leaks.get("suggested_groups", []) if each["shared_groups"]),
         f"We compared splits by a permutation test at alpha {options['alpha']:g}, on image properties and on "
         f"{options['extractor']} features at {provenance.get('resolution')} px{weights}.",
-        *map(_comparison, pairs_of(entry["fid"])),
-        *(score.inflation_text(each) for each in entry.get("scores", []) if not each["probe"]),
+        *map(_comparison, pairs_of(fid)),
+        *(score.inflation_text(each) for each in scores if not each["probe"]),
     ]
     return " ".join(told)
 
@@ -45,6 +51,13 @@ def _leak_count(pair: LeaksEntry | OtherLeaks) -> str:
 def _comparison(pair: FidEntry) -> str:
     reference, query = split_names(pair)
     causes = f": {', and '.join(verdict.causes(pair))}" if pair["mismatch"] else ""
-    p = f" (p = {verdict.p_text(pair['p_value'])})" if pair["mismatch"] is False else ""
+    p = f" ({verdict.p_clause(pair['p_value'])})" if pair["mismatch"] is False else ""
     outcome = _OUTCOMES[pair["mismatch"]]
     return f"For {query} against {reference}, on {pair['n_tested']:,} images, it {outcome}{p}{causes}."
+
+
+def _suggested(groups: SuggestedGroups) -> str:
+    shared, description = groups["shared_groups"], groups["description"]
+    return (
+        f"Of {groups['n_groups']:,} groups of images related by {description}, {shared:,} lay in two splits."
+    )

@@ -1,10 +1,10 @@
-"""The results of `leaks`, and of `report`, which holds them beside those of `fid` and `explain`."""
+"""The entry of the `copies` check, which with the suggested groups is the result of `leaks`."""
 
 from typing import NotRequired, TypedDict, final
 
-from mismatch_audit.checks.mismatch.keys import ExplainEntry, FidEntry
-from mismatch_audit.core.keys import Contents, NamedImage, PairKeys
-from mismatch_audit.evaluate.score.keys import ScoreEntry, ScoreSummary
+from mismatch_audit.checks.groups.keys import PairGroups, SuggestionKeys
+from mismatch_audit.core.finding import FindingsKey
+from mismatch_audit.core.keys import NamedImage, PairKeys
 
 
 class TransformKeys(TypedDict):
@@ -99,19 +99,6 @@ class Clusters(TypedDict):
     sizes: dict[str, int]  # how many clusters have each size
 
 
-class SuggestedGroups(TypedDict):
-    groups: str  # the value for --groups
-    description: str
-    n_groups: int  # of two or more images
-    shared_groups: int  # in two or more splits
-
-
-class SharedGroup(TypedDict):
-    group: str
-    n_reference: int
-    n_query: int
-
-
 class ClassLoss(TypedDict):
     split: str
     name: str
@@ -128,16 +115,13 @@ class Cleaned(TypedDict):
     split_sizes: NotRequired[dict[str, int]]
 
 
-class LeakCounts(PairKeys):
+class LeakCounts(PairKeys, PairGroups):
     method: NotRequired[str]  # aligned or ssim
     ssim: float
     n_exact: int
     n_near: int
     n_conflicting: int
     by_class: NotRequired[list[ClassLeaks]]
-    grouped: NotRequired[bool]
-    shared_groups: NotRequired[int]
-    groups: NotRequired[list[SharedGroup]]
     duplicates: dict[str, list[Duplicate]]  # by split; `train` and `test` are those that play them
     against: dict[str, list[FoundElsewhere]]
     examples: dict[str, list[Example]]
@@ -148,19 +132,10 @@ class OtherLeaks(LeakCounts):
     pairs: list[OtherLeak]
 
 
-class LeaksEntry(LeakCounts):
+class LeaksEntry(LeakCounts, SuggestionKeys, FindingsKey):
     pairs: list[Leak]
     others: NotRequired[list[OtherLeaks]]
     clusters: NotRequired[Clusters]
     blank: NotRequired[dict[str, list[int]]]  # by split: the indices of images of one colour
-    suggested_groups: NotRequired[list[SuggestedGroups]]
+    dismissed: NotRequired[int]  # pairs of --not-copies
     review: NotRequired[list[ReviewedPair]]
-
-
-class ReportEntry(Contents):
-    dataset: str
-    fid: FidEntry
-    explain: ExplainEntry
-    leaks: LeaksEntry
-    scores: NotRequired[list[ScoreEntry]]
-    score_summary: NotRequired[ScoreSummary | None]

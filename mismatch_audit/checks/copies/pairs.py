@@ -14,17 +14,15 @@ from mismatch_audit.checks.copies.keys import (
     Leak,
     Likeness,
     OtherLeak,
-    SuggestedGroups,
     TransformKeys,
 )
+from mismatch_audit.checks.groups.entry import shared_groups
 from mismatch_audit.copies.aligning.transform import Transform
 from mismatch_audit.copies.by_aligning import AlignedSearch
-from mismatch_audit.copies.related import AUTO, suggestions_for
 from mismatch_audit.copies.search import Copy, Search
 from mismatch_audit.core.result import thumbnail
 from mismatch_audit.data.names import class_key
 from mismatch_audit.data.table.dataset import Dataset
-from mismatch_audit.measure.measurements import Measurements
 
 EXAMPLES = 30  # pairs on a contact sheet
 
@@ -134,19 +132,13 @@ def by_class(copies: Sequence[Copy], dataset: Dataset, query: str | None) -> lis
     return [{"name": name, "leaked": count, "images": sizes[name]} for name, count in leaked.most_common()]
 
 
-def in_two_splits(groups: np.ndarray, splits: np.ndarray) -> int:
-    """How many groups have images in more than one split."""
-    pairs = np.unique(np.stack([groups, splits]), axis=1)
-    return int((np.bincount(pairs[0]) > 1).sum())
-
-
 def cluster_keys(search: AlignedSearch) -> Clusters:
     sizes = np.bincount(search.clusters)
     sizes = sizes[sizes > 1]
     return {
         "count": len(sizes),
         "images": int(sizes.sum()),
-        "in_two_splits": in_two_splits(search.clusters, search.dataset.splits),
+        "in_two_splits": len(shared_groups(search.dataset, search.clusters)),
         "sizes": {str(size): count for size, count in sorted(Counter(sizes.tolist()).items())},
     }
 
@@ -157,15 +149,3 @@ def blank_keys(search: AlignedSearch) -> dict[str, list[int]]:
         for split in search.dataset.split_sizes
     }
     return {split: indices.tolist() for split, indices in each.items() if len(indices)}
-
-
-def suggested_keys(dataset: Dataset, measurements: Measurements) -> list[SuggestedGroups]:
-    return [
-        {
-            "groups": each.option or AUTO,
-            "description": each.description,
-            "n_groups": int((np.bincount(each.groups) > 1).sum()),
-            "shared_groups": in_two_splits(each.groups, dataset.splits),
-        }
-        for each in suggestions_for(dataset, measurements)
-    ]

@@ -1,12 +1,19 @@
 """Copies in words: how one became the other, their clusters, and what the search did and did not look for."""
 
 import math
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from mismatch_audit.checks.copies.keys import Example, LeakCounts, LeaksEntry, Likeness, TransformKeys
-from mismatch_audit.core.blocks import Cell, Text
+from mismatch_audit.checks.copies.keys import (
+    Example,
+    LeakCounts,
+    LeaksEntry,
+    Likeness,
+    OtherLeaks,
+    TransformKeys,
+)
+from mismatch_audit.core.blocks import Cell
+from mismatch_audit.core.naming import split_names
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted
 
@@ -18,6 +25,16 @@ _LOOKED_FOR_BY_SSIM = (
     "SSIM compares pixels where they lie. It does not find flipped, turned or cropped copies: "
     "leave out --ssim for those."
 )
+
+
+def searches_of(entry: LeaksEntry) -> list[LeaksEntry | OtherLeaks]:
+    """The entry of each pair of splits, the main pair first."""
+    return [entry, *entry.get("others", [])]
+
+
+def split_of_side(entry: LeaksEntry, side: str) -> str:
+    """The keys "train" and "test" stand for the main pair, whatever its splits are called."""
+    return dict(zip(("train", "test"), split_names(entry), strict=True)).get(side, side)
 
 
 def is_aligned(entry: LeakCounts) -> bool:
@@ -65,17 +82,10 @@ def clusters_text(entry: LeaksEntry) -> str:
     )
 
 
-def scope(entry: LeaksEntry, name: str) -> list[Text]:
-    """Related and blank images, which are not copies, and which kinds of copy were looked for."""
-    found = []
-    for each in entry.get("suggested_groups", []):
-        text = (
-            f"{name}: images are related by {each['description']}. {each['shared_groups']:,} of "
-            f"{counted(each['n_groups'], 'such group')} lie in more than one split. "
-            f"Pass --groups {shlex.quote(each['groups'])}"
-        )
-        found.append(Text(text, "warning"))
-    if blank := entry.get("blank"):
-        counts = listing(f"{len(indices):,} in {split}" for split, indices in blank.items())
-        found.append(Text(f"{name}: some images are blank, and do not count as copies: {counts}.", "warning"))
-    return [*found, Text(_LOOKED_FOR if is_aligned(entry) else _LOOKED_FOR_BY_SSIM, "note")]
+def scope_text(entry: LeaksEntry) -> str:
+    """Which kinds of copy were looked for."""
+    return _LOOKED_FOR if is_aligned(entry) else _LOOKED_FOR_BY_SSIM
+
+
+def dismissed_text(count: int) -> str:
+    return f"{counted(count, 'pair was', 'pairs were')} dismissed by hand, with --not-copies."

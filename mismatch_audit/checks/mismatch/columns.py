@@ -20,6 +20,7 @@ class _Column:
     name: str
     rows: np.ndarray  # of the dataset
     values: np.ndarray
+    in_names: bool = False
 
 
 def column_effects(draw: Draw, measurements: Measurements, alpha: float) -> list[ColumnEffect]:
@@ -28,7 +29,8 @@ def column_effects(draw: Draw, measurements: Measurements, alpha: float) -> list
     found: list[ColumnEffect] = []
     for column in columns:
         groups = None if pair.dataset.groups is None else pair.dataset.groups[column.rows]
-        for each in excesses(column.values, np.isin(column.rows, pair.query_rows), groups)[:_VALUES_KEPT]:
+        in_test = np.isin(column.rows, pair.query_rows)
+        for each in excesses(column.values, in_test, groups)[:_VALUES_KEPT]:
             if (p_value := each.p_value * len(columns)) <= alpha:
                 found.append(
                     {
@@ -36,6 +38,8 @@ def column_effects(draw: Draw, measurements: Measurements, alpha: float) -> list
                         "value": each.value,
                         "train": each.train,
                         "test": each.test,
+                        "n_test": int(in_test.sum()),
+                        "in_names": column.in_names,
                         "p_value": p_value,
                     }
                 )
@@ -59,4 +63,5 @@ def _columns(draw: Draw, measurements: Measurements) -> Iterator[_Column]:
     drawn = draw.at_random
     for suggestion in suggestions_for(dataset.take(drawn), measurements.take(drawn)):
         if suggestion.names is not None:
-            yield _Column(suggestion.description, drawn, suggestion.names)
+            in_names = not suggestion.description.startswith("the column")
+            yield _Column(suggestion.description, drawn, suggestion.names, in_names)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from mismatch_audit.checks.mismatch.keys import Consequences, Impact, Outlier
-from mismatch_audit.copies.by_aligning import joined_groups
+from mismatch_audit.copies.related import joined_groups
 from mismatch_audit.core.draws import Judged
 from mismatch_audit.core.shown import named_image, shown_images
 from mismatch_audit.measure.measurements import Measurements
@@ -30,7 +30,7 @@ def consequences(judged: Judged, measurements: Measurements, seed: int) -> Conse
     if (found := outliers_of(sample, device)) is None:
         return keys
     in_test = sample.in_test[sample.rows]
-    rows = judged.draw.tested[in_test]
+    rows = judged.draw.for_verdict[in_test]
     order = np.argsort(-found.scores, kind="stable")
 
     def outlier(place: int) -> Outlier:

@@ -2,8 +2,8 @@
 
 from mismatch_audit.checks.mismatch.keys import RepeatedImage, VerdictKeys
 from mismatch_audit.checks.mismatch.labels import annotation_keys, label_keys
+from mismatch_audit.core.description import modes_of, pair_keys
 from mismatch_audit.core.draws import Judged
-from mismatch_audit.core.opening import modes_of, pair_keys
 from mismatch_audit.core.shown import shown_images
 
 
@@ -26,7 +26,7 @@ def verdict_keys(judged: Judged) -> VerdictKeys:
         "label_shift": label_keys(verdict, pair),
         "annotation_shift": annotation_keys(verdict, pair),
         "modes": modes_of(pair.dataset, judged.measurements, judged.draw.rows),
-        "grouped": pair.dataset.groups is not None,
+        "grouped": judged.sample.groups is not None,
         "shared_groups": selection.shared_groups,
         "copies": selection.copies,
         "copies_across": selection.copies_across,
@@ -39,7 +39,7 @@ def _repeated(judged: Judged) -> RepeatedImage | None:
     if (repeat := judged.verdict.repeat) is None:
         return None
     draw, measurements = judged.draw, judged.measurements
-    [image] = shown_images(draw.pair.dataset, measurements, draw.tested[[repeat.position]])
+    [image] = shown_images(draw.pair.dataset, measurements, draw.for_verdict[[repeat.position]])
     return {
         **image,
         "split": draw.pair.query if repeat.in_test else draw.pair.reference,

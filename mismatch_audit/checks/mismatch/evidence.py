@@ -1,4 +1,4 @@
-"""The page of `audit explain`: the tables and pictures of how the splits differ, then their story."""
+"""The tables and pictures of how two splits differ."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,53 +8,59 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mismatch_audit.checks.mismatch import words as verdict
-from mismatch_audit.checks.mismatch.keys import ExplainEntry, OverallEffect
-from mismatch_audit.checks.mismatch.story import class_shares, story
+from mismatch_audit.checks.mismatch.keys import ExplainEntry, OverallEffect, VerdictKeys
+from mismatch_audit.checks.mismatch.story import story
+from mismatch_audit.checks.mismatch.words import class_shares
 from mismatch_audit.core.blocks import COLOURS, Block, Cell, Figure, Gallery, Table, Text, Tile, number
-from mismatch_audit.core.keys import NoSummary, ShownImage
+from mismatch_audit.core.keys import ShownImage
 from mismatch_audit.core.naming import (
     best_picture,
     file_suffix,
     image_caption,
-    pairs_of,
     split_names,
-    what_was_read,
 )
-from mismatch_audit.core.result import Result
-from mismatch_audit.runtime.words import capital, short_name
+from mismatch_audit.runtime.words import capital
 
 if TYPE_CHECKING:
     import matplotlib.figure
 
-_ROWS_SHOWN = 10
+_ROWS_SHOWN, _LEAST_SHOWN, _SHARES_SHOWN = 10, 3, 6
 
 
-def blocks(result: Result[ExplainEntry, NoSummary]) -> list[Block]:
-    [entry], options = result.results, result.provenance["options"]
-    pairs = pairs_of(entry)
-    found = [*evidence(entry), *what_was_read(entry, short_name(entry["dataset"])), *verdict.cautions(pairs)]
-    for pair in pairs:
-        effect = "" if pair["auc"] is None else f"A classifier tells them apart with AUC {pair['auc']:.2f}."
-        found += [verdict.sentence(pair, options, effect), *story(pair)]
-    return [
-        *found,
-        *verdict.reservations(pairs, options),
-        *verdict.next_steps(pairs, options, explained=True),
-    ]
+def worth_showing(entry: ExplainEntry) -> list[ExplainEntry]:
+    """The main pair, and each other pair that is a mismatch."""
+    return [entry, *(pair for pair in entry.get("others", []) if pair["mismatch"])]
 
 
-def evidence(entry: ExplainEntry) -> list[Block]:
-    """For the main pair, and for each other pair that is a mismatch."""
-    found = _pair_evidence(entry)
-    mismatched = [pair for pair in entry.get("others", []) if pair["mismatch"]]
-    for pair in mismatched:
-        reference, query = split_names(pair)
-        found.append(Text(f"{capital(query)} against {reference}", "heading"))
-        for block in _pair_evidence(pair):
-            if isinstance(block, Table | Figure | Gallery):
-                block = replace(block, name=block.name + file_suffix(pair))
-            found.append(block)
+def differences(pair: ExplainEntry, *, is_main: bool) -> list[Block]:
+    """The files of a further pair are named after it."""
+    reference, query = split_names(pair)
+    told = story(pair)[1:] if "images" in pair["reasons"] else story(pair)  # the finding has the first
+    found: list[Block] = [Text(f"{capital(query)} against {reference}", "heading")]
+    found += [Text(" ".join(told))] if told else []
+    for block in _pair_evidence(pair):
+        if not is_main and isinstance(block, Table | Figure | Gallery):
+            block = replace(block, name=block.name + file_suffix(pair))
+        found.append(block)
     return found
+
+
+def annotation_table(entry: VerdictKeys, suffix: str) -> list[Table]:
+    if not (shift := entry.get("annotation_shift")) or not shift["shares"]:
+        return []
+    rows: list[list[Cell]] = [
+        [
+            share["name"],
+            *(number(value, ".1%") for value in (share["train"], share["test"], share["lower_bound"])),
+        ]
+        for share in shift["shares"]
+    ]
+    names = split_names(entry)
+    title = "Annotations, with copies counted once"
+    if counts := shift.get("n_images"):
+        title = f"Annotations of the {counts[0]:,} {names[0]} and {counts[1]:,} {names[1]} images that are no copies"
+    header = ["share of", *names, "differ by at least"]
+    return [Table(f"annotations{suffix}", title, header, rows, _SHARES_SHOWN, hidden=not shift["material"])]
 
 
 def _pair_evidence(entry: ExplainEntry) -> list[Block]:
@@ -106,9 +112,16 @@ def _properties(entry: ExplainEntry) -> list[Block]:
             for p in effects
         ]
 
+    significant = sum(each["significant"] for each in properties)
     other = f"a {reference} image of its class" if entry["classes"] else f"a {reference} image"
     return [
-        Table("properties", "Image properties", header, rows(properties), _ROWS_SHOWN),
+        Table(
+            "properties",
+            "Image properties",
+            header,
+            rows(properties),
+            min(_ROWS_SHOWN, max(_LEAST_SHOWN, significant)),
+        ),
         Table(
             "traces",
             "Traces of processing",

@@ -1,6 +1,5 @@
-"""`audit explain`: how do the splits differ?"""
+"""How two splits differ: in their columns, image properties and classes, and as a whole."""
 
-from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -17,19 +16,14 @@ from mismatch_audit.checks.mismatch.keys import (
     OverallEffect,
     PropertyEffect,
 )
-from mismatch_audit.core.draws import Judged, draw_all, drawn_hashes, feature_provenance, judge_all, wanted_by
-from mismatch_audit.core.keys import NoSummary
-from mismatch_audit.core.opening import open_dataset
-from mismatch_audit.core.options.checks import ExplainOptions
+from mismatch_audit.core.audit import Audit
+from mismatch_audit.core.draws import Judged
 from mismatch_audit.core.options.shared import VerdictOptions
-from mismatch_audit.core.result import Result
 from mismatch_audit.core.shown import shown_images
-from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.properties import MEASURES, PROPERTIES
 from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
-from mismatch_audit.runtime.options import takes
-from mismatch_audit.runtime.progress import say
+from mismatch_audit.runtime.progress import stage
 from mismatch_audit.stats.coverage import Coverage, coverage, matched_subsets
 from mismatch_audit.stats.discriminator import discriminate
 from mismatch_audit.stats.effects import Effects, class_effects, property_effects
@@ -41,29 +35,19 @@ _QUANTILES = np.linspace(0.02, 0.98, 49)
 Effect = TypeVar("Effect", PropertyEffect, OverallEffect, ClassEffect)
 
 
-@takes(ExplainOptions)
-def audit_explain(options: ExplainOptions) -> Result[ExplainEntry, NoSummary]:
-    """How does each split differ from train? The options are the flags of `audit explain`."""
-    source = FeatureSource(options, options)
-    dataset, measurements = open_dataset(
-        options.dataset, options, source, lambda dataset: wanted_by(draw_all(dataset, options, 1))
-    )
-    draws = draw_all(dataset, options, 1)
-    entry = explain_entry(judge_all(draws, measurements, options), measurements, options)
-    made = feature_provenance(options, source, drawn_hashes(draws, measurements))
-    return Result("explain", made, [entry], {})
-
-
-def explain_entry(
-    judged: Sequence[Judged], measurements: Measurements, options: VerdictOptions
-) -> ExplainEntry:
+def explain_entry(audit: Audit) -> ExplainEntry:
     """The entry of the main pair, with the other pairs' under `others`."""
-    entries: list[ExplainEntry] = [
-        {**verdict_keys(each), **_explain(each, measurements, options, measurements.device)}
-        for each in judged
-    ]
-    entries[0]["others"] = entries[1:]
-    return entries[0]
+    main, *others = (
+        ExplainEntry(**verdict_keys(each), **explanation(each, audit)) for each in audit.verdicts
+    )
+    main["others"] = others
+    return main
+
+
+def explanation(judged: Judged, audit: Audit) -> Explanation:
+    assert isinstance(audit.options, VerdictOptions)
+    with stage(f"Comparing the properties of {judged.draw.pair.query} and {judged.draw.pair.reference}"):
+        return _explain(judged, audit.measurements, audit.options, audit.measurements.device)
 
 
 @falls_back_to_cpu
@@ -87,9 +71,8 @@ def _explain(
         found["columns"] = column_effects(judged.draw, measurements, options.alpha)
     if not len(selection.positions):
         return found
-    say(f"Comparing the properties and classes of {pair.query} and {pair.reference}.")
     pool, rng = selection.pool, np.random.default_rng([options.seed, 2])
-    rows = judged.draw.tested[selection.positions]
+    rows = judged.draw.for_verdict[selection.positions]
     properties = measurements.properties(rows)
     features = torch.as_tensor(measurements.features(rows), device=device)
     differ = "images" in judged.verdict.reasons

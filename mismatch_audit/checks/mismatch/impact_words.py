@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from mismatch_audit.checks.mismatch.keys import FidEntry, Impact
+from mismatch_audit.checks.mismatch.keys import FidEntry, Impact, MismatchEntry
 from mismatch_audit.core.blocks import Block, Cell, Gallery, Table, Text, Tile
 from mismatch_audit.core.keys import Interval
-from mismatch_audit.core.naming import best_picture, image_caption, image_path, pair_title, split_names
-from mismatch_audit.runtime.errors import listing
+from mismatch_audit.core.naming import best_picture, image_caption, split_names
 from mismatch_audit.runtime.words import counted
 
 # A figure that moves by less is not worth a repair.
@@ -53,56 +52,46 @@ def _effects(impact: Impact) -> list[_Effect]:
     return found
 
 
-def distorts(entry: FidEntry) -> bool:
-    return "impact" in entry and any(effect.distorted for effect in _effects(entry["impact"]))
+def distorts_likelihoods(entry: FidEntry | MismatchEntry) -> bool:
+    """Nobody trains a generative model on boxes, so this is never said of annotated data."""
+    if not entry["mismatch"] or "impact" not in entry or entry.get("annotation_shift"):
+        return False
+    return any(effect.distorted for effect in _effects(entry["impact"]) if effect.name == "likelihoods")
 
 
-def impact_text(entry: FidEntry) -> str:
-    """Which figures a mismatch distorts, in which direction and by how much."""
-    if not entry["mismatch"] or "impact" not in entry:
+def impact_text(entry: FidEntry | MismatchEntry) -> str:
+    """What a difference in the images does to accuracy; and to likelihoods, if it distorts them."""
+    if "images" not in entry["reasons"] or "impact" not in entry:
         return ""
     reference, query = split_names(entry)
-    effects = _effects(entry["impact"])
-    told = [_distortion(effect, reference, query) for effect in effects if effect.distorted]
-    if "repeats" in entry["reasons"]:
-        told.insert(0, "Every figure on that split is partly about that one image.")
-    if "labels" in entry["reasons"]:
-        told.insert(0, "Overall scores on the two splits are not comparable, since their labels differ.")
-    if entry["reasons"] == ["repeats"]:  # the effects count copies once, so they do not measure this
-        return told[0]
-    if not effects:
-        told.append("There are too few images or groups to say what it does to a model's figures.")
-        return " ".join(told)
-    small = [effect for effect in effects if not effect.distorted and effect.most < effect.matters]
-    unsure = [effect for effect in effects if not effect.distorted and effect not in small]
-
-    def bounds(some: list[_Effect]) -> str:
-        return " and ".join(f"{effect.name} by up to {effect.amount(effect.most)}" for effect in some)
-
-    if small and not told and not unsure:
-        names = " or ".join(effect.name for effect in small)
-        return f"The shift is real, but too small to matter for {names}: it could move {bounds(small)}."
-    if small:
-        told.append(f"Within classes it could move {bounds(small)}, which is too small to matter.")
-    if unsure:
-        names = " or ".join(effect.name for effect in unsure)
-        told.append(f"No distortion of {names} is evident, but it could move {bounds(unsure)}.")
+    told = []
+    for effect in _effects(entry["impact"]):
+        if effect.name == "likelihoods":
+            told += [_likelihood_text(effect, reference, query)] if distorts_likelihoods(entry) else []
+        elif effect.distorted:
+            way = "lower" if effect.value > 0 else "higher"
+            told.append(
+                f"A linear probe scores {effect.amount(effect.value)} {way} on {query} than on held-out "
+                f"{reference} ({effect.span()})."
+            )
+        elif effect.most < effect.matters:
+            told.append(
+                f"That is too small to matter for accuracy, which it moves by up to {effect.amount(effect.most)}."
+            )
+        else:
+            told.append(f"It could move accuracy by up to {effect.amount(effect.most)}.")
     return " ".join(told)
 
 
-def _distortion(effect: _Effect, reference: str, query: str) -> str:
-    size = f"{effect.amount(effect.value)} ({effect.span()})"
-    if effect.name == "accuracy":
-        way = "lower" if effect.value > 0 else "higher"
-        return f"It distorts accuracy: a linear probe scores {size} {way} on {query} than on held-out {reference}."
+def _likelihood_text(effect: _Effect, reference: str, query: str) -> str:
     way, look = ("more", "worse") if effect.value > 0 else ("less", "better")
     return (
-        f"It distorts likelihoods: as PNG, {query} images take {size} {way} than {reference} images, "
-        f"so a generative model will look {look} on {query}."
+        f"A generative model will look {look} on {query}: as PNG, its images take {effect.amount(effect.value)} "
+        f"{way} than those of {reference} ({effect.span()})."
     )
 
 
-def impact_cells(entry: FidEntry) -> dict[str, Cell]:
+def impact_cells(entry: FidEntry, *, with_likelihoods: bool) -> dict[str, Cell]:
     """This pair's cells in the table of `audit fid`, by the name of the row."""
 
     def cell(value: float | None, interval: Interval, digits: int) -> str | None:
@@ -114,35 +103,27 @@ def impact_cells(entry: FidEntry) -> dict[str, Cell]:
     accuracy = png = None
     if impact := entry.get("impact"):
         accuracy = cell(impact["accuracy_drop"], impact["accuracy_drop_ci"], 1)
-        png = cell(impact["png_gap"], impact["png_gap_ci"], 3)
+        png = cell(impact["png_gap"], impact["png_gap_ci"], 3) if with_likelihoods else None
     return {
         "probe accuracy, train − test, points": accuracy,
         "PNG size, test − train, bits per dimension": png,
     }
 
 
-def outlier_text(entry: FidEntry, dataset: str | None = None) -> Text | None:
-    if not (search := entry.get("outlier_search")):
-        return None
-    name = pair_title(entry, dataset)
+def outlier_limit(entry: FidEntry | MismatchEntry) -> list[Text]:
+    """A note, if outliers could have gone unconfirmed."""
+    search = entry.get("outlier_search")
+    if not search or entry["outliers"] or search["fewest_confirmable"] < 2:
+        return []
     reference, query = split_names(entry)
-    if found := entry["outliers"]:
-        files = listing(map(image_path, found), 3)
-        return Text(
-            f"{name}: {len(found):,} of the {search['n_test']:,} {query} images that were looked at are unlike "
-            f"anything in {reference}: {files}. Expect up to a tenth of them to be chance.",
-            "warning",
-        )
-    text = f"{name}: no {query} image was confirmed to be unlike anything in {reference}."
-    if (fewest := search["fewest_confirmable"]) > 1:
-        text += (
-            f" With {counted(search['n_train_groups'], 'independent image')}, {reference} is too small "
-            f"to confirm fewer than {fewest:,} such images; the page shows the most unusual."
-        )
-    return Text(text, "note")
+    text = (
+        f"With {counted(search['n_train_groups'], 'independent image')}, {reference} is too small to confirm fewer "
+        f"than {search['fewest_confirmable']:,} {query} images as unlike anything in it."
+    )
+    return [Text(text, "note")]
 
 
-def galleries(entry: FidEntry, suffix: str) -> list[Block]:
+def galleries(entry: FidEntry | MismatchEntry, suffix: str) -> list[Block]:
     reference, query = split_names(entry)
     found: list[Block] = []
     if repeated := entry.get("repeated"):

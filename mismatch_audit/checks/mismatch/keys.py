@@ -1,7 +1,8 @@
-"""The results of `fid` and `explain`."""
+"""The entry of the `mismatch` check, and the results of `fid` and `explain`, which hold parts of it."""
 
 from typing import NotRequired, TypedDict
 
+from mismatch_audit.core.finding import FindingsKey
 from mismatch_audit.core.keys import Interval, NamedImage, PairKeys, ShownImage
 
 
@@ -38,6 +39,8 @@ class AnnotationShiftKeys(TypedDict):
     train_objects: int
     test_objects: int
     shares: list[ShareKeys]  # the surest differences first
+    n_images: NotRequired[list[int]]  # of train and test, that the shares are of: copies count once
+    first_share_of_all: NotRequired[list[float] | None]  # among all images of train, and of test
 
 
 class VerdictKeys(PairKeys):
@@ -110,7 +113,13 @@ class Consequences(TypedDict, total=False):
     outlier_search: OutlierSearch | None
 
 
-class FidEntry(VerdictKeys, ScoreKeys, Consequences):
+class MismatchEntry(VerdictKeys, Consequences):
+    """Of the `mismatch` check. A pair that may differ has the keys of `Explanation` too."""
+
+    others: NotRequired[list["MismatchEntry"]]
+
+
+class FidEntry(VerdictKeys, ScoreKeys, Consequences, FindingsKey):
     size: int
     metric: str
     fid_within: list[float]
@@ -175,6 +184,8 @@ class ColumnEffect(TypedDict):
     value: str
     train: float  # its share of the images
     test: float
+    n_test: NotRequired[int]  # the test images that were looked at
+    in_names: NotRequired[bool]  # whether the value is a part of the files' paths, and no column's
     p_value: float
 
 
@@ -190,5 +201,5 @@ class Explanation(TypedDict):
     most_train_like: list[ShownImage]
 
 
-class ExplainEntry(VerdictKeys, Explanation):
+class ExplainEntry(VerdictKeys, Explanation, FindingsKey):
     others: NotRequired[list["ExplainEntry"]]

@@ -4,7 +4,7 @@ import numpy as np
 
 from mismatch_audit.checks.mismatch.keys import AnnotationShiftKeys, LabelShiftKeys, ShareKeys
 from mismatch_audit.data.table.comparison import Comparison
-from mismatch_audit.stats.verdict.annotation_shift import Share
+from mismatch_audit.stats.verdict.annotation_shift import Objects, Share, measured_on
 from mismatch_audit.stats.verdict.judge import Verdict
 
 
@@ -54,9 +54,16 @@ def annotation_keys(verdict: Verdict, pair: Comparison) -> AnnotationShiftKeys |
 
     in_train = int((annotations.images < len(pair.reference_rows)).sum())
     surest = sorted(shift.shares, key=lambda share: (-share.lower_bound, -abs(share.test - share.train)))
+    in_test = np.arange(len(pair.rows)) >= len(pair.reference_rows)
+    objects, used = (
+        Objects(annotations.images, annotations.labels, annotations.boxes),
+        verdict.selection.label_rows,
+    )
     return {
         "p_value": shift.p_value,
         "material": shift.material,
+        "n_images": np.bincount(in_test[used], minlength=2).tolist(),
+        "first_share_of_all": list(measured_on(surest[0], objects, in_test)) if surest else None,
         "train_objects": in_train,
         "test_objects": len(annotations.images) - in_train,
         "shares": list(map(keys, surest)),

@@ -2,54 +2,55 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from mismatch_audit.checks.mismatch import words as verdict
-from mismatch_audit.checks.mismatch.keys import CoverageKeys, ExplainEntry, LabelShiftKeys, OverallEffect
-from mismatch_audit.core.blocks import Text
+from mismatch_audit.checks.mismatch.keys import (
+    ColumnEffect,
+    CoverageKeys,
+    ExplainEntry,
+    OverallEffect,
+)
 from mismatch_audit.core.naming import split_names
-from mismatch_audit.repair.advice import classes_differ
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import capital
 
 _FINDINGS_TOLD = 3
 
 
-def story(entry: ExplainEntry, *, with_effects: bool = True) -> list[Text]:
-    if entry["mismatch"] is None:
-        return [Text(sentence) for sentence in _columns_story(entry)]
-    if not entry["mismatch"]:
-        return [Text("No difference between the splits was found, so there is nothing to explain.")]
+def story(entry: ExplainEntry) -> list[str]:
+    """Sentences, the most telling first. The verdict's own causes are not repeated."""
+    told = _columns_story(entry)
     if "images" in entry["reasons"]:
-        told = _images_story(entry, with_effects)
-    elif not verdict.images_were_tested(entry):
-        told = ["There are too few independent images to say whether they differ in other ways."]
-    else:
-        where = "Within classes" if entry["label_shift"] else "In the images themselves"
-        told = [f"{where}, no {'other ' if entry.get('repeated') else ''}difference was found."]
-    if entry["label_shift"] and classes_differ(entry):
-        name, train, test = class_shares(entry["label_shift"])[0]
-        reference, query = split_names(entry)
-        told.append(
-            f"The largest change in proportion is {name}: {train:.1%} of {reference}, {test:.1%} of {query}."
-        )
-    return [Text(sentence) for sentence in (*_columns_story(entry), *told)]
+        return [*told, *_images_story(entry)]
+    if not entry["mismatch"]:
+        return told
+    if not verdict.images_were_tested(entry):
+        return [*told, "There are too few independent images to say whether they differ in other ways."]
+    where = "Within classes" if entry["label_shift"] else "In the images themselves"
+    return [*told, f"{where}, no {'other ' if entry.get('repeated') else ''}difference was found."]
 
 
 def _columns_story(entry: ExplainEntry) -> list[str]:
+    largest: dict[str, ColumnEffect] = {}  # by column; the largest excess comes first
+    for each in entry.get("columns", []):
+        largest.setdefault(each["column"], each)
+    return [_column_sentence(each, entry) for each in list(largest.values())[:_FINDINGS_TOLD]]
+
+
+def _column_sentence(effect: ColumnEffect, entry: ExplainEntry) -> str:
     reference, query = split_names(entry)
-    # Each column's first value: in reverse, it is the one that is written last.
-    largest = {each["column"]: each for each in reversed(entry.get("columns", []))}
-    return [
-        f"By {each['column']}, {each['value']} is {each['test']:.0%} of {query} and {each['train']:.0%} of {reference}."
-        for each in sorted(largest.values(), key=lambda each: each["train"] - each["test"])[:_FINDINGS_TOLD]
-    ]
+    column, value = effect["column"].removeprefix("the column "), effect["value"]
+    if not effect.get("in_names"):
+        images = f"Images with no {column}" if value == "empty" else f"Images whose {column} is {value}"
+    elif value == "empty":
+        images = f"Images that are not related by {column}"
+    else:
+        images = f"Images with {value} in their path"
+    sampled = effect.get("n_test", entry["n_test"]) < entry["n_test"]
+    shares = f"{effect['test']:.0%} of {query} and {effect['train']:.0%} of {reference}"
+    return f"{images} are {shares}{', in a random sample' if sampled else ''}."
 
 
-def _images_story(entry: ExplainEntry, with_effects: bool) -> list[str]:
-    def effect(size: float) -> str:
-        return f" (effect {size:+.2f})" if with_effects else ""
-
+def _images_story(entry: ExplainEntry) -> list[str]:
     reference, query = split_names(entry)
     classes = entry["classes"]
     told = []
@@ -63,13 +64,13 @@ def _images_story(entry: ExplainEntry, with_effects: bool) -> list[str]:
             where = ", in every class"
         else:
             where = f", in {agreeing} of {len(classes)} classes"
-        told.append(f"{capital(query)} images {first}{where}{effect(found[0]['effect'])}.")
+        told.append(f"{capital(query)} images {first}{where}.")
         if rest:
             told.append(f"They also {'; '.join(rest[: _FINDINGS_TOLD - 1])}.")
     apart = [c for c in classes if c["significant"] or c["properties"][0]["significant"]]
     if 0 < len(apart) < len(classes):
         own = apart[0]["properties"][0]
-        how = f": there, {query} images {own['wording']}{effect(own['effect'])}" if own["significant"] else ""
+        how = f": there, {query} images {own['wording']}" if own["significant"] else ""
         sentence = f"The class that differs most is {apart[0]['name']}{how}."
         if len(apart) > 1:
             sentence += f" These differ too: {listing(c['name'] for c in apart[1:])}."
@@ -79,7 +80,7 @@ def _images_story(entry: ExplainEntry, with_effects: bool) -> list[str]:
         else:
             told.append(sentence)
     if not told:
-        told.append("No single property or class accounts for it. The galleries of -o may show what does.")
+        told.append("No single property or class accounts for it.")
     if covered := entry["coverage"]:
         told.append(_coverage_sentence(covered, reference, query))
     return told
@@ -103,11 +104,3 @@ def _coverage_sentence(covered: CoverageKeys, reference: str, query: str) -> str
             "precision is not."
         )
     return f"Precision and recall do not show that {query} is narrower than {reference}, or outside it."
-
-
-def class_shares(shift: LabelShiftKeys) -> list[tuple[str, float, float]]:
-    """Each class with its share of train and of test, the largest change first."""
-    train, test = (
-        np.divide(counts, sum(counts)).tolist() for counts in (shift["train_counts"], shift["test_counts"])
-    )
-    return sorted(zip(shift["classes"], train, test, strict=True), key=lambda row: -abs(row[1] - row[2]))

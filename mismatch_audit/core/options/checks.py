@@ -9,6 +9,7 @@ from mismatch_audit.core.options.evaluate import PredictionOptions
 from mismatch_audit.core.options.shared import (
     CopyOptions,
     DatasetOptions,
+    IgnoreOption,
     IsModelOption,
     TableOptions,
     VerdictOptions,
@@ -21,7 +22,29 @@ from mismatch_audit.runtime.options import (
     ExtractorOptions,
     Flag,
     LongRunOptions,
+    Options,
 )
+
+CHECK_EXTRACTOR, CHECK_RESOLUTION = "resnet18", 64  # chosen by benchmarks/quick_default.py
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgainstOption(Options):
+    against: Annotated[
+        Sequence[Any] | str | Path | None,
+        Flag("Also look for all of the images in this other dataset. Repeats.", takes=list[str] | None),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOptions(LongRunOptions, CopyOptions, VerdictOptions, AgainstOption, IgnoreOption, DatasetOptions):
+    extractor: Annotated[
+        str,
+        Flag(
+            f"resnet18 (at {CHECK_RESOLUTION} px without --resolution), pixels, dinov2, inception or timm:NAME.",
+            FEATURES,
+        ),
+    ] = CHECK_EXTRACTOR
 
 
 @dataclass(frozen=True)
@@ -30,20 +53,20 @@ class ExplainOptions(LongRunOptions, VerdictOptions, DatasetOptions):
 
 
 @dataclass(frozen=True)
-class ReportOptions(LongRunOptions, CopyOptions, IsModelOption, TableOptions, PredictionOptions):
+class ReportOptions(
+    IgnoreOption, LongRunOptions, CopyOptions, IsModelOption, TableOptions, PredictionOptions
+):
     pass
 
 
 @dataclass(frozen=True, kw_only=True)
-class LeaksOptions(LongRunOptions, WriteOptions, CopyOptions, ExtractorOptions, DatasetOptions):
+class LeaksOptions(
+    IgnoreOption, AgainstOption, LongRunOptions, WriteOptions, CopyOptions, ExtractorOptions, DatasetOptions
+):
     extractor: Annotated[
         str | None,
         Flag("Also compare each image with its nearest by this network, such as resnet18.", FEATURES),
     ] = None  # type: ignore[assignment]
-    against: Annotated[
-        Sequence[Any] | str | Path | None,
-        Flag("Also look for all of the images in this other dataset. Repeats.", takes=list[str] | None),
-    ] = None
     write_clean: Annotated[
         str | Path | None,
         Flag("Write the dataset without the leaked images here.", OUTPUT, takes=Path | None),

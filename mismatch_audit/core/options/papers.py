@@ -45,7 +45,8 @@ class VariantOptions(TrainingOptions, DatasetOptions):
 @dataclass(frozen=True)
 class FidOptions(LongRunOptions, IsModelOption, TableOptions, DatasetOptions):
     dataset: Annotated[
-        Any, Flag(f"{NAME_OR_PATH} Repeat it for more columns.", DATA, takes=list[str] | None)
+        Any,
+        Flag(f"{NAME_OR_PATH} Repeat it for more columns.", DATA, takes=list[str] | None, argument="source"),
     ] = None
 
 
@@ -105,8 +106,12 @@ class ClassifierOptions(VariantOptions):
 
 @dataclass(frozen=True)
 class GapsOptions(AlphaOption, TrainingOptions, ReadOptions):
-    source: Annotated[Any, Flag("The original dataset: a name or a path.", DATA, takes=str | None)] = None
-    target: Annotated[Any, Flag("The new dataset, or a test set alone.", DATA, takes=str | None)] = None
+    source: Annotated[
+        Any, Flag("The original dataset: a name or a path.", DATA, takes=str | None, argument="original")
+    ] = None
+    target: Annotated[
+        Any, Flag("The new dataset, or a test set alone.", DATA, takes=str | None, argument="new")
+    ] = None
     _: KW_ONLY
     also_test: Annotated[
         Sequence[Any] | str | Path | None,

@@ -11,6 +11,7 @@ from typing import Annotated
 from mismatch_audit.core.options.shared import (
     CopyOptions,
     DatasetOptions,
+    IgnoreOption,
     TableOptions,
     WriteOptions,
 )
@@ -51,7 +52,7 @@ class RemixOptions(WriteOptions, CopyOptions, TableOptions, DatasetOptions):
 
 
 @dataclass(frozen=True)
-class NewSplitOptions(WriteOptions, CopyOptions, TableOptions, DatasetOptions):
+class NewSplitOptions(IgnoreOption, WriteOptions, CopyOptions, TableOptions, DatasetOptions):
     output: Annotated[
         str | Path | None,
         Flag("The folder for the new dataset or list.", OUTPUT, takes=Path, spellings=("--output", "-o")),

@@ -1,6 +1,6 @@
 """The options that several commands share, and those of the functions that only open or measure images."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,7 +31,7 @@ _IS_MODELS = ("probe", "inception", "resnet18", "densenet121", "none")
 
 @dataclass(frozen=True)
 class DatasetOptions(SplitOptions):
-    dataset: Annotated[Any, Flag(NAME_OR_PATH, DATA, takes=str | None)] = None
+    dataset: Annotated[Any, Flag(NAME_OR_PATH, DATA, takes=str | None, argument="source")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +81,19 @@ class CopyOptions(DeviceOption):
             raise AuditError(f"--not-copies {self.not_copies} is not a file.")
         if self.ssim is not None and not 0 < self.ssim <= 1:
             raise AuditError(f"--ssim must be over 0 and at most 1 (exact copies only), not {self.ssim}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class IgnoreOption(Options):
+    ignore: Annotated[
+        str | Sequence[str] | None,
+        Flag("Leave out this check, such as groups. Repeats.", takes=list[str] | None),
+    ] = None
+
+    @property
+    def ignored(self) -> list[str]:
+        given = [self.ignore] if isinstance(self.ignore, str) else self.ignore or []
+        return [name.strip().lower() for each in given for name in each.split(",")]
 
 
 @dataclass(frozen=True, kw_only=True)

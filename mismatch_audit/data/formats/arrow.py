@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from mismatch_audit.data.formats import tables, tables_write
-from mismatch_audit.data.formats.arrow_tables import features_of
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place
 from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.names import UNSPLIT, name_splits
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.data.table.arrow_tables import features_of
 from mismatch_audit.data.tree import Folder
 from mismatch_audit.runtime.errors import AuditError, reading
 

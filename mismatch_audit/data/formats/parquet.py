@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mismatch_audit.data.formats import tables, tables_write
-from mismatch_audit.data.formats.arrow_tables import holds_encoded_images
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Place, shards_a_split
 from mismatch_audit.data.formats.outgoing import Outgoing, write_extra
+from mismatch_audit.data.table.arrow_tables import holds_encoded_images
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError, reading
 

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mismatch_audit.data.formats.arrow_tables import (
+from mismatch_audit.data.images.decode import Encoded
+from mismatch_audit.data.images.sets import ImageSet, JoinedImages, Stored
+from mismatch_audit.data.names import names_masks, role_of
+from mismatch_audit.data.options import ReadOptions
+from mismatch_audit.data.spreadsheet import column_key
+from mismatch_audit.data.table.arrow_tables import (
     OBJECT_CLASSES,
     features_of,
     holds_files,
     label_names,
     object_classes,
 )
-from mismatch_audit.data.images.decode import Encoded
-from mismatch_audit.data.images.sets import ImageSet, JoinedImages, Stored
-from mismatch_audit.data.names import names_masks, role_of
-from mismatch_audit.data.options import ReadOptions
-from mismatch_audit.data.spreadsheet import column_key
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.data.table.labels import with_blanks
 from mismatch_audit.runtime.errors import AuditError, listing

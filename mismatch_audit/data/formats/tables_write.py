@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mismatch_audit.data.formats.arrow_tables import features_of
 from mismatch_audit.data.formats.files import file_content
 from mismatch_audit.data.formats.outgoing import Outgoing
+from mismatch_audit.data.table.arrow_tables import features_of
 from mismatch_audit.runtime.progress import track
 
 _GROUP_ROWS, _GROUP_BYTES = 1000, 64 * 2**20

@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-from mismatch_audit.data.formats.arrow_tables import object_classes
 from mismatch_audit.data.formats.base import Format, Found, Place, shards_a_split
 from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.images.decode import Encoded, is_image_name
@@ -23,6 +22,7 @@ from mismatch_audit.data.images.sets import ImageSet, Stored
 from mismatch_audit.data.names import names_masks, role_of, split_word, unused_name
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import column_key
+from mismatch_audit.data.table.arrow_tables import object_classes
 from mismatch_audit.data.table.dataset import Column, Part
 from mismatch_audit.data.table.labels import with_blanks
 from mismatch_audit.runtime.errors import AuditError, listing, reading

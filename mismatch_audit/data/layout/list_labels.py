@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from mismatch_audit.data.formats.arrow_tables import object_classes
 from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.layout.lists import ListedRows
 from mismatch_audit.data.layout.sheets import Sheet
 from mismatch_audit.data.names import names_groups, words
 from mismatch_audit.data.spreadsheet import as_whole, column_key
 from mismatch_audit.data.table.annotations import from_label_lists, from_matrix
+from mismatch_audit.data.table.arrow_tables import object_classes
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted

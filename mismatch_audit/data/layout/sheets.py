@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mismatch_audit.data.formats.arrow_tables import features_of, holds_encoded_images, label_names
 from mismatch_audit.data.images.decode import FORMATS, is_image_name
 from mismatch_audit.data.spreadsheet import (
     BOM,
@@ -24,6 +23,7 @@ from mismatch_audit.data.spreadsheet import (
     read_text,
     rows_below,
 )
+from mismatch_audit.data.table.arrow_tables import features_of, holds_encoded_images, label_names
 from mismatch_audit.runtime.errors import reading
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".lst", ".list", ".jsonl", ".parquet")

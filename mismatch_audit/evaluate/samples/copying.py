@@ -9,7 +9,6 @@ from mismatch_audit.core.shown import shown_images
 from mismatch_audit.evaluate.samples.keys import ClosePair, Memorisation, SampleCopy
 from mismatch_audit.evaluate.samples.sets import Real, SampleSet
 from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
-from mismatch_audit.runtime.progress import say
 from mismatch_audit.stats.memorisation import copying_p_value, nearness
 from mismatch_audit.stats.neighbours import nearest
 from mismatch_audit.stats.subsets import PAPER_SIZE
@@ -21,7 +20,6 @@ def memorisation(samples: SampleSet, real: Real, alpha: float) -> Memorisation:
     source = real.measurements.source
     assert source is not None
     device = real.measurements.device
-    say(f"Looking for copies of {real.reference} images among the samples.")
     links = find_links(
         [(real.measurements, real.rows), (samples.measurements, samples.rows)], device, source.cluster
     )
@@ -32,7 +30,7 @@ def memorisation(samples: SampleSet, real: Real, alpha: float) -> Memorisation:
     else:  # each train image is held out from the rest in turn
         ends = np.stack([links.pairs["a"], links.pairs["b"]])
         paired = ends[:, np.isin(ends, train).all(axis=0)]
-        has_exact_copy = (np.bincount(train)[train] > 1) & ~links.blank[train]
+        has_exact_copy = np.bincount(train)[train] > 1
         floor = np.isin(train, paired) | has_exact_copy
     copied = np.isin(samples.rows, list(copies))
     p_value = copying_p_value(copied, floor)

@@ -5,12 +5,13 @@ from typing import Any
 
 from mismatch_audit.checks.copies.words import transform_text
 from mismatch_audit.checks.mismatch import words as verdict
-from mismatch_audit.core.blocks import Block, Cell, Gallery, Number, Table, Text, Tile, number
+from mismatch_audit.core.blocks import Block, Cell, Fold, Gallery, Number, Table, Text, Tile, number
 from mismatch_audit.core.naming import (
     best_picture,
     dataset_titles,
     image_name,
     numbered_suffix,
+    opening_lines,
     split_names,
     what_was_read,
 )
@@ -30,21 +31,26 @@ _USUAL_SAMPLES = 50_000
 def blocks(result: Result[SamplesEntry, SamplesSummary]) -> list[Block]:
     summary, options = result.summary, result.provenance["options"]
     titles = dataset_titles([entry["samples"] for entry in result.results])
-    page: list[Block] = []
-    for entry in result.results:
-        title = titles[entry["samples"]]
-        page += [*_copying(entry, summary, title), _distance(entry, title)]
-    page += [*_on_the_splits(summary, options), *_differences(result, titles)]
-    page += [
-        *what_was_read(summary, short_name(summary["dataset"])),
-        *(Text(n, "warning") for n in summary["notes"]),
-    ]
+    top: list[Block] = [*opening_lines(summary)]
+    below: list[Block] = []
     for place, entry in enumerate(result.results):
         title, suffix = titles[entry["samples"]], numbered_suffix(place)
-        page += [Text(title, "heading"), *what_was_read(entry, title)]
-        page += [Text(note, "warning") for note in entry["notes"]]
-        page += [_metrics(entry, summary, suffix), *_classes(entry, suffix), *_pairs(entry, summary, suffix)]
-    return [*page, Text(_legend(result), "note")]
+        top += [*what_was_read(entry, title), *_copying(entry, summary, title), _distance(entry, title)]
+        top += [Text(note, "warning") for note in entry["notes"]]
+        below += [Text(title, "heading"), _nearness(entry, summary), *_classes(entry, suffix)]
+        below += _pairs(entry, summary, suffix)
+    told, differences = _differences(result, titles)
+    top += [*_on_the_splits(summary, options), *told]
+    for place, entry in enumerate(result.results):
+        top.append(_metrics(entry, summary, titles[entry["samples"]], numbered_suffix(place)))
+    if result.results[0]["metric"] != "FID" or not result.provenance["official_weights"]:
+        top.append(
+            Text(
+                "The network is not the official Inception, so no figure compares with a published one.",
+                "note",
+            )
+        )
+    return [*top, Fold(), Text(_legend(result.results[0]), "note"), *differences, *below]
 
 
 def _names(summary: SamplesSummary) -> tuple[str, str]:
@@ -62,7 +68,7 @@ def _copying(entry: SamplesEntry, summary: SamplesSummary, title: str) -> list[T
     held_out = f"{query} images" if summary["n_test"] else f"{reference} images among the rest"
     shares = (
         f"{entry['copied_share']:.1%} of {entry['n_samples']:,} samples are copies of {reference} images, against "
-        f"{entry['copied_share_floor']:.1%} of {held_out} (p = {verdict.p_text(entry['copied_p_value'])})"
+        f"{entry['copied_share_floor']:.1%} of {held_out} ({verdict.p_clause(entry['copied_p_value'])})"
     )
     leaky, near = entry["copied_share_floor"] > _LEAKY, entry["nearness"]
     if entry["memorised"]:
@@ -76,17 +82,21 @@ def _copying(entry: SamplesEntry, summary: SamplesSummary, title: str) -> list[T
         found = [
             Text(f"{title}: no excess of copies was found. {shares}.", "plain" if near["nearer"] else "clear")
         ]
-    odds = f"in {near['share_nearer']:.0%} of comparisons, where 50% is even"
     if near["nearer"]:
         text = (
-            f"{title}: samples lie nearer to {reference} than {held_out} do, {odds} "
-            f"(p = {verdict.p_text(near['p_value'])}). Copying does that, and so do bland or truncated samples."
+            f"{title}: samples lie nearer to {reference} than {held_out} do ({verdict.p_clause(near['p_value'])}). "
+            "Copying does that, and so do bland or truncated samples."
         )
-        return [*found, Text(text, "warning")]
-    return [
-        *found,
-        Text(f"{title}: a sample is nearer to {reference} than one of the {held_out} {odds}.", "note"),
-    ]
+        found.append(Text(text, "warning"))
+    return found
+
+
+def _nearness(entry: SamplesEntry, summary: SamplesSummary) -> Text:
+    text = (
+        f"A sample is nearer to {_names(summary)[0]} than a held-out real image is in "
+        f"{entry['nearness']['share_nearer']:.0%} of comparisons, where 50% is even."
+    )
+    return Text(text, "note")
 
 
 def _distance(entry: SamplesEntry, title: str) -> Text:
@@ -96,32 +106,28 @@ def _distance(entry: SamplesEntry, title: str) -> Text:
         f"{title}: {entry['metric']} is {entry['fid']:.3f} against all of train. At {entry['size']:,} images a side "
         f"it is {figures['train']:.3f}, {times} the {figures['floor']:.3f} that real images get."
     )
-    kid = entry["metrics"]["kid"]
-    spread = "" if kid["floor_sd"] is None else f" ± {kid['floor_sd']:.2g}"
-    text += f" KID, which a small size does not bias, is {kid['train']:.2g} against their {kid['floor']:.2g}{spread}."
     if entry["metric"] == "FID" and entry["n_samples"] < _USUAL_SAMPLES:
         text += f" Published FIDs mostly use {_USUAL_SAMPLES:,} samples, and fewer give a higher one."
     return Text(text)
 
 
 def _on_the_splits(summary: SamplesSummary, options: Mapping[str, Any]) -> list[Text]:
-    if (found := summary["verdict"]) is None:
-        return [Text("The dataset has one split, so there are no figures against test.", "note")]
+    if (found := summary["verdict"]) is None or not found["mismatch"]:
+        return []
     reference, query = _names(summary)
-    if not found["mismatch"]:
-        return [Text(verdict.sentence(found, options).text, "note")]
-    effect = (
-        f"That distorts every figure against {query}: even a perfect model of {reference} would miss their floors. "
-        f"It also makes samples seem nearer to {reference} than {query} is. The figures against {reference} stand."
+    text = (
+        f"{short_name(summary['dataset'])} has a mismatch: {', and '.join(verdict.causes(found))}. That distorts "
+        f"every figure against {query}, since even a perfect model of {reference} would miss their floors, and makes "
+        f"samples seem nearer to {reference}. The figures against {reference} stand."
     )
-    return [
-        verdict.sentence(found, options, effect),
-        Text("See how the splits differ:"),
-        suggest("report", summary["dataset"], options, DATA_OPTIONS + FEATURE_OPTIONS, "-o", "report"),
-    ]
+    command = suggest("explain", summary["dataset"], options, DATA_OPTIONS + FEATURE_OPTIONS)
+    return [Text(text, "finding"), Text("See how the splits differ:"), command]
 
 
-def _differences(result: Result[SamplesEntry, SamplesSummary], titles: Mapping[str, str]) -> list[Block]:
+def _differences(
+    result: Result[SamplesEntry, SamplesSummary], titles: Mapping[str, str]
+) -> tuple[list[Block], list[Block]]:
+    """In words, and as a table."""
     found, entry = result.summary["differences"], result.results[0]
     page: list[Block] = []
     for first, second in dict.fromkeys((each["first"], each["second"]) for each in found):
@@ -150,14 +156,14 @@ def _differences(result: Result[SamplesEntry, SamplesSummary], titles: Mapping[s
         for each in found
     ]
     header = ["first", "second", "figure", "first − second", "p", "beyond the noise"]
-    return [*page, Table("differences", "Differences, against train", header, rows)] if rows else page
+    return page, [Table("differences", "Differences, against train", header, rows)] if rows else []
 
 
 def _cell(mean: float | None, sd: float | None, spec: str) -> Number | None:
     return None if mean is None else Number(mean, f"{mean:{spec}}" + ("" if sd is None else f" ± {sd:.2g}"))
 
 
-def _metrics(entry: SamplesEntry, summary: SamplesSummary, suffix: str) -> Table:
+def _metrics(entry: SamplesEntry, summary: SamplesSummary, title: str, suffix: str) -> Table:
     reference, query = _names(summary)
     rows: list[list[Cell]] = [
         [
@@ -172,7 +178,9 @@ def _metrics(entry: SamplesEntry, summary: SamplesSummary, suffix: str) -> Table
         label = "IS" if score["model"] == "inception" else "IS, by a linear probe"
         rows.append([label, _cell(score["samples"], score["sd"], ".3f"), None, number(score["floor"], ".3f")])
     header = ["", f"against {reference}", f"against {query}", f"floor: real {reference} images"]
-    return Table(f"metrics{suffix}", f"Mean ± sd over random subsets of {entry['size']:,}", header, rows)
+    return Table(
+        f"metrics{suffix}", f"{title}: mean ± sd over random subsets of {entry['size']:,}", header, rows
+    )
 
 
 def _classes(entry: SamplesEntry, suffix: str) -> list[Table]:
@@ -215,10 +223,6 @@ def _pairs(entry: SamplesEntry, summary: SamplesSummary, suffix: str) -> list[Bl
     ]
 
 
-def _legend(result: Result[SamplesEntry, SamplesSummary]) -> str:
-    entry = result.results[0]
+def _legend(entry: SamplesEntry) -> str:
     terms = "; ".join(f"{_label(entry, name)} is {METRICS[name].meaning}" for name in entry["metrics"])
-    text = f"{terms}. The floor is what other real train images get in the place of the samples."
-    if entry["metric"] != "FID" or not result.provenance["official_weights"]:
-        text += " The network is not the official Inception, so no figure compares with a published one."
-    return text
+    return f"{terms}. The floor is what other real train images get in the place of the samples."

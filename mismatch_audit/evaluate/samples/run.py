@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mismatch_audit.checks.mismatch.entry import verdict_keys
-from mismatch_audit.core.draws import draw_pair, feature_provenance, judge_all
-from mismatch_audit.core.opening import contents, open_dataset, pair_keys
+from mismatch_audit.core.description import contents, pair_keys
+from mismatch_audit.core.draws import draw_pair, feature_provenance
+from mismatch_audit.core.opening import open_audit
 from mismatch_audit.core.options.evaluate import SamplesOptions
 from mismatch_audit.core.result import Result, data_hash
 from mismatch_audit.data.table.comparison import Comparison
@@ -21,7 +21,7 @@ from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Wanted
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import takes
-from mismatch_audit.runtime.progress import say
+from mismatch_audit.runtime.progress import stage
 
 
 @takes(SamplesOptions)
@@ -32,7 +32,8 @@ def audit_samples(options: SamplesOptions) -> Result[SamplesEntry, SamplesSummar
     options are the flags of `audit samples`.
     """
     source = FeatureSource(options, options)
-    real = real_images(*open_dataset(options.dataset, options, source), options)
+    audit = open_audit(options.dataset, options, source)
+    real = real_images(audit.dataset, audit.measurements, options)
     dataset, given = real.dataset, _listed(options.samples)
     sets = [open_samples(each, number, real, options, source) for number, each in enumerate(given, 1)]
     if len({each.name for each in sets}) < len(sets):
@@ -42,12 +43,13 @@ def audit_samples(options: SamplesOptions) -> Result[SamplesEntry, SamplesSummar
     draws = []
     if real.reference and real.query:
         draws = [draw_pair(Comparison(dataset, real.reference, real.query), options, 1)]
-    tested = np.concatenate([np.empty(0, np.int64), *(draw.tested for draw in draws)])
+    tested = np.concatenate([np.empty(0, np.int64), *(draw.for_verdict for draw in draws)])
     real.measurements.prepare(Wanted(properties=tested, features=np.union1d(real.rows, tested)))
-    verdict = verdict_keys(judge_all(draws, real.measurements, options)[0]) if draws else None
+    verdict = verdict_keys(audit.judge(draws)[0]) if draws else None
 
     quality = Quality(real, size, options)
-    entries = [_entry(each, real, quality, options) for each in sets]
+    with stage(f"Comparing the samples with {dataset.title}"):
+        entries = [_entry(each, real, quality, options) for each in sets]
     summary: SamplesSummary = {
         **pair_keys(dataset, real.reference, real.query),
         "verdict": verdict,
@@ -74,7 +76,6 @@ def _median_size(images: SampleSet | Real) -> str:
 
 def _entry(samples: SampleSet, real: Real, quality: Quality, options: SamplesOptions) -> SamplesEntry:
     samples.measurements.prepare(Wanted(features=samples.rows))
-    say(f"Comparing {Path(samples.name).name} with {real.dataset.title}.")
     notes = list(samples.notes)
     sample_size, real_size = _median_size(samples), _median_size(real)
     if sample_size != real_size:

@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from mismatch_audit.copies.search import Search, searched_rows
+from mismatch_audit.core.audit import Audit
+from mismatch_audit.core.description import contents, pair_keys
 from mismatch_audit.core.keys import Interval
-from mismatch_audit.core.opening import contents, pair_keys
 from mismatch_audit.evaluate.score.keys import (
     ColumnScore,
     ModelDifference,
@@ -37,20 +37,17 @@ class _Images:
 
 
 def score_models(
-    models: Models, search: Search, outliers: np.ndarray, seed: int
+    models: Models, audit: Audit, outliers: np.ndarray, seed: int
 ) -> tuple[list[ScoreEntry], ScoreSummary]:
     """An image is leaked if it has a copy in train, or shares a group with it. `outliers` are rows of the dataset."""
     pair, rows, dataset = models.pair, models.rows, models.pair.dataset
+    search, groups = audit.search, audit.groups
     copied = np.isin(rows, [copy.row for copy in search.between(pair.query, pair.reference)])
-    shared = (
-        np.zeros_like(copied) if dataset.groups is None else np.isin(dataset.groups[rows], pair.shared_groups)
-    )
-    groups = np.empty(len(dataset), np.int64)
-    groups[searched_rows(dataset)] = search.groups()
+    shared = np.zeros_like(copied) if groups is None else np.isin(groups[rows], groups[pair.reference_rows])
     images = _Images(
         copied | shared,
         np.isin(rows, outliers),
-        Resampler(groups[rows], seed),
+        Resampler(audit.units[rows], seed),
         None if models.value else RIGHT,
     )
     found = [inflation_of(model.scores, images.leaked, images.resampler, images.top) for model in models.each]
@@ -66,6 +63,8 @@ def score_models(
         "method": search.method,
         "n_copies": int(copied.sum()),
         "n_in_shared_groups": int((shared & ~copied).sum()),
+        "group_sources": audit.group_sources,
+        "dismissed": search.n_dismissed,
         "ranking": [names[k] for k in order],
         "ranking_clean": [names[k] for k in sorted(order, key=lambda k: -clean[k])] if clean else None,
         "differences": [

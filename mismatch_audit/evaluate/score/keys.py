@@ -1,6 +1,6 @@
 """The result of `score`. Accuracies are in percent, a `--value` is in its own unit, and intervals are at 95%."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from mismatch_audit.core.keys import Contents, Interval, PairKeys
 
@@ -61,6 +61,8 @@ class ScoreSummary(PairKeys):
     method: str  # by which copies were found
     n_copies: int  # of the scored images, those with a copy in train
     n_in_shared_groups: int  # and the others that share a group with train
+    group_sources: NotRequired[list[str]]  # what groups were known from
+    dismissed: NotRequired[int]  # pairs of --not-copies
     ranking: list[str]  # the highest score first
     ranking_clean: list[str] | None
     differences: list[ModelDifference]

@@ -2,32 +2,37 @@
 
 from collections.abc import Sequence
 
-from mismatch_audit.core.blocks import Block, Cell, Number, Style, Table, Text
+from mismatch_audit.checks.copies.words import dismissed_text
+from mismatch_audit.core.blocks import Block, Cell, Fold, Number, Style, Table, Text
 from mismatch_audit.core.keys import Interval
-from mismatch_audit.core.naming import split_names, what_was_read
+from mismatch_audit.core.naming import modes_note, split_names, what_was_read
 from mismatch_audit.core.result import Result
-from mismatch_audit.core.suggest import DATA_OPTIONS, suggest
+from mismatch_audit.core.suggest import DATA_OPTIONS, search_flags, suggest
 from mismatch_audit.evaluate.score.keys import PartScore, ScoreEntry, ScoreSummary
 from mismatch_audit.runtime.errors import listing
-from mismatch_audit.runtime.words import counted, short_name
+from mismatch_audit.runtime.words import counted, joined, short_name
 
 _MODELS_TOLD, _ROWS_SHOWN = 3, 12
 
 
 def blocks(result: Result[ScoreEntry, ScoreSummary]) -> list[Block]:
     entries, summary, options = result.results, result.summary, result.provenance["options"]
-    page: list[Block] = [*sentences(entries, summary), *evidence(entries, summary)]
-    page += [
+    page: list[Block] = [
         *what_was_read(summary, short_name(summary["dataset"])),
-        *(Text(n, "warning") for n in summary["notes"]),
+        *conclusion(entries, summary),
     ]
-    page.append(
-        Text(f"Outliers were found with {options['extractor']} features; --extractor chooses.", "note")
-    )
+    if dismissed := summary.get("dismissed"):
+        page.append(Text(dismissed_text(dismissed), "note"))
     if entries[0]["n_leaked"]:
-        command = suggest("leaks", summary["dataset"], options, (*DATA_OPTIONS, "not_copies"), "-o", "leaks")
+        command = suggest(
+            "leaks", summary["dataset"], options, DATA_OPTIONS, *search_flags(options), "-o", "leaks"
+        )
         page += [Text("Report the score on clean images. To see and check the leaks:"), command]
-    return page
+    # One model's row says no more than its sentence.
+    table = main_table(entries, summary)
+    page += [table, Fold()] if len(entries) > 1 else [Fold(), table]
+    outliers = Text(f"Outliers were found with {options['extractor']} features; --extractor chooses.", "note")
+    return [*page, *further(entries, summary), outliers, *modes_note(summary)]
 
 
 def _amount(entry: ScoreEntry, value: float, sign: str = "") -> str:
@@ -65,8 +70,8 @@ def inflation_text(entry: ScoreEntry) -> str:
     )
 
 
-def sentences(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Text]:
-    found = numbering_warnings(entries)
+def conclusion(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Text]:
+    found = _numbering_warnings(entries)
     for entry in sorted(entries, key=lambda entry: -abs(entry["inflation"] or 0))[:_MODELS_TOLD]:
         found.append(Text(inflation_text(entry), _inflation_style(entry)))
     if len(entries) > _MODELS_TOLD and entries[0]["n_leaked"]:
@@ -74,8 +79,10 @@ def sentences(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Text
             Text(f"Those are the {_MODELS_TOLD} of {len(entries)} models that leaks move most.", "note")
         )
     if len(entries) > 1 and not entries[0]["probe"]:
-        found += _ranking(summary)
-    return found
+        found += _ranking(summary, any_leaked=entries[0]["n_leaked"] > 0)
+    found += [Text(note, "warning") for note in summary["notes"]]
+    notes = (f"{entry['model']}: {note}" for entry in entries[:_MODELS_TOLD] for note in entry["notes"])
+    return [*found, *(Text(note, "note") for note in notes)]
 
 
 def _inflation_style(entry: ScoreEntry) -> Style:
@@ -86,7 +93,7 @@ def _inflation_style(entry: ScoreEntry) -> Style:
     return "warning" if entry["n_leaked"] else "clear"
 
 
-def numbering_warnings(entries: Sequence[ScoreEntry]) -> list[Text]:
+def _numbering_warnings(entries: Sequence[ScoreEntry]) -> list[Text]:
     return [
         Text(
             f"{entry['model']} scores {_score(entry, entry['accuracy'])}, and would score about {other:.0f}% if its "
@@ -98,7 +105,7 @@ def numbering_warnings(entries: Sequence[ScoreEntry]) -> list[Text]:
     ]
 
 
-def _ranking(summary: ScoreSummary) -> list[Text]:
+def _ranking(summary: ScoreSummary, *, any_leaked: bool) -> list[Text]:
     differences, ranking = summary["differences"], summary["ranking_clean"]
     if ranking is None:
         return []
@@ -116,6 +123,8 @@ def _ranking(summary: ScoreSummary) -> list[Text]:
     lead = (
         f"is within the noise of {listing(tied, 5)}" if tied else "leads every other by more than the noise"
     )
+    if not any_leaked:
+        return [Text(f"{ranking[0]} scores highest, and {lead}.")]
     return [
         Text(text, "warning" if swapped else "plain"),
         Text(f"There, {ranking[0]} scores highest, and {lead}."),
@@ -129,10 +138,14 @@ def _cell(entry: ScoreEntry, value: float | None, interval: Interval = None, sig
     return Number(value, _amount(entry, value, sign) + span)
 
 
-def evidence(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block]:
-    (reference, query), first = split_names(summary), entries[0]
-    ordered = sorted(entries, key=lambda entry: -entry["accuracy"])
-    scores: list[list[Cell]] = [
+def _best_first(entries: Sequence[ScoreEntry]) -> list[ScoreEntry]:
+    return sorted(entries, key=lambda entry: -entry["accuracy"])
+
+
+def main_table(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> Table:
+    """Without a leak, all images are the clean ones, and one column says it."""
+    first = entries[0]
+    rows: list[list[Cell]] = [
         [
             entry["model"],
             _cell(entry, entry["accuracy"], entry["accuracy_ci"]),
@@ -140,41 +153,37 @@ def evidence(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block
             _cell(entry, entry["accuracy_clean"], entry["accuracy_clean_ci"]),
             _cell(entry, entry["inflation"], entry["inflation_ci"], "+"),
         ]
-        for entry in ordered
+        for entry in _best_first(entries)
     ]
     measure = "Accuracy in percent" if first["measure"] == "accuracy" else f"Mean {first['measure']}"
-    shared = (
-        f", and {summary['n_in_shared_groups']:,} more share a group with it"
-        if summary["n_in_shared_groups"]
-        else ""
-    )
+    title = f"{measure}, on {first['n']:,} {split_names(summary)[1]} images, with 95% intervals"
+    header = ["model", "all", "leaked", "clean", "inflation"]
+    return Table("scores", title, header, rows, columns=None if first["n_leaked"] else 2)
+
+
+def further(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block]:
+    first, ordered, told = entries[0], _best_first(entries), []
+    if first["n_leaked"]:
+        shared = summary["n_in_shared_groups"]
+        more = f", and {shared:,} more share a group with it" if shared else ""
+        told.append(
+            f"Of the leaked images, {summary['n_copies']:,} have a copy in {split_names(summary)[0]}{more}."
+        )
+        told.append("Inflation is the score on all images minus that on clean ones.")
+    if sources := summary.get("group_sources"):
+        told.append(f"Groups were known from {joined(sources)}.")
+    told.append("The intervals resample whole groups and clusters of copies.")
     return [
-        Table(
-            "scores",
-            f"{measure}, on {first['n']:,} {query} images",
-            ["model", "all", "leaked", "clean", "inflation"],
-            scores,
-        ),
-        Text(
-            f"Leaked images: {summary['n_copies']:,} have a copy in {reference}{shared}. Inflation is all less clean. "
-            "Brackets hold 95% intervals, which resample whole groups and clusters of copies.",
-            "note",
-        ),
-        *_further(ordered, summary),
+        Text(" ".join(told), "note"),
+        *_other_views(ordered, summary),
         *_breakdowns(ordered, [part["column"] for part in first["columns"]]),
         *_differences(first, summary),
-        *(
-            Text(f"{entry['model']}: {note}", "note")
-            for entry in entries[:_MODELS_TOLD]
-            if not entry["probe"]
-            for note in entry["notes"]
-        ),
     ]
 
 
-def _further(ordered: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block]:
+def _other_views(ordered: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block]:
     (reference, query), first = split_names(summary), ordered[0]
-    further: list[list[Cell]] = [
+    rows: list[list[Cell]] = [
         [
             entry["model"],
             _cell(entry, entry["inflation_within_classes"], entry["inflation_within_classes_ci"], "+"),
@@ -183,7 +192,7 @@ def _further(ordered: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block
         ]
         for entry in ordered
     ]
-    if all(cell is None for cell in further[0][1:]):
+    if all(cell is None for cell in rows[0][1:]):
         return []
     header = [
         "model",
@@ -192,7 +201,7 @@ def _further(ordered: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block
         f"on {counted(first['n_outliers'], 'outlier')}",
     ]
     return [
-        Table("scores_further", "Other views of the score", header, further),
+        Table("scores_further", "Other views of the score", header, rows),
         Text(
             "Leaks favour some classes, so inflation within classes lets each class's clean images stand for it. "
             f"Outliers are {query} images unlike anything in {reference}.",

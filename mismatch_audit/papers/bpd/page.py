@@ -10,6 +10,7 @@ from mismatch_audit.core.blocks import (
     Block,
     Cell,
     Figure,
+    Fold,
     Gallery,
     Table,
     Text,
@@ -17,10 +18,11 @@ from mismatch_audit.core.blocks import (
     confidence_level,
     number,
 )
-from mismatch_audit.core.naming import pair_title
+from mismatch_audit.core.naming import pair_title, what_was_read
 from mismatch_audit.core.result import Result
 from mismatch_audit.papers import curves
 from mismatch_audit.papers.variant_keys import BpdEntry, Gap, VariantSummary
+from mismatch_audit.runtime.words import short_name
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -30,12 +32,14 @@ def blocks(result: Result[BpdEntry, VariantSummary]) -> list[Block]:
     level = confidence_level(result.provenance["options"]["alpha"])
     trained = curves.by_model([entry for entry in result.results if _was_trained_here(entry)])
     page: list[Block] = [
-        Text(f"Bits per dimension on {pair_title(result.summary)}", "heading"),
-        _table(result.results, level),
+        *what_was_read(result.summary, short_name(result.summary["dataset"])),
         *map(_verdict, result.results),
-        *curves.leak_warning(result.summary),
+        *curves.cautions(result, trained=bool(trained)),
+        *_resized(result),
+        _table(result.results, level, pair_title(result.summary)),
+        Fold(),
         *_notes(result, level),
-        *curves.study_notes(result, trained=bool(trained)),
+        *curves.remix_note(result.results),
         _curve_table(result.results),
     ]
     if curved := {model: entries for model, entries in trained.items() if len(entries[0]["curve"]) > 1}:
@@ -57,7 +61,7 @@ def _interval(figures: Gap) -> str | None:
     return "[{:+.3f}, {:+.3f}]".format(*figures["gap_ci"]) if figures["gap_ci"] else None
 
 
-def _table(entries: Sequence[BpdEntry], level: str) -> Table:
+def _table(entries: Sequence[BpdEntry], level: str, dataset: str) -> Table:
     def cells(figures: Gap) -> list[Cell]:
         train, test = number(figures["train_bpd"], ".3f"), number(figures["test_bpd"], ".3f")
         return [train, test, number(figures["gap"], "+.3f"), _interval(figures)]
@@ -69,7 +73,7 @@ def _table(entries: Sequence[BpdEntry], level: str) -> Table:
         if weighted := entry["importance_weighted"]:
             rows.append([f"{entry['model']}, importance-weighted", entry["variant"], *cells(weighted), None])
     header = ["model", "variant", "train", "test", "test − train", f"{level} interval", "flipped"]
-    return Table("bpd", "BPD at the end of training (lower is more likely)", header, rows)
+    return Table("bpd", f"Bits per dimension on {dataset} (lower is more likely)", header, rows)
 
 
 def _curve_table(entries: Sequence[BpdEntry]) -> Table:
@@ -141,10 +145,13 @@ def _notes(result: Result[BpdEntry, VariantSummary], level: str) -> list[Text]:
                 f"its BPD are {entry['train_se']:.3f} on train and {entry['test_se']:.3f} on test."
             )
             notes.append(Text(text, "note"))
-    if result.provenance["options"]["resolution"]:
-        text = f"BPD refers to the images resized to {width} × {height}, not to the originals."
-        notes.append(Text(text, "warning"))
     return notes
+
+
+def _resized(result: Result[BpdEntry, VariantSummary]) -> list[Text]:
+    height, width, _ = result.summary["shape"]
+    text = f"BPD refers to the images resized to {width} × {height}, not to the originals."
+    return [Text(text, "warning")] if result.provenance["options"]["resolution"] else []
 
 
 def _draw(models: dict[str, list[BpdEntry]], canvas: "matplotlib.figure.Figure") -> None:

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from mismatch_audit.core.blocks import Block, Cell, Figure, Number, Table, Text
-from mismatch_audit.core.naming import pair_title
+from mismatch_audit.core.blocks import Block, Cell, Figure, Fold, Number, Table, Text
+from mismatch_audit.core.naming import pair_title, what_was_read
 from mismatch_audit.core.result import Result
 from mismatch_audit.papers import curves
 from mismatch_audit.papers.variant_keys import ClassifierEntry, ScorePoint, VariantSummary
-from mismatch_audit.runtime.words import counted
+from mismatch_audit.runtime.words import counted, short_name
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -26,16 +26,22 @@ def blocks(result: Result[ClassifierEntry, VariantSummary]) -> list[Block]:
     ]
     n_train, n_test = min(options["size"], summary["n_train"]), min(options["size"], summary["n_test"])
     return [
-        Text(f"Classifiers on {pair_title(summary)}", "heading"),
-        Table("classifier", f"At the end of training ({scope})", header, rows),
+        *what_was_read(summary, short_name(summary["dataset"])),
         *(_comparison(*entries) for entries in models.values() if len(entries) == 2),
-        *curves.leak_warning(summary),
+        *curves.cautions(result),
+        Table(
+            "classifier",
+            f"Classifiers on {pair_title(summary)}, at the end of training ({scope})",
+            header,
+            rows,
+        ),
+        Fold(),
         Text(
             f"Scored on {n_train:,} train and {counted(n_test, 'test image')}. Seeds share their splits, "
             "so the sd leaves out the error from drawing a test set.",
             "note",
         ),
-        *curves.study_notes(result),
+        *curves.remix_note(result.results),
         Table("classifier_curves", "Curves", ["model", "variant", *keys], points, shown=0),
         Figure(
             "classifier_curves",

@@ -68,7 +68,7 @@ def audit_classifier(options: ClassifierOptions) -> Result[ClassifierEntry, Vari
     recipe = PRESETS[options.preset].recipe.overridden(epochs=options.epochs, batch_size=options.batch_size)
     cluster = Cluster(options.scheduler, options.workers, options.device)
     run = run_of(options, "--seeds 1, or a smaller --resolution")
-    pair = open_pair(options)
+    pair = replace(open_pair(options), labelled_only=True)
     notes = _check_labels(pair)
     variants = variants_of(pair, options, pixels_of(pair, options, LARGEST_SIDE), remix=not options.no_remix)
 

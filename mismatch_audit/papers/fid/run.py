@@ -1,38 +1,30 @@
 """`audit fid`: the SVHN paper's Table 1, and a verdict."""
 
 import os
-from collections.abc import Sequence
-from statistics import fmean
 from typing import Any
 
-import numpy as np
-import torch
-
-from mismatch_audit.checks.mismatch.consequences import consequences
-from mismatch_audit.checks.mismatch.entry import verdict_keys
-from mismatch_audit.checks.mismatch.keys import FidEntry, MetricValues
+from mismatch_audit.checks.commands.verdicts import conclusion, judge_verdicts
+from mismatch_audit.checks.mismatch.check import as_entry, tested
+from mismatch_audit.checks.mismatch.keys import FidEntry
+from mismatch_audit.core.audit import Audit
+from mismatch_audit.core.blocks import Block, Fold, Text
 from mismatch_audit.core.draws import (
-    Draw,
-    Judged,
-    draw_all,
     drawn_hashes,
     feature_provenance,
-    judge_all,
+    require_subsets,
     wanted_by,
 )
 from mismatch_audit.core.keys import NoSummary
-from mismatch_audit.core.opening import open_dataset
+from mismatch_audit.core.naming import dataset_titles, features_note, modes_note, opening_lines, pairs_of
+from mismatch_audit.core.opening import open_audit
 from mismatch_audit.core.options.papers import FidOptions
-from mismatch_audit.core.result import Arrays, Result
+from mismatch_audit.core.result import Result
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.measure.extract import FeatureSource
-from mismatch_audit.measure.measurements import Measurements
-from mismatch_audit.papers.fid.inception_scores import choose_model, scores
-from mismatch_audit.runtime.devices import falls_back_to_cpu
+from mismatch_audit.papers.fid import table
+from mismatch_audit.papers.fid.entry import fid_entry, split_indices
+from mismatch_audit.papers.fid.inception_scores import choose_model
 from mismatch_audit.runtime.options import takes
-from mismatch_audit.runtime.progress import track
-from mismatch_audit.stats.metrics import METRICS, Metric
-from mismatch_audit.stats.metrics.sets import FeatureSet
 
 
 @takes(FidOptions)
@@ -47,12 +39,14 @@ def audit_fid(options: FidOptions) -> Result[FidEntry, NoSummary]:
     waiting = [_opened(given, options, source) for given in _datasets(options.dataset)]
     entries, hashes, indices = [], dict[str, str](), {}
     while waiting:
-        draws, measurements = waiting.pop(0)  # and so each dataset's features are freed in turn
-        judged = judge_all(draws, measurements, options)
-        entries.append(fid_entry(judged, measurements, options.is_model, options.seed))
-        hashes |= drawn_hashes(draws, measurements)
-        indices["splits" if len(entries) == 1 else f"splits_{len(entries)}"] = split_indices(draws)
-    return Result("fid", feature_provenance(options, source, hashes), entries, {}, indices)
+        audit = waiting.pop(0)  # and so each dataset's features are freed in turn
+        entries.append(fid_entry(audit.verdicts, options.is_model, options.seed))
+        hashes |= drawn_hashes(audit.draws, audit.measurements)
+        indices["splits" if len(entries) == 1 else f"splits_{len(entries)}"] = split_indices(audit.draws)
+    made = feature_provenance(options, source, hashes)
+    for entry in entries:
+        entry["findings"] = judge_verdicts(as_entry(entry), made["options"]).finding_keys()
+    return Result("fid", made, entries, {}, indices)
 
 
 def _datasets(given: Any) -> list[Any]:
@@ -60,74 +54,24 @@ def _datasets(given: Any) -> list[Any]:
     return given if several and given else [given]
 
 
-def _opened(given: Any, options: FidOptions, source: FeatureSource) -> tuple[list[Draw], Measurements]:
-    dataset, measurements = open_dataset(
-        given, options, source, lambda dataset: wanted_by(draw_all(dataset, options, options.splits))
-    )
-    draws = draw_all(dataset, options, options.splits)
-    choose_model(options.is_model, draws[0].pair, options.extractor)
-    return draws, measurements
+def _opened(given: Any, options: FidOptions, source: FeatureSource) -> Audit:
+    audit = open_audit(given, options, source, wanted=lambda audit: wanted_by(audit.draws))
+    require_subsets(audit.draws[0].pair, whole_groups=False)
+    choose_model(options.is_model, audit.draws[0].pair, options.extractor)
+    return audit
 
 
-def split_indices(draws: Sequence[Draw]) -> Arrays:
-    """(splits, size) rows, each within its own split. Those of `others[0]` are under `others_0_train` and so on."""
-    indices = {}
-    for number, draw in enumerate(draws):
-        prefix = f"others_{number - 1}_" if number else ""
-        index = draw.pair.dataset.index_in_split
-        indices[f"{prefix}train"] = np.array([index[subsets.train] for subsets in draw.subsets])
-        indices[f"{prefix}reference"] = np.array([index[subsets.reference] for subsets in draw.subsets])
-        indices[f"{prefix}test"] = np.array([index[subsets.test] for subsets in draw.subsets])
-    return indices
-
-
-def fid_entry(judged: Sequence[Judged], measurements: Measurements, is_model: str, seed: int) -> FidEntry:
-    """The entry of the main pair, with the other pairs' under `others`."""
-    main, *others = (_pair_entry(each, measurements, is_model, seed, each is judged[0]) for each in judged)
-    main["others"] = others
-    return main
-
-
-def _pair_entry(judged: Judged, measurements: Measurements, is_model: str, seed: int, main: bool) -> FidEntry:
-    assert measurements.source is not None
-    draw, extractor = judged.draw, measurements.source.options.extractor
-    if not main and len(draw.pair.class_names) < 2 and is_model != "inception":
-        is_model = "probe"  # which falls back to what needs no labels
-    values = {
-        name: _metric_values(metric, draw, measurements, measurements.device)
-        for name, metric in METRICS.items()
-        if metric.in_fid_table
-    }
-    fid = values.pop("fid")
-    has_ratio = max(fid["within"], default=0) > 1e-9
-    entry: FidEntry = {
-        **verdict_keys(judged),
-        "size": len(draw.subsets[0].test) if draw.subsets else 0,
-        "metric": measurements.source.distance_name,
-        "fid_within": fid["within"],
-        "fid_across": fid["across"],
-        "ratio": fmean(fid["across"]) / fmean(fid["within"]) if has_ratio else None,
-        **scores(choose_model(is_model, draw.pair, extractor), draw, measurements, seed),
-        **consequences(judged, measurements, seed),
-        "extracted": measurements.extracted if main else 0,
-    }
-    if values:
-        entry["other_metrics"] = list(values.values())
-    return entry
-
-
-@falls_back_to_cpu
-def _metric_values(
-    metric: Metric, draw: Draw, measurements: Measurements, device: torch.device
-) -> MetricValues:
-    values: MetricValues = {"label": metric.label, "within": [], "across": []}
-    with track(metric.label, len(draw.subsets)) as advance:
-        for subsets in draw.subsets:
-            reference, train, test = (
-                FeatureSet(measurements.features(rows), device)
-                for rows in (subsets.reference, subsets.train, subsets.test)
-            )
-            values["within"].append(metric.compute(reference, train))
-            values["across"].append(metric.compute(reference, test))
-            advance(1)
-    return values
+def blocks(result: Result[FidEntry, NoSummary]) -> list[Block]:
+    entries, options = result.results, result.provenance["options"]
+    titles = dataset_titles([entry["dataset"] for entry in entries])
+    page: list[Block] = []
+    for entry in entries:
+        page += [Text(titles[entry["dataset"]], "heading")] if len(entries) > 1 else []
+        page += [*opening_lines(entry, titles[entry["dataset"]]), *conclusion(as_entry(entry), options)]
+    pairs = [pair for entry in entries for pair in pairs_of(entry)]
+    page += [*table.main_table(pairs, result.provenance), Fold(), *table.further(pairs), *tested(pairs)]
+    return [
+        *page,
+        *(note for entry in entries for note in modes_note(entry)),
+        *features_note(result.provenance),
+    ]

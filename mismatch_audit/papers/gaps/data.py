@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mismatch_audit.core.description import contents
 from mismatch_audit.core.keys import Contents
-from mismatch_audit.core.opening import contents
 from mismatch_audit.data.images.sets import ImageSet, JoinedImages, pixel_hash, to_array
 from mismatch_audit.data.names import class_key
-from mismatch_audit.data.table.dataset import Dataset, Split
+from mismatch_audit.data.table.dataset import UNLABELLED, Dataset, Split
 from mismatch_audit.runtime.errors import AuditError, listing
+from mismatch_audit.runtime.words import counted
 
 LARGEST_SIDE = 64  # beyond it, networks with a stride-1 stem are slow enough that the user should choose
 CLASS_MIX_TOLERANCE = 0.01  # total variation, which bounds how far the mix can move an accuracy
@@ -82,6 +83,10 @@ def _classes(dataset: Dataset) -> dict[int, str]:
     """The names of those in train or test, by their numbers."""
     if dataset.pool.labels is None:
         raise AuditError(f"{dataset.name} has no labels. Gaps need a class for every image.")
+    if unlabelled := int((dataset.pool.labels == UNLABELLED).sum()):
+        raise AuditError(
+            f"{dataset.name} has {counted(unlabelled, 'image')} with no label. Gaps need a class for every image."
+        )
     return {label: dataset.class_names[label] for label in np.unique(dataset.pool.labels).tolist()}
 
 

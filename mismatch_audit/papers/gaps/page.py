@@ -7,6 +7,7 @@ from mismatch_audit.core.blocks import (
     Block,
     Cell,
     Figure,
+    Fold,
     Gallery,
     Number,
     Table,
@@ -36,25 +37,23 @@ def blocks(result: GapsResult) -> list[Block]:
     summary = result.summary
     read = summary.get("datasets", {})
     titles = dataset_titles(list(read))
-    opening = [
-        Text("Harder or different?", "heading"),
-        Text(_setting(result)),
-        *(text for name, contents in read.items() for text in what_was_read(contents, titles[name])),
-        *(Text(note, "note") for note in summary["notes"]),
-    ]
-    warnings = [Text(warning, "warning") for warning in summary["warnings"]]
+    opening = [text for name, contents in read.items() for text in what_was_read(contents, titles[name])]
+    cautions = [Text(warning, "warning") for warning in summary["warnings"]]
+    cautions += [Text(_setting(result), "note"), *(Text(note, "note") for note in summary["notes"])]
     if not result.results:
-        return [*opening, _jobs(summary["jobs"]), *warnings]
+        return [*opening, *cautions, _jobs(summary["jobs"])]
+    gaps, *across_models = _gaps(result)
     return [
         *opening,
-        _accuracies(result.results),
-        *_gaps(result),
-        *_fits(result),
-        Text(_coverage(result), "note"),
-        *(block for k, check in enumerate(summary["label_check"]) for block in _label_check(check, k)),
-        *warnings,
-        Text("Conclusion", "heading"),
         Text(summary["conclusion"]),
+        *cautions,
+        gaps,
+        Fold(),
+        Text(_coverage(result), "note"),
+        _accuracies(result.results),
+        *across_models,
+        *_fits(result),
+        *(block for k, check in enumerate(summary["label_check"]) for block in _label_check(check, k)),
     ]
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from mismatch_audit.core.blocks import Block, Cell, Figure, Number, Table, Text
+from mismatch_audit.core.blocks import Block, Cell, Figure, Fold, Number, Table, Text
 from mismatch_audit.core.result import Result
 from mismatch_audit.papers.gaps.figures import GAP_NAMES, draw_simulation
 from mismatch_audit.papers.gaps.keys import SimulatedGaps, SimulateEntry, SimulateSummary
@@ -24,9 +24,10 @@ def blocks(result: Result[SimulateEntry, SimulateSummary]) -> list[Block]:
     at_80 = summary["at_80_percent"]
     simulated = f"; the simulation gives {_gaps_text(at_80['simulated'])}" if at_80["simulated"] else ""
     return [
-        Text("The Gaussian model", "heading"),
-        Text(setting),
+        Text(f"At 80% accuracy the closed form gives {_gaps_text(at_80['closed_form'])}{simulated}."),
+        Text(setting, "note"),
         Table("simulation", f"Simulated on {summary['samples']:,} points (closed form)", ["q", *_KEYS], rows),
+        Fold(),
         Table("closed_form", "", ["q", *_KEYS], limits, shown=0),
         Figure(
             "simulation",
@@ -39,7 +40,6 @@ def blocks(result: Result[SimulateEntry, SimulateSummary]) -> list[Block]:
             f"{summary['largest_deviation']:.1f} points of it.",
             "note",
         ),
-        Text(f"At 80% accuracy the closed form gives {_gaps_text(at_80['closed_form'])}{simulated}."),
     ]
 
 

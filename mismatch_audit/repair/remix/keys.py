@@ -39,7 +39,8 @@ class Crossings(TypedDict):
 
     leaks: int  # images with a copy in an earlier split
     exact_only: bool
-    shared_groups: int | None  # given or suggested
+    shared_groups: int | None  # declared or suggested
+    group_sources: NotRequired[list[str]]  # what those were known from
 
 
 class RemixOutcome(TypedDict):

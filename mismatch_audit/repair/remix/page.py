@@ -1,13 +1,17 @@
 """What a remix changed, and what it cannot do."""
 
-from mismatch_audit.checks.mismatch import words as verdict
-from mismatch_audit.core.blocks import Block, Cell, Table, Text
+from collections.abc import Mapping
+from typing import Any
+
+from mismatch_audit.checks.commands.verdicts import verdict_lines
+from mismatch_audit.checks.mismatch.check import as_entry, tested
+from mismatch_audit.core.blocks import Block, Cell, Fold, Table, Text
 from mismatch_audit.core.keys import NoSummary
 from mismatch_audit.core.naming import what_was_read
 from mismatch_audit.core.result import Result
-from mismatch_audit.core.suggest import FEATURE_OPTIONS, suggest, suggest_repair
-from mismatch_audit.papers.fid import page as fid
-from mismatch_audit.repair.advice import crossings_text, leaks_more
+from mismatch_audit.core.suggest import READ_OPTIONS, output_name, search_flags, suggest, suggest_check
+from mismatch_audit.papers.fid import table
+from mismatch_audit.repair.crossings import crossings_text, leaks_more
 from mismatch_audit.repair.remix.keys import RemixEntry
 from mismatch_audit.runtime.words import counted, short_name
 
@@ -17,39 +21,51 @@ _CLASSES_SHOWN = 20
 def blocks(result: Result[RemixEntry, NoSummary]) -> list[Block]:
     [entry], options = result.results, result.provenance["options"]
     reference, query = entry.get("reference") or "train", entry.get("query") or "test"
+    wrote = f"Wrote {entry['output']}. " if entry["output"] else ""
     found: list[Block] = [
-        _counts(entry, reference, query),
         *what_was_read(entry, short_name(entry["dataset"])),
+        Text(
+            f"{wrote}{entry['test_from_train']:,} of the remix's {entry['n_test']:,} {query} images were in "
+            f"{reference}, so never score on it a model that was trained on the original."
+        ),
         *(Text(note, "warning") for note in _warnings(entry)),
+        *_leaks_and_next_step(entry, options),
     ]
+    counts = _counts(entry, reference, query)
+    limit = Text(
+        "A remix repairs a benchmark; it does not make a shift in deployment go away. "
+        "Like any random split, it is flagged at the rate alpha.",
+        "note",
+    )
     if entry["before"] and entry["after"]:
         both = [entry["before"], entry["after"]]
-        found += fid.evidence(both, result.provenance)
-        found += [caution for each in both for caution in verdict.cautions([each])]
-        found += [fid.sentence(each, options) for each in both]
-    found += [
-        Text(
-            f"The remix is in {entry['output']}, as {entry['stored_as']}. {entry['test_from_train']:,} of its "
-            f"{entry['n_test']:,} {query} images were in {reference}, so never score on it a model "
-            "trained on the original."
-        ),
-        Text(
-            "A remix repairs a benchmark; it does not make a shift in deployment go away. "
-            "Like any random split, it is flagged at the rate alpha.",
-            "note",
-        ),
-    ]
+        found += [
+            verdict_lines(as_entry(entry["after"]), options),
+            *table.main_table(both, result.provenance),
+        ]
+        return [*found, Fold(), limit, counts, *table.further(both), *tested(both)]
+    # A table in which no count changes says nothing.
+    changed = any(entry[key] != entry["source"][key] for key in ("train_counts", "test_counts", "n_test"))
+    return [*found, counts, Fold(), limit] if changed else [*found, Fold(), limit, counts]
+
+
+def _leaks_and_next_step(entry: RemixEntry, options: Mapping[str, Any]) -> list[Text]:
+    found = []
     if "crossings" in entry:
         before, after = entry["crossings_before"], entry["crossings"]
-        worse = leaks_more(before, after)
-        found.append(Text(crossings_text(before, after), "finding" if worse else "note"))
-        if worse:
-            own = options if options["groups"] else options | {"groups": "auto"}
-            advice = Text("The remix leaks more than its source. This keeps copies and groups together:")
-            return [*found, advice, suggest_repair("split", entry["dataset"], own)]
-    if not entry["before"]:
-        check = suggest("fid", str(entry["output"]), options | {"test": None}, ("split_by", *FEATURE_OPTIONS))
-        found += [Text("Check it:"), check]
+        if leaks_more(before, after):
+            output = output_name(entry["dataset"], options, "split")
+            return [
+                Text(f"The remix leaks more than its source: {crossings_text(before, after)}", "finding"),
+                Text("This keeps copies and groups together:"),
+                suggest(
+                    "split", entry["dataset"], options, READ_OPTIONS, *search_flags(options), "-o", output
+                ),
+            ]
+        if after["leaks"] or after["shared_groups"]:
+            found.append(Text(crossings_text(before, after), "warning"))
+    if entry["output"] and not entry["before"]:
+        found += [Text("Check it:"), suggest_check(entry["output"], options)]
     return found
 
 

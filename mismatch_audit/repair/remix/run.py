@@ -6,14 +6,20 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.checks.mismatch.keys import FidEntry
-from mismatch_audit.copies.search import Search
-from mismatch_audit.core.draws import draw_all, drawn_hashes, feature_provenance, judge_all, wanted_by
+from mismatch_audit.copies.related import joined_groups
+from mismatch_audit.core.audit import Audit
+from mismatch_audit.core.draws import (
+    draw_all,
+    drawn_hashes,
+    feature_provenance,
+    require_subsets,
+    wanted_by,
+)
 from mismatch_audit.core.keys import NoSummary
-from mismatch_audit.core.opening import files_named_by, open_dataset, reading_only
+from mismatch_audit.core.opening import files_named_by, open_audit, open_dataset, reading_only
 from mismatch_audit.core.options.repair import RemixOptions
 from mismatch_audit.core.options.shared import DEFAULT_SSIM
 from mismatch_audit.core.result import Result, plain, provenance
-from mismatch_audit.core.searching import search_of
 from mismatch_audit.data.names import split_word
 from mismatch_audit.data.table.assign import Assignment, draw_remix, pooled_labels, wanted_test_counts
 from mismatch_audit.data.table.columns import column_named
@@ -23,13 +29,13 @@ from mismatch_audit.data.table.groups import numbered_groups
 from mismatch_audit.data.write.staging import Destination, plan_destination, write_dataset
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Measurements
-from mismatch_audit.papers.fid.run import fid_entry
-from mismatch_audit.repair.crossings import crossings
+from mismatch_audit.papers.fid.entry import fid_entry
+from mismatch_audit.repair.crossings import LEAK_CHECKS, checks_of_a_remix, crossings
 from mismatch_audit.repair.manifest import manifest, read_indices
 from mismatch_audit.repair.remix.keys import RemixEntry, RemixManifest, RemixOutcome
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.options import takes
-from mismatch_audit.runtime.progress import say
+from mismatch_audit.stats.numbering import codes
 
 
 @takes(RemixOptions)
@@ -40,16 +46,20 @@ def remix(options: RemixOptions) -> Result[RemixEntry, NoSummary]:
     `result.arrays["indices"]["train"]` and `["test"]`.
     """
     source = FeatureSource(options)
-    original, measurements = open_dataset(options.dataset, options, source)
+    audit = open_audit(options.dataset, options, source)
+    audit.checks = LEAK_CHECKS if options.keep_duplicates_together else checks_of_a_remix(audit)
+    original, measurements = audit.dataset, audit.measurements
     pair = _pair_to_remix(original)
-    before = pair.dataset, measurements
+    compared = pair.dataset
     destination = _destination(original, options)
     if options.verify:
         # Now, so that too few images or missing weights stop it before it writes, and images are decoded once.
-        measurements.prepare(wanted_by(draw_all(pair.dataset, options, options.splits)))
+        draws = draw_all(compared, options, options.splits)
+        require_subsets(draws[0].pair)
+        measurements.prepare(wanted_by(draws))
 
     if options.keep_duplicates_together:
-        pair = _with_copies_as_groups(pair, search_of(pair.dataset, measurements, options))
+        pair = _with_copies_as_groups(pair, audit.search.clusters)
     if options.indices is None:
         assignment = draw_remix(pair, options.seed, options.counts)
     else:
@@ -57,15 +67,14 @@ def remix(options: RemixOptions) -> Result[RemixEntry, NoSummary]:
     record = _record(pair, measurements, assignment, destination, options)
     if destination is not None:
         write_dataset(pair.dataset, assignment, destination, plain(record))
-        say(f"Wrote {options.output}")
 
     output = None if options.output is None else str(options.output)
     entry: RemixEntry = {**record, "output": output, "before": None, "after": None}
-    entry["crossings_before"], entry["crossings"] = crossings(original, measurements, assignment, options)
+    entry["crossings_before"], entry["crossings"] = crossings(audit, assignment)
     made = provenance(options)
     if options.verify:
-        after = _remixed(pair, measurements, assignment, options)
-        (entry["before"], entry["after"]), hashes = _verify(before, after, options)
+        after = _remixed(audit.of(pair.dataset), assignment, options)
+        (entry["before"], entry["after"]), hashes = _verify(audit.of(compared), after, options)
         made = feature_provenance(options, source, hashes)
     indices = {"train": assignment.rows[pair.reference], "test": assignment.rows[pair.query]}
     return Result("remix", made, [entry], {}, {"indices": indices})
@@ -98,12 +107,13 @@ def _destination(dataset: Dataset, options: RemixOptions) -> Destination | None:
     return plan_destination(dataset, options.output, options.format, options.force, files_named_by(options))
 
 
-def _with_copies_as_groups(pair: Comparison, search: Search) -> Comparison:
+def _with_copies_as_groups(pair: Comparison, clusters: np.ndarray) -> Comparison:
     """The pair, with its copies joined into groups. A group that also has images in a third split keeps them."""
-    dataset, joined = pair.dataset, search.groups()
+    dataset = pair.dataset
+    given = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
+    joined = codes(joined_groups(clusters, given)[pair.rows])
     if len(np.unique(joined)) == len(joined):
         return pair
-    given = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
     # Groups outside the pair take numbers beyond the joined ones.
     renumbered = joined.max() + 1 + np.arange(given.max() + 1)
     renumbered[given[pair.rows]] = joined
@@ -158,39 +168,30 @@ def _outcome(
     }
 
 
-def _remixed(
-    pair: Comparison, measurements: Measurements, assignment: Assignment, options: RemixOptions
-) -> tuple[Dataset, Measurements]:
+def _remixed(audit: Audit, assignment: Assignment, options: RemixOptions) -> Audit:
     """The remix as it was written, so that writing is verified too."""
-    dataset = pair.dataset
     if options.output is None:
-        rows = np.concatenate(list(assignment.rows.values()))
-        return replace(assignment.applied(dataset), name="remix"), measurements.take(rows)
+        remixed = audit.reassigned(assignment)
+        return remixed.of(replace(remixed.dataset, name="remix"))
     # Groups from a pattern or a file were written as a column of their own.
-    column = options.groups and any(
-        column_named(part, str(options.groups)) for part in dataset.origin.parts.values()
-    )
+    parts = audit.dataset.origin.parts.values()
+    column = options.groups and any(column_named(part, str(options.groups)) for part in parts)
     reading = reading_only(options, groups=options.groups if column else None, skip_unreadable=False)
-    reading = replace(reading, split_by=options.split_by, compare=options.compare)
-    written, remeasured = open_dataset(Path(options.output), reading, measurements.source)
-    return replace(_comparing_only(main_comparison(written)), name=str(options.output)), remeasured
+    reading = replace(reading, layout=None, exclude=None, split_by=options.split_by, compare=options.compare)
+    written, remeasured = open_dataset(Path(options.output), reading, audit.measurements.source)
+    written = replace(_comparing_only(main_comparison(written)), name=str(options.output))
+    return Audit(written, remeasured, options, audit.checks)
 
 
-def _verify(
-    before: tuple[Dataset, Measurements], after: tuple[Dataset, Measurements], options: RemixOptions
-) -> tuple[list[FidEntry], dict[str, str]]:
+def _verify(before: Audit, after: Audit, options: RemixOptions) -> tuple[list[FidEntry], dict[str, str]]:
     """Both at one subset size, since groups may leave the two with different largest sizes."""
-    sizes = [
-        len(draw_all(dataset, replace(options, size=None), 1)[0].subsets[0].test)
-        for dataset, _ in (before, after)
-    ]
+    draws = [draw_all(each.dataset, replace(options, size=None), 1)[0] for each in (before, after)]
+    require_subsets(draws[1].pair)
+    sizes = [len(draw.subsets[0].test) for draw in draws]
     if options.size is None and sizes[0] != sizes[1]:
-        options = replace(options, size=min(sizes))
+        before.options = after.options = replace(options, size=min(sizes))
     entries, hashes = [], dict[str, str]()
-    for dataset, measurements in (before, after):
-        draws = draw_all(dataset, options, options.splits)
-        entries.append(
-            fid_entry(judge_all(draws, measurements, options), measurements, "probe", options.seed)
-        )
-        hashes |= drawn_hashes(draws, measurements)
+    for audit in (before, after):
+        entries.append(fid_entry(audit.verdicts, "probe", options.seed))
+        hashes |= drawn_hashes(audit.draws, audit.measurements)
     return entries, hashes

@@ -1,8 +1,8 @@
 """The result of `split`, which is also its manifest."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
-from mismatch_audit.checks.copies.keys import SuggestedGroups
+from mismatch_audit.checks.groups.keys import SuggestedGroups
 from mismatch_audit.checks.mismatch.keys import FidEntry
 from mismatch_audit.repair.remix.keys import Crossings, Manifest
 
@@ -36,7 +36,8 @@ class SplitManifest(Manifest):
     moved_from_site: int  # images that --hold-out put with the rest of their group
     several_versions: int  # held-out images that are a further version of another one there
     dropped: int  # by --one-per-group
-    suggested_groups: list[SuggestedGroups]  # that were not applied
+    suggested_groups: list[SuggestedGroups]  # that were not kept together: only release 0.2.0 left any
+    dismissed: NotRequired[int]  # pairs of --not-copies
     before: SplitState
     after: SplitState
     notes: list[str]

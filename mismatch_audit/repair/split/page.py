@@ -1,18 +1,19 @@
 """What a new split is, beside the old one, and what the groups did not allow."""
 
 import math
-import shlex
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
+from mismatch_audit.checks.commands.verdicts import verdict_lines
+from mismatch_audit.checks.copies.words import dismissed_text
 from mismatch_audit.checks.mismatch import words as verdict
+from mismatch_audit.checks.mismatch.check import as_entry
 from mismatch_audit.checks.mismatch.keys import FidEntry
-from mismatch_audit.core.blocks import Block, Cell, Table, Text, number
+from mismatch_audit.core.blocks import Block, Cell, Fold, Outcomes, Table, Text, number
 from mismatch_audit.core.keys import Contents, NoSummary
 from mismatch_audit.core.naming import pairs_of, what_was_read
 from mismatch_audit.core.result import Result
-from mismatch_audit.core.suggest import FEATURE_OPTIONS, suggest
-from mismatch_audit.papers.fid import page as fid
+from mismatch_audit.core.suggest import suggest_check
+from mismatch_audit.repair.crossings import known_groups_text
 from mismatch_audit.repair.split.keys import SplitEntry, SplitState
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted, short_name
@@ -22,27 +23,46 @@ from mismatch_audit.stats.balance import SIZE_TOLERANCE
 def blocks(result: Result[SplitEntry, NoSummary]) -> list[Block]:
     [entry], options = result.results, result.provenance["options"]
     read: Contents = {
+        "description": entry.get("description", ""),
         "layout": entry["layout"],
         "split_sizes": entry["before"]["split_sizes"],
         "passed_over": entry["passed_over"],
     }
-    found: list[Block] = [*what_was_read(read, short_name(entry["dataset"]))]
-    if groups := entry["largest_groups"]:
-        rows: list[list[Cell]] = [[group["first_image"], group["images"], group["split"]] for group in groups]
-        header = ["the group of", "images", "fold" if entry["folds"] else "split"]
-        found.append(
-            Table("largest_groups", f"The largest of {counted(entry['n_groups'], 'group')}", header, rows)
-        )
-    found += [
-        _before_and_after(entry),
-        *(Text(note, "warning") for note in (*entry["notes"], *_warnings(entry))),
-    ]
+    found: list[Block] = [*what_was_read(read, short_name(entry["dataset"])), _conclusion(entry)]
+    found += [Text(note, "warning") for note in (*entry["notes"], *_warnings(entry))]
     if (after := entry["verdict_after"]) and not entry["no_verdict"]:
+        lines = verdict_lines(as_entry(after), options).lines
         # A test that permutes whole groups cannot see that one of them had to go to train.
-        found += [
-            fid.sentence(pair, options) for pair in pairs_of(after) if pair["mismatch"] or not entry["forced"]
-        ]
-    return [*found, *_closing(entry, options)]
+        found.append(Outcomes([line for line in lines if line.outcome != "passed" or not entry["forced"]]))
+    found.append(_before_and_after(entry))
+    if entry["output"]:
+        found += [Text("Check it:"), suggest_check(entry["output"], options)]
+    return [*found, Fold(), *_largest_groups(entry)]
+
+
+def _conclusion(entry: SplitEntry) -> Text:
+    told, after = [], entry["after"]
+    if output := entry["output"]:
+        told.append(f"Wrote the list {output}/assignment.csv." if entry["list_only"] else f"Wrote {output}.")
+    if not after["leaks"] and not after["shared_groups"]:
+        told.append(f"No {'exact ' * after['exact_only']}copy or known group lies in two splits.")
+    told.append(known_groups_text(after))
+    if dismissed := entry.get("dismissed"):
+        told.append(dismissed_text(dismissed))
+    if len(entry["before"]["split_sizes"]) > 1:
+        told.append("Never score on it a model that was trained on the old split.")
+    return Text(" ".join(filter(None, told)))
+
+
+def _largest_groups(entry: SplitEntry) -> list[Table]:
+    groups = entry["largest_groups"]
+    rows: list[list[Cell]] = [[group["first_image"], group["images"], group["split"]] for group in groups]
+    header = ["the group of", "images", "fold" if entry["folds"] else "split"]
+    return (
+        [Table("largest_groups", f"The largest of {counted(entry['n_groups'], 'group')}", header, rows)]
+        if rows
+        else []
+    )
 
 
 def _before_and_after(entry: SplitEntry) -> Table:
@@ -59,11 +79,12 @@ def _before_and_after(entry: SplitEntry) -> Table:
     splits = dict.fromkeys([*entry["before"]["split_sizes"], *entry["after"]["split_sizes"]])
     folds = entry["asked_shares"] if entry["folds"] else {}
     rows = [row(f"fold {split}" if split in folds else split, size(split)) for split in splits]
-    rows += [
+    figures = [
         row("images with a copy in an earlier split", lambda state: state["leaks"]),
         row("groups on two sides", lambda state: state["shared_groups"]),
         row("largest gap in a class's share", lambda state: number(state["imbalance"], ".1%")),
     ]
+    rows += [cells for cells in figures if cells[1:] != [None, None]]
     if entry["verdict_before"] or entry["verdict_after"]:
         after = "none possible" if entry["no_verdict"] else _verdict(entry["verdict_after"])
         blind = entry["forced"] and after == verdict.VERDICTS[False]
@@ -102,12 +123,6 @@ def _warnings(entry: SplitEntry) -> list[str]:
         )
     if entry["dropped"]:
         notes.append(f"--one-per-group left out {counted(entry['dropped'], 'image')}.")
-    for each in entry["suggested_groups"]:
-        if each["shared_groups"]:
-            notes.append(
-                f"Images are also related by {each['description']}, and {each['shared_groups']:,} such groups "
-                f"lie on two sides. Split again with --groups {shlex.quote(each['groups'])}"
-            )
     return notes
 
 
@@ -138,28 +153,3 @@ def _on_sizes(entry: SplitEntry) -> list[str]:
             f"so this is no random draw: the splits differ by that group, whatever a verdict says. {remedy}"
         )
     return notes
-
-
-def _closing(entry: SplitEntry, options: Mapping[str, Any]) -> list[Text]:
-    output = str(entry["output"])
-    what = (
-        f"The list is {output}/assignment.csv."
-        if entry["list_only"]
-        else f"The new dataset is in {output}, as {entry['stored_as']}."
-    )
-    check = "leaks" if entry["no_verdict"] or entry["verdict_after"] else "report"
-    carried = (
-        "label_column",
-        "file_column",
-        "encoding",
-        "masks",
-        "bands",
-        "split_by",
-        "not_copies",
-        *(FEATURE_OPTIONS if check == "report" else ()),
-    )
-    return [
-        Text(f"{what} Never score on it a model that was trained on the old split."),
-        Text("Check it:"),
-        suggest(check, output, {**options, "test": None}, carried),
-    ]

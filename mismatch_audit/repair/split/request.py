@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse
 
-from mismatch_audit.copies.by_aligning import joined_groups
+from mismatch_audit.copies.related import joined_groups
 from mismatch_audit.core.options.repair import NewSplitOptions
 from mismatch_audit.data.names import in_reading_order, split_word
 from mismatch_audit.data.table.assemble import split_by_column

@@ -7,17 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mismatch_audit.checks.copies.pairs import suggested_keys
 from mismatch_audit.checks.mismatch.keys import FidEntry
 from mismatch_audit.copies.by_aligning import AlignedSearch
-from mismatch_audit.copies.related import with_groups
 from mismatch_audit.copies.search import Search
-from mismatch_audit.core.draws import draw_all, drawn_hashes, feature_provenance, judge_all
+from mismatch_audit.core.audit import Audit
+from mismatch_audit.core.draws import drawn_hashes, feature_provenance, require_subsets
 from mismatch_audit.core.keys import NoSummary
-from mismatch_audit.core.opening import files_named_by, open_dataset
+from mismatch_audit.core.opening import checks_to_run, files_named_by, open_audit
 from mismatch_audit.core.options.repair import NewSplitOptions
 from mismatch_audit.core.result import Result, plain, provenance
-from mismatch_audit.core.searching import search_of
 from mismatch_audit.data.named import NAMED
 from mismatch_audit.data.names import split_word
 from mismatch_audit.data.table.assign import Assignment, unchanged
@@ -25,8 +23,7 @@ from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.write.assignment_list import LISTED_OPTIONS
 from mismatch_audit.data.write.staging import Destination, plan_destination, write_dataset
 from mismatch_audit.measure.extract import FeatureSource
-from mismatch_audit.measure.measurements import Measurements
-from mismatch_audit.papers.fid.run import fid_entry
+from mismatch_audit.papers.fid.entry import fid_entry
 from mismatch_audit.repair.crossings import crossings
 from mismatch_audit.repair.manifest import manifest
 from mismatch_audit.repair.split.keys import LargeGroup, SplitEntry, SplitManifest
@@ -56,7 +53,10 @@ def split(options: NewSplitOptions) -> Result[SplitEntry, NoSummary]:
     source's train, then its test, then its other splits.
     """
     source = FeatureSource(options)
-    dataset, measurements = open_dataset(options.dataset, options, source)
+    audit = open_audit(
+        options.dataset, options, source, checks_to_run(options, ["groups"], always=["copies"])
+    )
+    dataset = audit.dataset
     if dataset.split_by and not any(map(split_word, dataset.split_names)):
         raise AuditError(
             f"New splits would make {dataset.split_by} false. For one fold of each, pass --hold-out {dataset.split_by}"
@@ -65,17 +65,12 @@ def split(options: NewSplitOptions) -> Result[SplitEntry, NoSummary]:
     if options.verify:
         source.load()
 
-    search = search_of(dataset, measurements, options)
-    groups = search.groups()
-    assignment = assign(dataset, request, groups, options.seed)
-    if options.one_per_group:
-        assignment = one_per_group(dataset, assignment, request, groups, options.seed)
-    any_joined = groups.max() + 1 < len(groups)
-    grouped = with_groups(dataset, groups, "copies and groups") if any_joined else dataset
-    record = _record(search, request, assignment, groups, destination, options)
+    assignment = _assignment(audit, request, options)
+    any_joined = audit.n_units < len(dataset)
+    grouped = audit.with_units_as_groups("copies and groups") if any_joined else audit
+    record = _record(audit, request, assignment, destination, options)
     if destination is not None:
-        write_dataset(grouped, assignment, destination, plain(record))
-        say(f"Wrote {options.output}")
+        write_dataset(grouped.dataset, assignment, destination, plain(record))
 
     output = None if options.output is None else str(options.output)
     entry: SplitEntry = {
@@ -90,15 +85,30 @@ def split(options: NewSplitOptions) -> Result[SplitEntry, NoSummary]:
     made = provenance(options)
     if options.verify:
         hashes: dict[str, str] = {}
-        entry["verdict_before"] = _verdict(dataset, measurements, options, hashes)
-        drawn = Assignment(_without_carried(assignment, request))
-        after = replace(drawn.applied(grouped), name=output or "split", notes=(), split_by=None)
-        measured = measurements.take(np.concatenate(list(drawn.rows.values())))
-        entry["verdict_after"] = _verdict(after, measured, options, hashes)
+        entry["verdict_before"] = _verdict(audit, options.seed, hashes)
+        after = grouped.reassigned(Assignment(_without_carried(assignment, request)))
+        after = after.of(replace(after.dataset, name=output or "split", notes=(), split_by=None))
+        entry["verdict_after"] = _verdict(after, options.seed, hashes)
         if entry["verdict_after"] is None:
             entry["no_verdict"] = entry["no_verdict"] or "its splits have too few images or groups"
         made = feature_provenance(options, source, hashes)
     return Result("split", made, [entry], {}, {"indices": dict(assignment.rows)})
+
+
+def _assignment(audit: Audit, request: Request, options: NewSplitOptions) -> Assignment:
+    try:
+        assignment = assign(audit.dataset, request, audit.units, options.seed)
+    except AuditError as error:
+        if not audit.suggestions:
+            raise
+        coarsest = min(audit.suggestions, key=lambda each: each.groups.max())
+        raise AuditError(
+            f"{first_line(error)}.\nImages seem related by {coarsest.description}. "
+            "If they are not, pass --ignore groups."
+        ) from error
+    if options.one_per_group:
+        return one_per_group(audit.dataset, assignment, request, audit.units, options.seed)
+    return assignment
 
 
 def _destination(dataset: Dataset, options: NewSplitOptions) -> Destination | None:
@@ -121,17 +131,17 @@ def _without_carried(assignment: Assignment, request: Request) -> dict[str, np.n
 
 
 def _record(
-    search: Search,
+    audit: Audit,
     request: Request,
     assignment: Assignment,
-    groups: np.ndarray,
     destination: Destination | None,
     options: NewSplitOptions,
 ) -> SplitManifest:
-    dataset, measurements = search.dataset, search.measurements
+    dataset, measurements, search, groups = audit.dataset, audit.measurements, audit.search, audit.units
     drawn, pooled = _without_carried(assignment, request), _without_carried(unchanged(dataset), request)
-    before, after = crossings(dataset, measurements, assignment, options, always_align=True)
+    before, after = crossings(audit, assignment)
     sizes = np.bincount(groups[request.rows])
+    held_out = [drawn[name] for name in request.held_out if name in drawn]
     smallest_split = min(request.shares.values()) * len(request.rows)
     return {
         **manifest(dataset, measurements, assignment, destination),
@@ -152,12 +162,10 @@ def _record(
         "forced": request.sites is None and bool(sizes.max() > max(1, smallest_split)),
         "missing_classes": _missing_classes(dataset, drawn),
         "moved_from_site": _moved_from_site(dataset, request, assignment),
-        "several_versions": 0 if options.in_folds else _several_versions(search, list(drawn.values())[1:]),
+        "several_versions": 0 if options.in_folds else _several_versions(search, held_out),
         "dropped": len(dataset) - sum(map(len, assignment.rows.values())),
-        "suggested_groups": suggested_keys(
-            assignment.applied(with_groups(dataset, groups, "")),
-            measurements.take(np.concatenate(list(assignment.rows.values()))),
-        ),
+        "suggested_groups": [],
+        "dismissed": search.n_dismissed,
         "before": {**before, "split_sizes": dataset.split_sizes, "imbalance": imbalance(dataset, pooled)},
         "after": {
             **after,
@@ -231,15 +239,13 @@ def _several_versions(search: Search, held_out: list[np.ndarray]) -> int:
     return count
 
 
-def _verdict(
-    dataset: Dataset, measurements: Measurements, options: NewSplitOptions, hashes: dict[str, str]
-) -> FidEntry | None:
+def _verdict(audit: Audit, seed: int, hashes: dict[str, str]) -> FidEntry | None:
     """None if it has one split, or too few images. The hashes of the drawn images are added to `hashes`."""
     try:
-        draws = draw_all(dataset, options, options.splits)
+        require_subsets(audit.draws[0].pair)
     except AuditError as error:
-        say(f"No verdict on {dataset.title}: {first_line(error)}.")
+        say(f"No verdict on {audit.dataset.title}: {first_line(error)}.")
         return None
-    entry = fid_entry(judge_all(draws, measurements, options), measurements, "none", options.seed)
-    hashes |= drawn_hashes(draws, measurements)
+    entry = fid_entry(audit.verdicts, "none", seed)
+    hashes |= drawn_hashes(audit.draws, audit.measurements)
     return entry

@@ -27,6 +27,11 @@ class Objects:
     labels: np.ndarray
     boxes: np.ndarray | None  # (objects, 2): width and height as shares of the image's, or NaN
 
+    @property
+    def boxed(self) -> np.ndarray:
+        """Which objects have a box with an area."""
+        return np.zeros(len(self.images), bool) if self.boxes is None else self.boxes.min(axis=1) > 0
+
     def of(self, images: np.ndarray, count: int) -> "Objects":
         """Those of some of the `count` images, which are numbered by their place in `images`."""
         place = np.full(count, -1)
@@ -101,11 +106,8 @@ def _counts(
 
     Column 0 counts a unit's images and column 1 its boxes.
     """
-    boxed = np.zeros(len(objects.images), bool)
-    if objects.boxes is not None:
-        boxed = objects.boxes.min(axis=1) > 0
-    columns, questions, whole_of = [np.arange(len(units)), objects.images[boxed]], [], []
-    for kind, value, images in _questions(objects, len(units), boxed):
+    columns, questions, whole_of = [np.arange(len(units)), objects.images[objects.boxed]], [], []
+    for kind, value, images in _questions(objects, len(units)):
         columns.append(images)
         questions.append((kind, value))
         whole_of.append(1 if kind in ("size", "shape") else 0)
@@ -114,19 +116,34 @@ def _counts(
     return questions, counts.tocsr(), np.array(whole_of, np.int64)
 
 
-def _questions(objects: Objects, count: int, boxed: np.ndarray) -> Iterator[tuple[str, float, np.ndarray]]:
+def _questions(objects: Objects, count: int) -> Iterator[tuple[str, float, np.ndarray]]:
     """Each question's kind and value, and the image of everything that it counts. Cuts are blind to the split."""
     labels, images = np.divmod(np.unique(objects.labels * count + objects.images), count)
     distinct, starts = np.unique(labels, return_index=True)
     for label, own in zip(distinct.tolist(), np.split(images, starts[1:]), strict=False):
         yield "label", label, own
-
-    measures = {"count": (np.bincount(objects.images, minlength=count), np.arange(count))}
-    if objects.boxes is not None and boxed.any():
-        width, height = objects.boxes[boxed].astype(np.float64).T
-        measures["size"] = np.sqrt(width * height).round(3), objects.images[boxed]
-        measures["shape"] = (width / height).round(2), objects.images[boxed]
-    for kind, (values, owners) in measures.items():
+    for kind, (values, owners) in _measures(objects, count).items():
         for cut in np.unique(np.quantile(values, _CUTS, method="lower")).tolist():
             if cut < values.max():
                 yield kind, cut, owners[values > cut]
+
+
+def _measures(objects: Objects, count: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """By kind: a value for each of the `count` images or for each box, and the image that it belongs to."""
+    measures = {"count": (np.bincount(objects.images, minlength=count), np.arange(count))}
+    if objects.boxes is not None and (boxed := objects.boxed).any():
+        width, height = objects.boxes[boxed].astype(np.float64).T
+        measures["size"] = np.sqrt(width * height).round(3), objects.images[boxed]
+        measures["shape"] = (width / height).round(2), objects.images[boxed]
+    return measures
+
+
+def measured_on(share: Share, objects: Objects, in_test: np.ndarray) -> tuple[float, float]:
+    """The same share in train and in test, among other images than those that it was found on."""
+    owners = np.arange(len(in_test))
+    if share.kind == "label":
+        holds = np.isin(owners, objects.images[objects.labels == share.value])
+    else:
+        values, owners = _measures(objects, len(in_test))[share.kind]
+        holds = values > share.value
+    return float(holds[~in_test[owners]].mean()), float(holds[in_test[owners]].mean())

@@ -156,7 +156,7 @@ def test_mixed_sizes_are_audited_and_their_difference_is_found(tmp_path):
 
 def test_a_difference_in_file_format_gets_a_note(audit, tmp_path):
     save_folders(save_folders(tmp_path, {"train": DATA["train"]}), {"test": DATA["test"]}, suffix="bmp")
-    assert "train as PNG, test as BMP" in audit("fid", "--dataset", tmp_path, *FAST).out
+    assert "train as PNG, test as BMP" in audit("fid", "--dataset", tmp_path, *FAST).err
     assert figures(tmp_path) == figures(DATA)
 
 

@@ -176,7 +176,7 @@ def grouped(data):
 def test_degenerate_data_gets_no_verdict(audit, saved, data, opening):
     places = ("--source", saved("a", data), "--target", saved("b", data))
     outcome = audit("gaps", *places, *FLAGS, "--model", "randomfeatures128", "--model", "convnet_8")
-    assert outcome.out.splitlines()[-1].startswith(opening)
+    assert outcome.out.startswith(opening)
     assert " nan" not in outcome.out
 
 

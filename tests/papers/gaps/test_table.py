@@ -72,8 +72,8 @@ def test_doubtful_cells_are_refused_by_line(audit, table, rows, phrases):
         ("80,60,", ["falls by 20.0", "takes models trained on the target"]),
     ],
 )
-def test_the_closing_sentence_follows_the_signs(audit, table, row, phrases):
-    closing = audit("gaps", "--from-table", table(f"{HEADER}a,{row}\n")).out.splitlines()[-1]
+def test_the_conclusion_follows_the_signs(audit, table, row, phrases):
+    closing = audit("gaps", "--from-table", table(f"{HEADER}a,{row}\n")).out.splitlines()[0]
     assert all(phrase in closing for phrase in phrases), closing
 
 

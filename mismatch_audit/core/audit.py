@@ -1,0 +1,179 @@
+"""One run on one dataset, with all that its checks share. Each part is made once, when it is first asked for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from mismatch_audit.copies.aligning.planes import layers_of
+from mismatch_audit.copies.by_aligning import AlignedSearch
+from mismatch_audit.copies.by_ssim import SsimSearch
+from mismatch_audit.copies.dismissed import read_dismissed
+from mismatch_audit.copies.related import joined_groups, suggestions_for, with_groups
+from mismatch_audit.copies.search import Search
+from mismatch_audit.copies.suggest import Suggestion
+from mismatch_audit.core.draws import Draw, Judged, draw_all, judge_all, sample_of, wanted_by
+from mismatch_audit.core.keys import FileFault
+from mismatch_audit.core.options.checks import CheckOptions, LeaksOptions
+from mismatch_audit.core.options.shared import DEFAULT_SSIM, CopyOptions, TableOptions, VerdictOptions
+from mismatch_audit.data.table.assign import Assignment
+from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.measure.measurements import Measurements
+from mismatch_audit.runtime.devices import resolve_compute
+from mismatch_audit.runtime.executors import Cluster
+from mismatch_audit.runtime.options import DeviceOption, LongRunOptions, Options
+from mismatch_audit.stats.balance import FEWEST_GROUPS
+from mismatch_audit.stats.verdict.sample import Sample
+
+
+@dataclass(eq=False)
+class Audit:
+    dataset: Dataset
+    measurements: Measurements
+    options: Options
+    checks: frozenset[str] = frozenset()  # those that the command runs or must satisfy, less any --ignore
+    against: Mapping[str, "Audit"] = field(default_factory=dict)  # other datasets, by name
+    unreadable: Sequence[FileFault] = ()  # the images that were left out of `dataset`
+
+    # Which images are related.
+
+    @cached_property
+    def search(self) -> Search:
+        """The copies among all images, under the user's --ssim and --not-copies."""
+        options = self.options
+        copying = options if isinstance(options, CopyOptions) else CopyOptions()
+        device_name = options.device if isinstance(options, DeviceOption) else "auto"
+        device = resolve_compute(device_name, "fp32").statistics_device
+        if copying.ssim is not None:
+            return SsimSearch(self.dataset, self.measurements, copying.ssim, device)
+        long_run = options if isinstance(options, LongRunOptions) else LongRunOptions()
+        return AlignedSearch(
+            self.dataset,
+            self.measurements,
+            DEFAULT_SSIM,
+            device,
+            Cluster(long_run.scheduler, long_run.workers, device_name),
+            with_features=isinstance(options, LeaksOptions) and options.extractor is not None,
+            dismissed=read_dismissed(Path(copying.not_copies).expanduser()) if copying.not_copies else None,
+        )
+
+    @cached_property
+    def blank(self) -> np.ndarray:
+        """By row: whether the image has one colour throughout."""
+        if "copies" in self.checks and isinstance(self.search, AlignedSearch):
+            return self.search.blank
+        hashes = self.measurements.facts(np.arange(len(self.dataset)))["hash"]
+        _, distinct, numbers = np.unique(hashes, return_index=True, return_inverse=True)
+        blank = [
+            place for place, detail in self.measurements.stream_details(distinct) if not layers_of(detail)
+        ]
+        return np.isin(numbers, blank)
+
+    @cached_property
+    def suggestions(self) -> list[Suggestion]:
+        """The groups that names and columns suggest, beyond the declared ones."""
+        return suggestions_for(self.dataset, self.measurements) if "groups" in self.checks else []
+
+    @property
+    def group_sources(self) -> list[str]:
+        """What `groups` were known from."""
+        declared = [] if self.dataset.grouping is None else [self.dataset.grouping.source]
+        return [*declared, *(each.description for each in self.suggestions)]
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """By row: the declared groups, joined with the suggested ones. None if there are neither."""
+        if not self.suggestions:
+            return self.dataset.groups
+        declared = [] if self.dataset.groups is None else [self.dataset.groups]
+        return joined_groups(*declared, *(each.groups for each in self.suggestions))
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """By row: a number that it shares with all that must stay on its side, as a copy or in its group."""
+        copies = self.search.clusters if "copies" in self.checks else np.arange(len(self.dataset))
+        return joined_groups(copies) if self.groups is None else joined_groups(copies, self.groups)
+
+    @property
+    def n_units(self) -> int:
+        return int(self.units.max()) + 1
+
+    # The verdicts.
+
+    @cached_property
+    def draws(self) -> list[Draw]:
+        """For train against each other split, the main pair first."""
+        assert isinstance(self.options, VerdictOptions)
+        repeats = self.options.splits if isinstance(self.options, TableOptions) else 1
+        return draw_all(self.dataset, self.options, repeats)
+
+    @cached_property
+    def verdicts(self) -> list[Judged]:
+        return self.judge(self.draws)
+
+    def judge(self, draws: Sequence[Draw]) -> list[Judged]:
+        assert isinstance(self.options, VerdictOptions)
+        return judge_all(draws, self.samples(draws), self.measurements, self.options)
+
+    def samples(self, draws: Sequence[Draw]) -> list[Sample]:
+        wanted = wanted_by(draws)
+        self.measurements.prepare(wanted)
+        pictures = np.full(len(self.dataset), -1)
+        pictures[wanted.properties] = self._pictures(wanted.properties)
+        return [sample_of(draw, self.measurements, pictures, self._permuted_groups()) for draw in draws]
+
+    def _permuted_groups(self) -> np.ndarray | None:
+        """`check` permutes suggested groups too, unless they are so few that a guess would silence the verdict.
+
+        The commands with the paper's table keep to the declared groups, as its subsets do.
+        """
+        if (
+            isinstance(self.options, CheckOptions)
+            and self.groups is not None
+            and len(np.unique(self.groups)) >= FEWEST_GROUPS
+        ):
+            return self.groups
+        return self.dataset.groups
+
+    def _pictures(self, rows: np.ndarray) -> np.ndarray:
+        """For each of these rows, a number that its copies share. So do equal blank images."""
+        if "copies" in self.checks or (isinstance(self.options, CopyOptions) and self.options.not_copies):
+            clusters = self.search.clusters[rows]
+        else:  # nothing else needs a search, so only these rows get one
+            clusters = Audit(
+                self.dataset.take(rows), self.measurements.take(rows), self.options
+            ).search.clusters
+        return joined_groups(
+            clusters, np.unique(self.measurements.facts(rows)["hash"], return_inverse=True)[1]
+        )
+
+    # The same images, laid out otherwise.
+
+    def of(self, dataset: Dataset, rows: np.ndarray | None = None) -> "Audit":
+        """The audit of `dataset`, which holds these rows of ours, or all of them. What was found is kept."""
+        rows = np.arange(len(self.dataset)) if rows is None else rows
+        derived = replace(self, dataset=dataset, measurements=self.measurements.take(rows))
+        if "search" in vars(self):
+            derived.search = self.search.of(dataset, derived.measurements, rows)
+        if "suggestions" in vars(self):
+            derived.suggestions = [each.take(rows) for each in self.suggestions]
+        return derived
+
+    def reassigned(self, assignment: Assignment) -> "Audit":
+        return self.of(assignment.applied(self.dataset), np.concatenate(list(assignment.rows.values())))
+
+    def afresh(self, assignment: Assignment) -> "Audit":
+        """As `reassigned`, but it looks for copies and groups as an audit of the written dataset would."""
+        derived = self.reassigned(assignment)
+        if "search" in vars(derived):
+            derived.search.forget()
+        vars(derived).pop("suggestions", None)
+        return derived
+
+    def with_units_as_groups(self, source: str) -> "Audit":
+        """With copies and suggested groups declared, as `--groups auto` and a new split have them."""
+        grouped = self.of(with_groups(self.dataset, self.units, source))
+        grouped.suggestions = []
+        return grouped
