@@ -125,6 +125,7 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     if not files or not (configs or _look_like_labels([stock.file(path) for path in files.values()])):
         return None
     lists, keypoints = names_by_file(stock), bool(configs) and configs[0].keypoints
+    stock.consulted.update(lists)
     names_in = cache(lambda folder: lists.get(nearest_file(lists, folder) or "", {}))
 
     ids: dict[str, int] = {}

@@ -39,6 +39,9 @@ class Inventory:
     lists: list[ImageList] = field(default_factory=list)
     documents: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)  # passed over
+    consulted: set[str] = field(
+        default_factory=set
+    )  # those of the others that were read, such as classes.txt
     excluded: list[str] = field(default_factory=list)  # by --exclude
     annotated_as: str | None = None  # the format of the annotations beside the images
     faults: dict[str, AuditError] = field(default_factory=dict)  # of the others that might be lists
@@ -92,7 +95,9 @@ class Inventory:
     def passed_over(self) -> tuple[PassedOver, ...]:
         """One entry for the files of one kind below one top folder, images first."""
         alike = defaultdict(list)
-        reasons = {path: self._reason(path) for path in self.others} | dict.fromkeys(self.excluded, EXCLUDED)
+        reasons = {
+            path: self._reason(path) for path in self.others if path not in self.consulted
+        } | dict.fromkeys(self.excluded, EXCLUDED)
         for path, reason in reasons.items():
             suffix = "" if self._is_image(path) else posixpath.splitext(path)[1].lower()
             top_folder = path.partition("/")[0] if "/" in path else ""

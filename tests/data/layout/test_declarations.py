@@ -74,7 +74,7 @@ def test_yolo_splits_that_number_their_classes_differently_are_matched_by_name(t
         write(save(tmp_path / split, "images/{}.png"), {names_in: listed, **labels})
     whole, apart = load_dataset(tmp_path), load_dataset(train=tmp_path / "train", test=tmp_path / "test")
     assert shown(whole) == shown(apart) == ["cat", "dog"] * 2
-    assert whole.class_names == ("dog", "cat")
+    assert (whole.class_names, whole.origin.passed_over) == (("dog", "cat"), ())
     assert says(whole, "number their classes differently")
 
 
