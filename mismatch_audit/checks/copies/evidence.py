@@ -25,7 +25,7 @@ from mismatch_audit.checks.copies.words import (
 from mismatch_audit.core.blocks import Block, Cell, Gallery, Table, Text, Tile, number
 from mismatch_audit.core.naming import file_suffix, split_names
 from mismatch_audit.data.names import UNSPLIT
-from mismatch_audit.runtime.words import short_name
+from mismatch_audit.runtime.words import capital, short_name
 
 _ROWS_SHOWN = 10
 
@@ -116,7 +116,7 @@ def _leak_tables(entry: LeaksEntry | OtherLeaks, suffix: str) -> list[Table]:
             ]
             for pair in sorted(pairs, key=lambda pair: (not pair["conflict"], -similarity_of(pair)))
         ]
-        title = f"Leaked {query} images, conflicting labels first"
+        title = f"{capital(query)} images with a copy in {reference}, conflicting labels first"
         header = [query, reference, *(["similarity", "change"] if is_aligned(entry) else ["SSIM"])]
         tables.append(Table(f"pairs{suffix}", title, header, rows, _ROWS_SHOWN))
     if len(classes := entry.get("by_class", [])) > 1:

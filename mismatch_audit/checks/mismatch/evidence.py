@@ -58,7 +58,7 @@ def annotation_table(entry: VerdictKeys, suffix: str) -> list[Table]:
     names = split_names(entry)
     title = "Annotations, with copies counted once"
     if counts := shift.get("n_images"):
-        title = f"Annotations of the {counts[0]:,} {names[0]} and {counts[1]:,} {names[1]} images that are no copies"
+        title = f"Annotations of {counts[0]:,} {names[0]} and {counts[1]:,} {names[1]} images, with copies counted once"
     header = ["share of", *names, "differ by at least"]
     return [Table(f"annotations{suffix}", title, header, rows, _SHARES_SHOWN, hidden=not shift["material"])]
 
@@ -81,7 +81,16 @@ def _pair_evidence(entry: ExplainEntry) -> list[Block]:
         ]
         shown = _ROWS_SHOWN if "labels" in entry["reasons"] else 0
         title = "Class proportions, largest change first"
-        found.append(Table("labels", title, ["class", reference, query], rows, shown))
+        found.append(
+            Table(
+                "labels",
+                title,
+                ["class", reference, query],
+                rows,
+                shown,
+                hidden=not verdict.classes_differ(entry),
+            )
+        )
     return [
         *found,
         _gallery(

@@ -66,7 +66,7 @@ def _images_story(entry: ExplainEntry) -> list[str]:
             where = f", in {agreeing} of {len(classes)} classes"
         told.append(f"{capital(query)} images {first}{where}.")
         if rest:
-            told.append(f"They also {'; '.join(rest[: _FINDINGS_TOLD - 1])}.")
+            told.append(f"{capital(query)} images also {'; '.join(rest[: _FINDINGS_TOLD - 1])}.")
     apart = [c for c in classes if c["significant"] or c["properties"][0]["significant"]]
     if 0 < len(apart) < len(classes):
         own = apart[0]["properties"][0]
