@@ -71,18 +71,6 @@ class AlignedSearch(Search):
         rows = self.dataset.rows_of(split)
         return self._best(self.links, rows, self, rows, earlier=True)
 
-    @property
-    def n_dismissed(self) -> int:
-        here = {key for links in (self.links, *self._joint.values()) for key in links.hashes.tolist()}
-        return len({frozenset(pair) for pair in (self.dismissed or {}).values() if here.issuperset(pair)})
-
-    def forget(self) -> None:
-        here = set(self.measurements.hashes(np.arange(len(self.dataset))))
-        self.dismissed = {
-            line: pair for line, pair in (self.dismissed or {}).items() if here.issuperset(pair)
-        }
-        del self.links
-
     def of(self, dataset: Dataset, measurements: Measurements, rows: np.ndarray) -> "AlignedSearch":
         derived = AlignedSearch(
             dataset, measurements, self.ssim, self.device, self.workers, self.with_features, self.dismissed

@@ -39,13 +39,10 @@ def read_dismissed(path: Path) -> Pairs:
     return pairs
 
 
-def without_dismissed(links: Links, dismissed: Pairs) -> Links:
-    """The links, less the dismissed pairs.
-
-    If a is no copy of b, then neither is a close copy of a, so those links go too.
-    """
-    numbers = _numbers_by_id(links, {key for pair in dismissed.values() for key in pair})
-    unknown = [line for line, pair in dismissed.items() if not set(pair) <= numbers.keys()]
+def among(dismissed: Pairs, facts: np.ndarray) -> Pairs:
+    """The pairs whose images both have these facts. It says which have not, and refuses a list of another dataset."""
+    ids = {*facts["hash"].tolist(), *facts["first_hash"].tolist()}
+    unknown = [line for line, pair in dismissed.items() if not ids.issuperset(pair)]
     if len(unknown) == len(dismissed):
         raise AuditError(
             "No pair of --not-copies is in this dataset. Give the list that was saved from its page."
@@ -54,7 +51,15 @@ def without_dismissed(links: Links, dismissed: Pairs) -> Links:
         say(
             f"--not-copies: {counted(len(unknown), 'pair is', 'pairs are')} not here: line {listing(unknown)}."
         )
+    return {line: pair for line, pair in dismissed.items() if ids.issuperset(pair)}
 
+
+def without_dismissed(links: Links, dismissed: Pairs) -> Links:
+    """The links, less the dismissed pairs.
+
+    If a is no copy of b, then neither is a close copy of a, so those links go too.
+    """
+    numbers = _numbers_by_id(links, {key for pair in dismissed.values() for key in pair})
     ends = list(zip(links.pairs["a"].tolist(), links.pairs["b"].tolist(), strict=True))
     marked = {
         frozenset(pair)

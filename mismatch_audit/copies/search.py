@@ -62,14 +62,6 @@ class Search(ABC):
     def clusters(self) -> np.ndarray:
         """By row: a number that it shares with its copies, with theirs, and so on."""
 
-    @property
-    def n_dismissed(self) -> int:
-        """How many pairs of --not-copies are among these images."""
-        return 0
-
-    def forget(self) -> None:  # noqa: B027 (SSIM finds the same pairs among any images)
-        """Search again when next asked. What stands out as a copy depends a little on the other images."""
-
     @abstractmethod
     def of(self, dataset: Dataset, measurements: Measurements, rows: np.ndarray) -> "Search":
         """This search for `dataset`, which holds these rows of ours in other splits or groups."""

@@ -10,7 +10,7 @@ import numpy as np
 from mismatch_audit.copies.aligning.planes import layers_of
 from mismatch_audit.copies.by_aligning import AlignedSearch
 from mismatch_audit.copies.by_ssim import SsimSearch
-from mismatch_audit.copies.dismissed import read_dismissed
+from mismatch_audit.copies.dismissed import Pairs, among, read_dismissed
 from mismatch_audit.copies.related import joined_groups, suggestions_for, with_groups
 from mismatch_audit.copies.search import Search
 from mismatch_audit.copies.suggest import Suggestion
@@ -40,6 +40,20 @@ class Audit:
     # Which images are related.
 
     @cached_property
+    def dismissed(self) -> Pairs:
+        """The pairs of --not-copies that are among these images, or those of --against."""
+        if not isinstance(self.options, CopyOptions) or self.options.not_copies is None:
+            return {}
+        facts = [
+            each.measurements.facts(np.arange(len(each.dataset))) for each in (self, *self.against.values())
+        ]
+        return among(read_dismissed(Path(self.options.not_copies).expanduser()), np.concatenate(facts))
+
+    @property
+    def n_dismissed(self) -> int:
+        return len(set(map(frozenset, self.dismissed.values())))
+
+    @cached_property
     def search(self) -> Search:
         """The copies among all images, under the user's --ssim and --not-copies."""
         options = self.options
@@ -56,7 +70,7 @@ class Audit:
             device,
             Cluster(long_run.scheduler, long_run.workers, device_name),
             with_features=isinstance(options, LeaksOptions) and options.extractor is not None,
-            dismissed=read_dismissed(Path(copying.not_copies).expanduser()) if copying.not_copies else None,
+            dismissed=self.dismissed,
         )
 
     @cached_property
@@ -139,12 +153,10 @@ class Audit:
 
     def _pictures(self, rows: np.ndarray) -> np.ndarray:
         """For each of these rows, a number that its copies share. So do equal blank images."""
-        if "copies" in self.checks or (isinstance(self.options, CopyOptions) and self.options.not_copies):
+        if "copies" in self.checks:
             clusters = self.search.clusters[rows]
         else:  # nothing else needs a search, so only these rows get one
-            clusters = Audit(
-                self.dataset.take(rows), self.measurements.take(rows), self.options
-            ).search.clusters
+            clusters = self.of(self.dataset.take(rows), rows).search.clusters
         return joined_groups(
             clusters, np.unique(self.measurements.facts(rows)["hash"], return_inverse=True)[1]
         )
@@ -155,6 +167,7 @@ class Audit:
         """The audit of `dataset`, which holds these rows of ours, or all of them. What was found is kept."""
         rows = np.arange(len(self.dataset)) if rows is None else rows
         derived = replace(self, dataset=dataset, measurements=self.measurements.take(rows))
+        derived.dismissed = self.dismissed
         if "search" in vars(self):
             derived.search = self.search.of(dataset, derived.measurements, rows)
         if "suggestions" in vars(self):
@@ -165,11 +178,10 @@ class Audit:
         return self.of(assignment.applied(self.dataset), np.concatenate(list(assignment.rows.values())))
 
     def afresh(self, assignment: Assignment) -> "Audit":
-        """As `reassigned`, but it looks for copies and groups as an audit of the written dataset would."""
+        """As `reassigned`, but it searches again: what stands out as a copy depends a little on the other images."""
         derived = self.reassigned(assignment)
-        if "search" in vars(derived):
-            derived.search.forget()
-        vars(derived).pop("suggestions", None)
+        for found in ("search", "suggestions"):
+            vars(derived).pop(found, None)
         return derived
 
     def with_units_as_groups(self, source: str) -> "Audit":

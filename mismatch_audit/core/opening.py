@@ -94,11 +94,9 @@ def open_audit(
     audit = Audit(dataset, Measurements(dataset.images, features), options, checks)
     if options.skip_unreadable:
         audit = _readable(audit, wanted(audit) if wanted else Wanted())
-    if automatic:
-        audit = _with_auto_groups(audit)
     if isinstance(options, AgainstOption) and options.against is not None:
         audit.against = _other_datasets(options, features)
-    return audit
+    return _with_auto_groups(audit) if automatic else audit
 
 
 def _with_hints(dataset: Dataset, *, uses_suggestions: bool) -> Dataset:
@@ -124,6 +122,7 @@ def _other_datasets(options: AgainstOption, features: "FeatureSource | None") ->
     found: dict[str, Audit] = {}
     for number, source in enumerate(given, 1):
         other = replace(open_audit(source, for_other_images(options), features), options=options)
+        other.dismissed = {}  # the search of both datasets together takes those of the first
         name = other.dataset.name
         found[f"{name} {number}" if name in found else name] = other
     return found

@@ -1,6 +1,7 @@
 """The networks that turn images into features. To add one, add a builder to EXTRACTORS."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from mismatch_audit.runtime.errors import (
     reading,
 )
 from mismatch_audit.runtime.files import file_hash
+from mismatch_audit.runtime.progress import stage
 
 INCEPTION_WEIGHTS = Remote(
     "https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/weights-inception-2015-12-05-6726825d.pth",
@@ -48,13 +50,19 @@ class Extractor:
 
 @contextmanager
 def _downloading(own_weights: Path | None) -> Iterator[None]:
-    """Tell a failed download from a bad file of the user's."""
+    """Tell a failed download from a bad file of the user's. The hub's line for each retry is left out."""
+    hub = logging.getLogger("huggingface_hub.utils._http")
+    level = hub.level
+    hub.setLevel(logging.ERROR)
     try:
-        yield
+        with stage("Loading the network's weights"):
+            yield
     except AuditError as error:
         if own_weights is not None:
             raise
         raise WeightsUnavailable(str(error)) from error
+    finally:
+        hub.setLevel(level)
 
 
 def _inception(weights: Path | None, resolution: int | None) -> Extractor:

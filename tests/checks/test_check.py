@@ -291,3 +291,13 @@ def test_no_repair_is_advised_that_would_be_refused(audit):
     outcome = audit("check", "d", *QUICK, *EXACT)
     assert (outcome.status, "  audit " in outcome.out) == (3, False)
     assert "join all images into 1 group" in outcome.out
+
+
+def test_a_false_pair_with_another_dataset_can_be_dismissed(check):
+    data = photos()
+    save_folders(Path("d"), data)
+    save_folders(Path(), {"other": (data["test"][0][:1, :, ::-1], None)})
+    [pair] = check("d", "--against", "other", "--ignore", "mismatch", status=3)["details"]["copies"]["review"]
+    put(Path("no.csv"), f"id,other_id\n{pair['images'][0]['id']},{pair['images'][1]['id']}\n".encode())
+    entry = check("d", "--against", "other", "--ignore", "mismatch", "--not-copies", "no.csv", status=0)
+    assert [each["count"] for each in found(entry, "copies")] == [1]

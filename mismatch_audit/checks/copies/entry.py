@@ -65,7 +65,7 @@ def run(audit: Audit) -> LeaksEntry:
         entry["examples"][f"against_{number}"] = examples(found, search, other.search)
         leaks.append((found, other.search))
     entry["review"] = review_keys(search, leaks, [(found, search) for found in within.values()])
-    entry |= {"dismissed": search.n_dismissed, "n_units": audit.n_units}
+    entry |= {"dismissed": audit.n_dismissed, "n_units": audit.n_units}
     return entry
 
 

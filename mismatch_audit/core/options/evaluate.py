@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from mismatch_audit.core.options.shared import (
     CopyOptions,
     DatasetOptions,
+    IgnoreOption,
     TableOptions,
     VerdictOptions,
 )
@@ -63,7 +64,7 @@ class PredictionOptions(DatasetOptions):
 
 
 @dataclass(frozen=True)
-class ScoreOptions(LongRunOptions, CopyOptions, VerdictOptions, PredictionOptions):
+class ScoreOptions(IgnoreOption, LongRunOptions, CopyOptions, VerdictOptions, PredictionOptions):
     predictions: _Predictions = None  # here it may be given by position
     _: KW_ONLY
     extractor: Annotated[

@@ -64,7 +64,7 @@ def score_models(
         "n_copies": int(copied.sum()),
         "n_in_shared_groups": int((shared & ~copied).sum()),
         "group_sources": audit.group_sources,
-        "dismissed": search.n_dismissed,
+        "dismissed": audit.n_dismissed,
         "ranking": [names[k] for k in order],
         "ranking_clean": [names[k] for k in sorted(order, key=lambda k: -clean[k])] if clean else None,
         "differences": [

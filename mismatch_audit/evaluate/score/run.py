@@ -5,7 +5,7 @@ import numpy as np
 from mismatch_audit.checks.mismatch.consequences import outliers_of
 from mismatch_audit.copies.search import searched_rows
 from mismatch_audit.core.draws import draw_pair, feature_provenance, wanted_by
-from mismatch_audit.core.opening import open_audit
+from mismatch_audit.core.opening import checks_to_run, open_audit
 from mismatch_audit.core.options.evaluate import ScoreOptions
 from mismatch_audit.core.result import Result, data_hash
 from mismatch_audit.evaluate.score.figures import score_models
@@ -29,7 +29,9 @@ def audit_score(options: ScoreOptions) -> Result[ScoreEntry, ScoreSummary]:
             "Give --predictions FILE: a CSV of file and predicted class, or an npy in test's order."
         )
     source = FeatureSource(options, options)
-    audit = open_audit(options.dataset, options, source, frozenset(["copies", "groups"]))
+    audit = open_audit(
+        options.dataset, options, source, checks_to_run(options, ["groups"], always=["copies"])
+    )
     dataset, measurements = audit.dataset, audit.measurements
     models = users_models(dataset, options)
     draw, everything = draw_pair(models.pair, options, 1), searched_rows(dataset)

@@ -165,7 +165,7 @@ def _record(
         "several_versions": 0 if options.in_folds else _several_versions(search, held_out),
         "dropped": len(dataset) - sum(map(len, assignment.rows.values())),
         "suggested_groups": [],
-        "dismissed": search.n_dismissed,
+        "dismissed": audit.n_dismissed,
         "before": {**before, "split_sizes": dataset.split_sizes, "imbalance": imbalance(dataset, pooled)},
         "after": {
             **after,
