@@ -40,7 +40,8 @@ def passed_over_text(entries: Sequence[PassedOver]) -> str:
 
 def groups_text(dataset: Dataset) -> str:
     assert dataset.grouping is not None
-    return f"{counted(len(np.unique(dataset.grouping.numbers)), 'group')} from {dataset.grouping.source}"
+    count, source = counted(len(np.unique(dataset.grouping.numbers)), "group"), dataset.grouping.source
+    return count if source == "groups" else f"{count} from {source}"
 
 
 def _labels_text(dataset: Dataset) -> str:

@@ -31,6 +31,7 @@ _STYLE = {
     "text.usetex": False,
 }
 _SHEET_IMAGES_A_ROW = 10
+_IMAGE_SIDE, _CELL_WIDTH, _CELL_HEIGHT = 0.77, 0.85, 1.15  # inches
 
 
 def render(figure: Figure, formats: tuple[str, ...] = ("png", "pdf")) -> dict[str, bytes]:
@@ -60,22 +61,35 @@ def contact_sheet(gallery: Gallery) -> dict[str, bytes]:
     """The file's content, by format."""
     per_tile = max(len(tile.images) for tile in gallery.tiles)
     columns = max(1, min(len(gallery.tiles), _SHEET_IMAGES_A_ROW // per_tile))
-    rows = math.ceil(len(gallery.tiles) / columns)
+    size = (_CELL_WIDTH * per_tile * columns, _CELL_HEIGHT * math.ceil(len(gallery.tiles) / columns))
 
     def draw(canvas: matplotlib.figure.Figure) -> None:
         canvas.set_layout_engine("none")
+        axes = canvas.add_axes(
+            (0, 0, 1, 1)
+        )  # one for all, measured in inches: an axes for each image is slow
+        axes.set_axis_off()
         for index, tile in enumerate(gallery.tiles):
             row, column = divmod(index, columns)
-            left, bottom, width = (column + 0.04) / columns, 1 - (row + 0.72) / rows, 0.92 / columns
+            middle, top = (column + 0.5) * per_tile * _CELL_WIDTH, row * _CELL_HEIGHT
             for place, encoded in enumerate(tile.images):
-                box = (left + place * width / per_tile, bottom, 0.98 * width / per_tile, 0.7 / rows)
-                axes = canvas.add_axes(box)
-                axes.imshow(_decoded(encoded), interpolation="nearest")
-                axes.set_axis_off()
+                image = _decoded(encoded)
+                half_height, half_width = _IMAGE_SIDE / 2 * np.array(image.shape[:2]) / max(image.shape[:2])
+                x, y = middle + (place - (per_tile - 1) / 2) * (_IMAGE_SIDE + 0.015), top + _CELL_WIDTH / 2
+                extent = (x - half_width, x + half_width, y + half_height, y - half_height)
+                axes.imshow(image, extent=extent, interpolation="nearest", aspect="auto")
             caption = _shortened(tile.caption, 20 * per_tile)
-            canvas.text(left + width / 2, bottom - 0.01 / rows, caption, ha="center", va="top", size=5.5)
+            axes.text(
+                middle,
+                top + _CELL_WIDTH - 0.02,
+                caption,
+                ha="center",
+                va="top",
+                size=5.5,
+            )
+        axes.set(xlim=(0, size[0]), ylim=(size[1], 0))
 
-    return render(Figure(gallery.name, "", draw, (0.85 * per_tile * columns, 1.1 * rows)), ("png",))
+    return render(Figure(gallery.name, "", draw, size), ("png",))
 
 
 def _decoded(encoded: str) -> np.ndarray:

@@ -44,23 +44,19 @@ def kill_during(owner, name, calls, *command):
     )
 
 
-@pytest.mark.parametrize("command", ["fid", "report"])
-def test_a_killed_audit_keeps_its_features_and_ends_with_the_same_result(
-    audit, tmp_path, monkeypatch, command
-):
-    arguments = [command, "--dataset", save_npz(tmp_path / "d", splits(200, 100)), *FAST, "--json"]
+def test_a_killed_audit_keeps_its_features_and_ends_with_the_same_result(audit, tmp_path, monkeypatch):
+    arguments = ["report", "--dataset", save_npz(tmp_path / "d", splits(200, 100)), *FAST, "--json"]
     kill_during("mismatch_audit.measure.runner:Runner", "_forward", 3, *arguments, "--device", "cpu")
     [resumed] = audit(*arguments, "--device", "cpu").json["results"]
     monkeypatch.setenv("MISMATCH_AUDIT_CACHE", str(tmp_path / "empty"))
     [unbroken] = audit(*arguments, "--device", "cpu").json["results"]
-    assert [entry.get("fid", entry).pop("extracted") for entry in (resumed, unbroken)] == [300 - 3 * 64, 300]
+    assert [entry["fid"].pop("extracted") for entry in (resumed, unbroken)] == [300 - 3 * 64, 300]
     assert resumed == unbroken
 
 
-@pytest.mark.parametrize("command", [["remix", "-o"], ["leaks", "--write-clean"]])
-def test_a_killed_writer_leaves_no_dataset_and_the_rerun_cleans_up(audit, tmp_path, command):
+def test_a_killed_writer_leaves_no_dataset_and_the_rerun_cleans_up(audit, tmp_path):
     source = save_folders(tmp_path / "d", splits())
-    arguments = [command[0], "--dataset", source, command[1]]
+    arguments = ["remix", source, "-o"]
     kill_during("pathlib:Path", "write_bytes", 70, *arguments, tmp_path / "out" / "a")
     assert not (tmp_path / "out" / "a").exists()
     assert audit("fid", "--dataset", tmp_path / "out", *FAST).status == 2

@@ -55,6 +55,20 @@ def each_of(kind):
     return pytest.mark.parametrize(("release", "name", "words"), cases)
 
 
+def latest_of(kind):
+    """As `each_of`, for the latest release. It ran the earlier ones' commands too, on the same sources."""
+    earlier = COMMANDS[FIRST].get(kind, {})
+    assert earlier.items() <= COMMANDS[LATEST][kind].items()
+    cases = [
+        pytest.param(LATEST, name, line.split(), id=name) for name, line in COMMANDS[LATEST][kind].items()
+    ]
+    return pytest.mark.parametrize(("release", "name", "words"), cases)
+
+
+def releases_with(kind, name):
+    return [release for release in RELEASES if name in COMMANDS[release].get(kind, {})]
+
+
 every_release = pytest.mark.parametrize("release", RELEASES)
 
 
@@ -115,21 +129,25 @@ def test_every_flag_and_parameter_is_kept_with_its_default(release):
     assert_keeps(contract.signatures(), promised["python"])
 
 
-@each_of("results")
-def test_a_command_gives_the_released_keys_figures_and_files(audit, release, name, words):
-    old, new = Path("results", name), audit(*words, "-o", "new", "--json").json
-    assert_keeps(new, stored(old / "result.json"), CORRECTED[release])
-    pictures = [] if release == FIRST else stored("left_out.json").get(str(old), [])
-    assert {*contents(old), *pictures} <= contents(Path("new")).keys()
-    if name.startswith("fid"):
-        ours, theirs = (dict(np.load(f"{folder}/splits.npz")) for folder in ("new", old))
-        np.testing.assert_equal({key: ours[key] for key in theirs}, theirs)
+@latest_of("results")
+def test_a_command_gives_the_released_keys_figures_and_files(audit, unpacked, release, name, words):
+    new = audit(*words, "-o", "new", "--json").json
+    assert set(stored("left_out.json").get(f"results/{name}", [])) <= contents(Path("new")).keys()
+    for each in releases_with("results", name):
+        old = unpacked / each / "results" / name
+        assert_keeps(new, stored(old / "result.json"), CORRECTED[each], each)
+        assert contents(old).keys() <= contents(Path("new")).keys()
+        if name.startswith("fid"):
+            ours, theirs = (dict(np.load(f"{folder}/splits.npz")) for folder in ("new", old))
+            np.testing.assert_equal({key: ours[key] for key in theirs}, theirs)
 
 
-@each_of("printed")
-def test_a_command_without_a_page_prints_the_released_keys(audit, release, name, words):
-    new, old = audit(*words, "--json").json, stored(f"printed/{name}.json")
-    assert_keeps(new, old, CORRECTED[release], values=name != "cache")
+@latest_of("printed")
+def test_a_command_without_a_page_prints_the_released_keys(audit, unpacked, release, name, words):
+    new = audit(*words, "--json").json
+    for each in releases_with("printed", name):
+        old = stored(unpacked / each / f"printed/{name}.json")
+        assert_keeps(new, old, CORRECTED[each], each, values=name != "cache")
 
 
 @each_of("results")
@@ -156,13 +174,14 @@ def assert_same_dataset(new, old):
         assert np.array_equal(a.labels, b.labels)
 
 
-@each_of("remixes")
-def test_a_remix_has_the_released_indices_files_and_images(audit, release, name, words):
-    old = Path("remixes", name)
+@latest_of("remixes")
+def test_a_remix_has_the_released_indices_files_and_images(audit, unpacked, release, name, words):
     assert audit(*words, "-o", "new").status == 0
-    assert_same_dataset(Path("new"), old)
-    assert audit("remix", words[1], "--indices", old, "-o", "applied").status == 0
-    assert np.array_equal(np.load("applied/test_index.npy"), np.load(old / "test_index.npy"))
+    for each in releases_with("remixes", name):
+        old = unpacked / each / "remixes" / name
+        assert_same_dataset(Path("new"), old)
+        assert audit("remix", words[1], "--indices", old, "--ssim", 1, "-o", each).status == 0
+        assert np.array_equal(np.load(f"{each}/test_index.npy"), np.load(old / "test_index.npy"))
 
 
 @each_of("splits")
