@@ -400,6 +400,7 @@ def main():
     outcomes = Counter()
     for seed in range(int(sys.argv[1])):
         with tempfile.TemporaryDirectory() as scratch:
+            os.environ["MISMATCH_AUDIT_CACHE"] = f"{scratch}/cache"
             try:
                 refusal = check(seed, Path(scratch))
                 outcomes[f"refused, {refusal.splitlines()[0]}" if refusal else "written right"] += 1

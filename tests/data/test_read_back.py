@@ -1,6 +1,7 @@
 """A written dataset is read back: planted faults of the writer are refused, and every source file is accounted for."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -16,7 +17,9 @@ from tests.samples import contents, encoded, pictures, put, save_folders, splits
 DATA = items((("train", 12), ("test", 6)))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", sorted({*range(int(os.environ.get("MISMATCH_AUDIT_TEST_SEEDS", "12"))), 143})
+)
 def test_a_random_dataset_is_written_right_or_refused(tmp_path, seed):
     random_datasets.check(seed, tmp_path)
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from mismatch_audit.data.layout.finder import stem_of
+from mismatch_audit.data.layout.homes import ultralytics_label
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.lists import is_submission
 from mismatch_audit.data.names import class_key, split_word, words
@@ -49,15 +50,25 @@ def sort_leftovers(stock: Inventory) -> tuple[list[str], dict[str, str]]:
 
     It refuses if a file seems to be about the dataset's images, since it would be wrong or missing after they move.
     """
+    if not stock.others:
+        return [], {}
     _check_twin_folders(stock)
     unread_stems = {stem_of(path) for path in stock.others if stock.is_plain_image(path)}
     names = {class_key(name) for path in stock.images for name in (posixpath.basename(path), stem_of(path))}
+    in_images = (path for path in stock.images if "/images/" in f"/{path}" and stock.annotated_as == "yolo")
+    label_folders = {posixpath.dirname(ultralytics_label(path)) for path in in_images}
+
+    def is_understood(path: str) -> bool:
+        """As the file of an image in no split, the YOLO label of a deleted one, or Kaggle's example of an answer."""
+        is_label = path.endswith(".txt") and posixpath.dirname(path) in label_folders
+        return is_label or stem_of(path) in unread_stems or NO_SPLIT_FOLDER in path or is_submission(path)
+
     carried, left = [], {}
     for path in stock.others:
         reason = None
         if not stock.file(path).is_file():
             reason = "a link that leads nowhere"
-        elif stem_of(path) not in unread_stems and not is_submission(path) and NO_SPLIT_FOLDER not in path:
+        elif not is_understood(path):
             reason = _why_left(stock, path, names)
         if reason:
             left[path] = reason

@@ -37,7 +37,7 @@ def loading_guide(written: Dataset | None, folder: Path, read_with: Mapping[str,
     what = "the images alone" if written and written.is_annotated else "it"
     paragraphs = [
         "# Loading this dataset",
-        "The code below runs in this folder, and gives `splits` by name.",
+        "Run the code on this page in this folder.",
         *usual,
         f"With mismatch-audit installed, PyTorch loads {what} as follows.",
         ours,
