@@ -8,6 +8,7 @@ from pathlib import Path
 from mismatch_audit.data import archives
 from mismatch_audit.data.formats import FORMATS, folders, webdataset
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Place
+from mismatch_audit.data.formats.shards import with_shards_joined
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.finder import Finder
 from mismatch_audit.data.layout.source import Source
@@ -26,7 +27,9 @@ def read_path(path: Path, options: SplitOptions) -> Origin:
     place = _place(path, options)
     found = _one_dataset(path, place)
     layout = found.layout
-    parts = {split: _with_spelling(split, part) for split, part in found.read().items()}
+    parts = {
+        split: _with_spelling(split, part) for split, part in with_shards_joined(found.read(), place).items()
+    }
     if place.source.excluded:
         parts = {split: part for split, part in parts.items() if len(part.images)}
     # A file of arrays is all there is. A list of images also answers for the folder that they lie in.

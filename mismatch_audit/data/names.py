@@ -45,7 +45,7 @@ def words(name: str) -> list[str]:
     `PublicTest` and `public_test` both give public and test. A split's word is parted from what follows it in
     `train2017` and `trainannot`.
     """
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name)).casefold()
     return re.findall(
         r"[^\W_]+", re.sub(r"(train|test|val|valid)(?=\d|annot|mask|label|image|img)", r"\1 ", spaced)
     )
@@ -66,14 +66,16 @@ def rare_spelling(name: str) -> str | None:
 
 
 def names_union(name: str) -> bool:
-    """`trainval` is usually train and val together, and no split."""
-    return "trainval" in words(name)
+    """`trainval` and `train_val` are usually train and val together, and no split."""
+    return "trainval" in words(name) or set(map(split_word, words(name))) - {None} == {"train", "val"}
 
 
 def _other_words(name: str) -> list[str]:
     rare = rare_spelling(name)
     return [
-        word for word in words(name) if word != rare and (word in _RARE_SPLIT_WORDS or not split_word(word))
+        word
+        for word in words(name)
+        if word not in (rare, "trainval") and (word in _RARE_SPLIT_WORDS or not split_word(word))
     ]
 
 
@@ -141,10 +143,13 @@ def name_splits(names: Collection[str]) -> dict[str, str]:
     """
     splits, domains = {name: name for name in names}, domains_of(names)
     names = [name for name in names if name not in domains]
+    said = {name: split_word(name) for name in names}
+    if set(said.values()) - {None} == {"test"}:
+        said |= dict.fromkeys(list(filter(names_union, names))[:1], "train")
     for word in _SPLIT_WORDS:
-        rivals = sorted((name for name in names if split_word(name) == word), key=len)
+        rivals = sorted((name for name in names if said[name] == word), key=len)
         rivals = [name for name in rivals if not rare_spelling(name)] or rivals
-        shared = {qualifier(name) for name in names if split_word(name) not in (word, None)}
+        shared = {qualifier(name) for name in names if said[name] not in (word, None)}
         plain = [name for name in rivals if not qualifier(name)]
         alike = [name for name in rivals if qualifier(name) in shared]
         if plain:
@@ -153,14 +158,12 @@ def name_splits(names: Collection[str]) -> dict[str, str]:
             splits[alike[0]] = word
         elif len(rivals) == 1 and (word == "train" or not any(map(str.isalpha, qualifier(rivals[0])))):
             splits[rivals[0]] = word  # the only train, or a name such as test_10k
-    if set(map(split_word, names)) - {None} == {"test"} and (union := next(filter(names_union, names), None)):
-        splits[union] = "train"
     return splits
 
 
 def without_shard(stem: str) -> str:
     """`train` for `train-00003-of-00008` and `train_part2`. A year is no shard number."""
-    return re.sub(r"(?i)-\d+-of-\d+.*$|[-_. ](?!(19|20)\d\d$)((part|shard)[-_]?)?\d+$", "", stem)
+    return re.sub(r"(?i)[-_]\d+[-_]of[-_]\d+.*$|[-_. ](?!(19|20)\d\d$)((part|shard)[-_]?)?\d+$", "", stem)
 
 
 def shards_by_name(stems: Collection[str]) -> dict[str, list[str]]:

@@ -12,9 +12,10 @@ from mismatch_audit.data.images.decode import FORMATS as IMAGE_FORMATS
 from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.images.deep import patient_of
 from mismatch_audit.data.images.sets import FileImages
-from mismatch_audit.data.layout.folder_classes import with_folder_classes
+from mismatch_audit.data.layout.folder_classes import with_classes_of_listed, with_folder_classes
 from mismatch_audit.data.layout.inventory import Inventory, take_stock
 from mismatch_audit.data.layout.list_columns import with_list_columns
+from mismatch_audit.data.layout.lists import is_main_list
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.data.table.groups import GROUPS_FILE, with_groups_file
@@ -41,6 +42,7 @@ def with_side_files(parts: dict[str, Part], source: Source) -> tuple[dict[str, P
             titles.append(format.beside.title)
             stock.annotated_as = stock.annotated_as or name
     parts = with_list_columns(stock, with_folder_classes(stock, parts), options)
+    parts = with_classes_of_listed(stock, parts)
     described = [
         found.path
         for found in stock.lists
@@ -51,8 +53,10 @@ def with_side_files(parts: dict[str, Part], source: Source) -> tuple[dict[str, P
     ]
     if described:
         titles.append(listing(described, 3))
-    if stock.faults and not any(part.labels is not None or part.annotations for part in parts.values()):
-        raise next(iter(stock.faults.values()))  # the labels may be in that file
+    unlabelled = [part.labels is None and not part.annotations for part in parts.values()]
+    for path, fault in stock.faults.items():
+        if all(unlabelled) or (any(unlabelled) and is_main_list(path)):
+            raise fault  # the labels may be in that file
     groups = source.folder.path / GROUPS_FILE
     parts = {
         split: _with_patients(with_groups_file(part, groups, options.encoding))

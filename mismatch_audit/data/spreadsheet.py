@@ -2,17 +2,31 @@
 
 import csv
 import io
+import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from mismatch_audit.runtime.errors import AuditError, listing, reading
 
 MAX_BYTES = 2**30
 SEPARATORS = ",;\t|"
 BOM = "\ufeff"
+SPLIT_HEADINGS = ("split", "set", "subset", "usage", "partition", "phase", "data_set")
+_USUAL_HEADINGS = {
+    *SPLIT_HEADINGS,
+    "file",
+    "file_name",
+    "filename",
+    "path",
+    "image",
+    "pixels",
+    "label",
+    "class",
+}
 _HEADER_WITHIN = 50  # lines
 _NUMERIC = re.compile(r"[-+]?\d[\d.,]*(%| ± [\d.]+| \[[-+\d., ]+\])?")
 
@@ -60,11 +74,29 @@ def read_text(path: Path, encoding: str, limit: int = MAX_BYTES) -> str:
         return path.read_bytes().decode(encoding)
 
 
+def read_utf8(path: Path, limit: int = MAX_BYTES) -> str:
+    """For the formats that are always UTF-8, to which --encoding does not apply."""
+    with reading(path, "Save it in UTF-8"):
+        check_bytes(path, limit)
+        return path.read_text("utf-8-sig")
+
+
+def read_json(path: Path, limit: int, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    with reading(path):
+        return json.loads(read_utf8(path, limit), object_hook=object_hook)
+
+
 def csv_rows(lines: Iterable[str], separator: str, *, skip_spaces: bool = True) -> Iterator[Row]:
     """The rows that are not empty. Every CSV that we read passes through here."""
     unmarked = (line if number else line.removeprefix(BOM) for number, line in enumerate(lines))
     reader = csv.reader(unmarked, delimiter=separator, skipinitialspace=skip_spaces)
     return ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+
+
+def header_among(rows: Sequence[Sequence[str]]) -> int:
+    """Of the rows above the data: the last, unless another has more usual headings, as one above a row of units has."""
+    usual = [len(_USUAL_HEADINGS.intersection(map(column_key, cells))) for cells in rows]
+    return max(range(len(rows)), key=lambda place: (usual[place], place))
 
 
 def rows_below(path: Path, header: Sequence[str], rows: Iterable[Row]) -> Iterator[Row]:

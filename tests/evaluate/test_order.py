@@ -89,6 +89,8 @@ def test_numbered_class_folders_follow_image_folder_when_told(tmp_path):
     indices = np.array([index for _, index in samples])
     with pytest.raises(AuditError, match="100% in ImageFolder's order"):
         scored(dataset, indices)
+    with pytest.raises(AuditError, match="--order natural or imagefolder"):  # which score alike
+        scored(load_dataset(tmp_path / "d", exclude="1-b"), np.arange(48) // 4)
     named = sheet(tmp_path / "named.csv", "file,pred", samples[::-1])
     assert "--order imagefolder" in scored(dataset, named)[1]
     columns = sheet(

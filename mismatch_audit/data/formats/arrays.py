@@ -109,7 +109,7 @@ def sort_into_splits(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, dict[st
         name: [word for word in words(name) if split_word(word) or role_of(word) != "images"]
         for name in _image_arrays(shapes)
     }
-    splits = name_splits({"_".join(stem) for stem in stems.values()})
+    splits = name_splits(sorted({"_".join(stem) for stem in stems.values()}))
     found: dict[str, dict[str, str]] = {split: {} for split in splits.values()}
 
     def spelled(name: str) -> set[str]:

@@ -5,7 +5,6 @@ import uuid
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,7 @@ from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Pla
 from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.names import UNSPLIT, name_splits
 from mismatch_audit.data.options import ReadOptions
-from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.data.spreadsheet import read_json
 from mismatch_audit.data.table.arrow_tables import features_of
 from mismatch_audit.data.tree import Folder
 from mismatch_audit.runtime.errors import AuditError, reading
@@ -63,16 +62,13 @@ def detect(place: Place) -> list[Found]:
     return [Found("Arrow, from save_to_disk", evidence, [place.folder.path], read)]
 
 
-def _json(file: Path) -> Any:
-    with reading(file):
-        return json.loads(read_text(file, "utf-8", _MAX_JSON_BYTES))
-
-
 def _read(splits: dict[str, Folder], options: ReadOptions) -> Parts:
     parts = {}
     for split, folder in splits.items():
         with reading(folder.path / _STATE):
-            names = [each["filename"] for each in _json(folder.path / _STATE)["_data_files"]]
+            names = [
+                each["filename"] for each in read_json(folder.path / _STATE, _MAX_JSON_BYTES)["_data_files"]
+            ]
         if outside := [name for name in names if name not in folder.files]:
             raise AuditError(f"{folder.path / _STATE} names '{outside[0]}', which is not a file beside it.")
         described = (folder.path / _STATE, folder.path / _INFO, folder.path.parent / _SPLITS)
@@ -94,11 +90,11 @@ def write(splits: Sequence[Outgoing], folder: Path) -> None:
             for table in tables_write.in_order(schema, rows, len(split.rows), folder):
                 writer.write_table(table)
         # With the source's fingerprint, `map` would find the source's results in its cache.
-        state = _json(source / _STATE) | {
+        state = read_json(source / _STATE, _MAX_JSON_BYTES) | {
             "_data_files": [{"filename": _DATA}],
             "_fingerprint": uuid.uuid4().hex[:16],
         }
-        info = _json(source / _INFO) if (source / _INFO).exists() else {}
+        info = read_json(source / _INFO, _MAX_JSON_BYTES) if (source / _INFO).exists() else {}
         info = {key: value for key, value in info.items() if key != "splits" and "size" not in key}
         info["features"] = features_of(schema) | {
             field.name: {"dtype": str(field.type), "_type": "Value"}

@@ -1,6 +1,5 @@
 """One COCO file, parsed without keeping its outlines, which are most of its size."""
 
-import json
 from array import array
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ import numpy as np
 from mismatch_audit.data.layout.finder import Finder
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
-from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.data.spreadsheet import read_json
 from mismatch_audit.data.table.annotations import Annotations
 from mismatch_audit.runtime.errors import AuditError, reading
 
@@ -23,11 +22,9 @@ _NO_BOX = (0, 0, float("nan"), float("nan"))
 
 def parse(file: Path, shrink: Callable[[dict[str, Any]], Any]) -> Any:
     """The JSON, with each annotation replaced by what `shrink` makes of it as soon as it has been read."""
-    with reading(file):
-        text = read_text(file, "utf-8-sig", MAX_JSON_BYTES)
-        return json.loads(
-            text, object_hook=lambda record: shrink(record) if _is_annotation(record) else record
-        )
+    return read_json(
+        file, MAX_JSON_BYTES, lambda record: shrink(record) if _is_annotation(record) else record
+    )
 
 
 def _is_annotation(record: dict[str, Any]) -> bool:

@@ -21,6 +21,7 @@ from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Pla
 from mismatch_audit.data.formats.hdf5_write import write
 from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.formats.row_tables import with_row_table, write_row_tables
+from mismatch_audit.data.formats.shards import are_named_apart, are_shards, shard_note
 from mismatch_audit.data.images.decode import Encoded, channels_last, to_rgb, value_scale
 from mismatch_audit.data.images.sets import ScaledImages, Stored
 from mismatch_audit.data.names import (
@@ -143,14 +144,14 @@ def _entries(path: Path) -> list[_Entry]:
     return entries
 
 
-def _joined_entries(files: Sequence[Path]) -> list[_Entry]:
+def _joined_entries(files: Sequence[Path], place: Place) -> list[_Entry]:
     """The arrays of train_0.h5 and train_1.h5 are joined, if they have the same keys and types."""
     by_stem, entries = {file.stem: file for file in files}, []
     for stems in shards_by_name(by_stem).values():
         stems.sort(key=lambda stem: (len(stem), stem))
         shards = [_entries(by_stem[stem]) for stem in stems]
         kinds = {tuple((each.key, each.shape[1:], each.dtype.kind) for each in shard) for shard in shards}
-        if len(shards) == 1 or len(kinds) > 1:
+        if len(kinds) > 1 or not are_shards(stems) or are_named_apart(list(map(without_role, stems)), place):
             entries += [entry for shard in shards for entry in shard]
             continue
         for own in zip(*shards, strict=True):
@@ -186,7 +187,7 @@ def detect(place: Place) -> list[Found]:
 
 
 def _read(files: Sequence[Path], place: Place) -> Parts:
-    entries = _joined_entries(files)
+    entries = _joined_entries(files, place)
     split_of = _split_names(entries)
     splits = name_splits({name for name in split_of.values() if name}) or {"": UNSPLIT}
     shared = [entry for entry in entries if not split_of[entry] and "" not in splits]
@@ -206,7 +207,9 @@ def _read(files: Sequence[Path], place: Place) -> Parts:
         by_name = {entry.name: entry for entry in own}
         style = {role: by_name[part.keys[role]] for role in part.columns}
         later = tuple(dict.fromkeys(shard.file for entry in own for shard in entry.shards[1:]))
-        part = replace(part, style=style, also_read=later)
+        part = replace(
+            part, style=style, also_read=later, notes=(shard_note(own_files[0], later[0]),) if later else ()
+        )
         parts[split] = with_row_table(part, name, place.folder.with_suffix(".csv"), place.options.encoding)
     return parts
 

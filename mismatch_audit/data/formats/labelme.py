@@ -1,6 +1,5 @@
 """LabelMe: a JSON file of labelled shapes for each image."""
 
-import json
 import math
 from contextlib import suppress
 from itertools import islice
@@ -10,7 +9,7 @@ from typing import Any
 from mismatch_audit.data.formats.base import Beside, Format, Parts
 from mismatch_audit.data.formats.objects import Object, extent, with_objects
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.data.spreadsheet import read_json
 from mismatch_audit.runtime.errors import AuditError, reading
 
 MAX_JSON_BYTES = 2**28  # it may hold its image
@@ -23,25 +22,33 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     is_converted = any(part.annotations for part in parts.values())
     if is_converted or not any(map(_is_labelme, islice(files.values(), _LOOKED_AT))):
         return None
-    return with_objects(stock, parts, files, lambda image: _objects(files[image]))
-
-
-def _parsed(file: Path) -> Any:
-    with reading(file):
-        return json.loads(read_text(file, "utf-8-sig", MAX_JSON_BYTES))
+    shapes = with_objects(stock, parts, files, lambda image: _objects(files[image]))
+    if any(part.annotations and part.annotations.names for part in shapes.values()):
+        return shapes
+    return with_objects(stock, parts, files, lambda image: _flags(files[image]))
 
 
 def _is_labelme(file: Path) -> bool:
     with suppress(AuditError):
-        return isinstance(stored := _parsed(file), dict) and stored.keys() >= {"shapes", "imagePath"}
+        return isinstance(stored := read_json(file, MAX_JSON_BYTES), dict) and stored.keys() >= {
+            "shapes",
+            "imagePath",
+        }
     return False
 
 
 def _objects(file: Path) -> list[Object]:
-    stored = _parsed(file)
+    stored = read_json(file, MAX_JSON_BYTES)
     with reading(file, "It must have `shapes`, each with a label and points"):
         size = stored.get("imageWidth") or 0, stored.get("imageHeight") or 0
         return [(str(shape["label"]).strip(), extent(_outline(shape), *size)) for shape in stored["shapes"]]
+
+
+def _flags(file: Path) -> list[Object]:
+    """Where no image has a shape, the flags that are set are its classes."""
+    with reading(file):
+        flags = read_json(file, MAX_JSON_BYTES).get("flags") or {}
+        return [(name.strip(), extent([], 0, 0)) for name, is_set in flags.items() if is_set]
 
 
 def _outline(shape: dict[str, Any]) -> list[list[float]]:

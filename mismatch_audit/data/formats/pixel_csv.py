@@ -15,16 +15,17 @@ import numpy as np
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, one_file_a_split
 from mismatch_audit.data.formats.outgoing import Outgoing, stored_names
 from mismatch_audit.data.images.sets import ArrayImages
-from mismatch_audit.data.layout.lists import SPLIT_HEADINGS
 from mismatch_audit.data.names import UNSPLIT, role_of
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import (
     MAX_BYTES,
     SEPARATORS,
+    SPLIT_HEADINGS,
     as_whole,
     check_bytes,
     column_key,
     csv_rows,
+    header_among,
     rows_below,
 )
 from mismatch_audit.data.table.columns import splits_of
@@ -90,7 +91,8 @@ def _style(file: Path, encoding: str) -> _Style | None:
                     return _Style(separator, encoding, cells, len(cells), rows[place + 1][0], named)
                 packed = [column for column, cell in enumerate(cells) if _is_whole_image(cell)]
                 if len(packed) == 1 and place and len(rows[place - 1][1]) == len(cells):
-                    return _Style(separator, encoding, rows[place - 1][1], len(cells), line, packed)
+                    top = header_among([above for _, above in rows[:place]])
+                    return _Style(separator, encoding, rows[top][1], len(cells), rows[top + 1][0], packed)
     return None
 
 
@@ -153,7 +155,11 @@ def _image(file: Path, line: int, row: Sequence[str], style: _Style, count: int 
             row[style.pixels[0]].split() if len(style.pixels) == 1 else [row[place] for place in style.pixels]
         )
         values = np.array(cells, np.float32)
-        if count in (None, len(values)) and np.array_equal(values, values.clip(0, 255).round()):
+        if (
+            count in (None, len(values))
+            and _is_square(len(values))
+            and np.array_equal(values, values.clip(0, 255).round())
+        ):
             return values.astype(np.uint8)
     raise AuditError(
         f"{file}, line {line}, does not have the cells of the other rows, with pixels from 0 to 255."

@@ -9,7 +9,7 @@ import numpy as np
 
 from mismatch_audit.data.formats.base import Beside, Format, Parts
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.data.spreadsheet import read_utf8
 from mismatch_audit.data.write.image_files import new_file
 from mismatch_audit.data.write.moves import Moves
 from mismatch_audit.runtime.errors import AuditError
@@ -33,7 +33,7 @@ def _claim(stock: Inventory) -> list[str]:
 def _rows(stock: Inventory, path: str) -> dict[int, list[str]]:
     """By image: the cells after its name."""
     rows = {}
-    for number, line in enumerate(read_text(stock.file(path), "utf-8-sig").splitlines(), 1):
+    for number, line in enumerate(read_utf8(stock.file(path)).splitlines(), 1):
         if line.strip():
             name, *cells = line.split()
             if len(found := stock.finder.named(name, path)) != 1 or not cells:

@@ -23,7 +23,7 @@ from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import name_splits, split_word
-from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.data.spreadsheet import read_utf8
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
 
@@ -150,7 +150,7 @@ def _look_like_labels(files: Sequence[Path]) -> bool:
 def _boxes(file: Path, keypoints: bool) -> list[tuple[int, float, float]]:
     """Each object's class, width and height. A line is a class, then a centre and a size, or an outline's points."""
     boxes = []
-    for number, line in enumerate(read_text(file, "utf-8-sig", MAX_LABEL_BYTES).splitlines(), 1):
+    for number, line in enumerate(read_utf8(file, MAX_LABEL_BYTES).splitlines(), 1):
         if not line.strip():
             continue
         try:

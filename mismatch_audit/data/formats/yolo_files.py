@@ -8,7 +8,7 @@ import yaml
 
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import path_parts
-from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.data.spreadsheet import read_utf8
 from mismatch_audit.runtime.errors import forgiving, reading
 
 MAX_YAML_BYTES, MAX_LABEL_BYTES = 2**20, 16 * 2**20
@@ -28,7 +28,7 @@ class Config:
 def read_config(file: Path) -> Config | None:
     """None for other YAML. Every value is read as text, so a class called `no` keeps its name and no tag runs."""
     with reading(file):
-        stored = yaml.load(read_text(file, "utf-8-sig", MAX_YAML_BYTES), yaml.BaseLoader)
+        stored = yaml.load(read_utf8(file, MAX_YAML_BYTES), yaml.BaseLoader)
         if not isinstance(stored, dict) or not stored.keys() & {"names", "nc"}:
             return None
         entries = {

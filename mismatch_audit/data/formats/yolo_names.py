@@ -7,7 +7,7 @@ from mismatch_audit.data.formats.yolo_files import MAX_YAML_BYTES, NAME_FILES, r
 from mismatch_audit.data.layout.finder import label_path, stem_of
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.names import class_key
-from mismatch_audit.data.spreadsheet import read_text
+from mismatch_audit.data.spreadsheet import read_utf8
 from mismatch_audit.data.tree import NO_SPLIT_FOLDER
 
 Names = dict[int, str]
@@ -46,7 +46,7 @@ def names_by_file(stock: Inventory) -> dict[str, Names]:
     declared = {path: config.names for path in usual_first if (config := configs[path]) and config.names}
     listed = {}
     for path in class_lists(stock):
-        lines = read_text(stock.file(path), "utf-8-sig", MAX_YAML_BYTES).splitlines()
+        lines = read_utf8(stock.file(path), MAX_YAML_BYTES).splitlines()
         if names := dict(enumerate(filter(None, map(str.strip, lines)))):
             listed[path] = names
     lists_agree = len({tuple(names.values()) for names in listed.values()}) < 2

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from mismatch_audit.data.layout.finder import stem_of
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.list_labels import SURE_HEADINGS
 from mismatch_audit.data.names import class_key
@@ -41,6 +42,29 @@ def with_folder_classes(stock: Inventory, parts: Mapping[str, Part]) -> dict[str
     if note:
         settled[guessed[0]] = replace(settled[guessed[0]], notes=(*settled[guessed[0]].notes, note))
     return settled
+
+
+def with_classes_of_listed(stock: Inventory, parts: Mapping[str, Part]) -> dict[str, Part]:
+    """Where lists give the splits and no labels, as Food-101's do, folders are classes only if the user says so."""
+    level = stock.sources[""].options.chosen_level()
+    if level == NO_LEVEL or any(
+        part.homes or part.labels is not None or part.annotations for part in parts.values()
+    ):
+        return dict(parts)
+    above = posixpath.commonprefix(stock.images).rfind("/") + 1
+    folders = {
+        split: [posixpath.dirname(stock.images[image][above:]) for image in images]
+        for split, images in stock.numbers.items()
+    }
+    if level is not None:
+        return {
+            split: replace(_at_level(parts[split], own, level), class_folders=False)
+            for split, own in folders.items()
+        }
+    if len(shared := set.intersection(*map(_first, folders.values()))) < 2:
+        return dict(parts)
+    note = f"Folders such as {min(shared)} were not taken as classes. If they are, pass --class-level 1."
+    return {split: part.with_notes(note) for split, part in parts.items()}
 
 
 def _folders(stock: Inventory, split: str) -> list[str]:
@@ -91,7 +115,7 @@ def _why_no_classes(
         # A new split may share the cities that its source kept apart, so its manifest remembers.
         written = read_manifest(stock.sources[""].folder.path)
         return "the images have masks" if (not written.get("classes") if written else unshared) else None
-    tables = {path.removesuffix(".parquet") for path in stock.sources[""].paths if path.endswith(".parquet")}
+    tables = {stem_of(path) for path in stock.sources[""].paths if path.endswith(".parquet")}
     if all(folder in tables and folder.isdecimal() for each in folders.values() for folder in set(each)):
         return "they are shards"
     return None

@@ -7,7 +7,14 @@ from functools import partial
 from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.layout.finder import is_foreign
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.layout.list_labels import NONE, asked_keys, label_advice, label_columns, with_labels
+from mismatch_audit.data.layout.list_labels import (
+    NONE,
+    asked_keys,
+    label_advice,
+    label_columns,
+    rival_advice,
+    with_labels,
+)
 from mismatch_audit.data.layout.lists import ImageList, ListedRows, is_main_list
 from mismatch_audit.data.names import split_word, usual_name
 from mismatch_audit.data.options import ReadOptions
@@ -105,6 +112,8 @@ def _with_columns(part: Part, rows: ListedRows, split: str, options: ReadOptions
             part = with_labels(part, rows, chosen, split)
             if len(chosen) == 1 and part.labels is not None:
                 roles[chosen[0]] = "labels"
+                if options.label_column is None and not sheet.has_header:
+                    notes += rival_advice(rows, free, chosen[0])
         elif options.label_column is None and sheet.has_header:
             notes += label_advice(rows, free)
 

@@ -103,6 +103,16 @@ def label_advice(rows: ListedRows, free: Sequence[int]) -> list[str]:
     return [f"No column was taken as the label. If one is, name it with --label-column: {listing(names)}."]
 
 
+def rival_advice(rows: ListedRows, free: Sequence[int], chosen: int) -> list[str]:
+    """For a list with no header, in which a later column may be the label, or the rest of it: `1.jpg big cat`."""
+    keys = rows.sheet.keys
+    if rivals := [keys[place] for place in free if place != chosen and _could_be_classes(rows, place)]:
+        return [
+            f"In {rows.first.path}, {keys[chosen]} was taken as the label. Or pass --label-column {rivals[0]}."
+        ]
+    return []
+
+
 def _continuous(cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells if cell]
     return all(map(_NUMBER.fullmatch, filled)) and any(float(cell.replace(",", ".")) % 1 for cell in filled)

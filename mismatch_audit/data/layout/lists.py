@@ -12,10 +12,9 @@ from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.layout.finder import Finder, stem_of
 from mismatch_audit.data.layout.sheets import PROBED_ROWS, Sheet, cell_text
 from mismatch_audit.data.names import names_masks, qualifier, split_word, words
-from mismatch_audit.data.spreadsheet import column_key
+from mismatch_audit.data.spreadsheet import SPLIT_HEADINGS, column_key
 from mismatch_audit.runtime.errors import AuditError, listing
 
-SPLIT_HEADINGS = ("split", "set", "subset", "usage", "partition", "phase", "data_set")
 _LIST_WORDS = {"label", "labels", "annotation", "annotations", "metadata", "list"}
 _FILE_WORDS = {"file", "filename", "filepath", "filepaths", "fname", "path", "image", "img", "imageid"}
 

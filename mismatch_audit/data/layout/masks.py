@@ -25,9 +25,7 @@ NONE = "none"  # for --masks
 _ENDINGS = MASK_WORDS | OUTPUT_WORDS
 _LOOKED_AT = 5  # files of a folder
 _LABEL_SUFFIXES = (".txt", ".xml", ".json")
-_IMAGE_FOLDERS = [
-    case(name) for name in ("image", "images", "img", "imgs") for case in (str.lower, str.title)
-]
+_IMAGE_FOLDERS = {"image", "images", "img", "imgs"}
 _MASK_COLOURS = 40  # this many colours cover nearly all of a mask
 
 
@@ -114,9 +112,11 @@ def _are_masks(root: Path, paths: Sequence[str], finder: Finder, folders: Mappin
 
 def _lies_beside_images(folder: str, folders: Mapping[str, list[str]]) -> bool:
     """`label/` beside `image/` holds masks, however its files are named."""
-    parent, name = posixpath.split(folder)
+    name = posixpath.basename(folder)
     only_masks = names_masks(name) and set(qualifier(name)) <= MASK_WORDS
-    return only_masks and any(posixpath.join(parent, each) in folders for each in _IMAGE_FOLDERS)
+    return only_masks and any(
+        posixpath.basename(each).lower() in _IMAGE_FOLDERS for each in _siblings(folder, folders)
+    )
 
 
 def _refuse_unnamed_masks(root: Path, folders: Mapping[str, list[str]]) -> None:

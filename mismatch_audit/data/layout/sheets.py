@@ -20,7 +20,9 @@ from mismatch_audit.data.spreadsheet import (
     check_bytes,
     column_key,
     csv_rows,
+    header_among,
     read_text,
+    read_utf8,
     rows_below,
 )
 from mismatch_audit.data.table.arrow_tables import features_of, holds_encoded_images, label_names
@@ -101,6 +103,8 @@ def _delimited(file: Path, is_image: IsImage, encoding: str) -> Sheet | None:
     with reading(file):
         numbered = list(_cells(text, separator))
     first = _first_data_row([cells for _, cells in numbered[: 2 * PROBED_ROWS]], column, is_image)
+    if first and separator in SEPARATORS:
+        first = header_among([cells for _, cells in numbered[:first]]) + 1
     above = [cells for _, cells in numbered[:first]]
     header = above[-1] if above and _is_header(above[-1], numbered[first][1], separator) else []
     header = header or [""] * max(len(cells) for _, cells in numbered[first:])
@@ -187,7 +191,7 @@ class _Style:
 
 def _json_lines(file: Path, is_image: IsImage) -> Sheet | None:
     records = {}
-    for line, text in enumerate(read_text(file, "utf-8-sig").split("\n"), 1):
+    for line, text in enumerate(read_utf8(file).split("\n"), 1):
         if text.strip():
             with reading(f"{file}, line {line}", "Each line must be one JSON object"):
                 records[line] = dict(json.loads(text))

@@ -55,6 +55,9 @@ class Part:
     notes: tuple[str, ...] = ()
     style: Any = None  # whatever else its format needs to write it back the same way
 
+    def with_notes(self, *notes: str) -> "Part":
+        return replace(self, notes=(*self.notes, *notes))
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -161,12 +164,6 @@ class Dataset:
     def whole_split(self, split: str) -> str:
         """`train` for the domains trainA and trainB, and otherwise the split itself."""
         return (split in self.domains and split_word(split)) or split
-
-    @cached_property
-    def whole_splits(self) -> np.ndarray:
-        """As `splits`, but with one number for the domains of a split."""
-        names = [self.whole_split(split) for split in self.split_names]
-        return np.array([names.index(name) for name in names])[self.splits]
 
     @cached_property
     def partners(self) -> np.ndarray:

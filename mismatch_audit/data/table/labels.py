@@ -22,6 +22,9 @@ _PLACEHOLDERS = {
     "unlabelled",
     "unclassified",
     "dummy",
+    "no_label",
+    "no_class",
+    "all_classes",
     *_NO_VALUE,
 }
 _BLANK = np.iinfo(np.int64).min  # among integer labels, where -1 may be a class

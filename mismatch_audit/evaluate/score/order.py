@@ -49,10 +49,12 @@ def check_order(given: Any, read: Predictions, how: Reading, split: str) -> None
         return
     ours, theirs = (right(each)[labels[each.rows] != UNLABELLED].mean() for each in (read, others[best]))
     indices = ", with its class indices" if best == IMAGE_FOLDER else ""
+    # With classes of one size, ImageFolder's order and indices score just as the natural ones do.
+    tied = [name for name in others if right(others[name]).sum() == right(others[best]).sum()]
     raise AuditError(
         f"The predictions of {read.name} name no files. They score {ours:.0%} in {orders[ROWS].words}, and "
         f"{theirs:.0%} in {orders[best].words}{indices}.\n"
-        f"Pass --order {best}, or --order {ROWS} if the first is right."
+        f"Pass --order {' or '.join(tied)}, or --order {ROWS} if the first is right."
     )
 
 
