@@ -33,7 +33,7 @@ def on_a_terminal(*arguments: str) -> tuple[int, list[str]]:
             stream.feed(written)
     os.close(ours)
     lines = [line.rstrip() for line in screen.display[: screen.cursor.y]]
-    print("$ audit", shlex.join(arguments), *lines, "", sep="\n", file=sys.stderr)
+    print(f"$ audit {shlex.join(arguments)}", *lines, "", sep="\n", file=sys.stderr)
     return process.wait(), lines
 
 
@@ -55,9 +55,10 @@ def main() -> None:
     for dataset in parser.parse_args().datasets:
         path = Path(dataset).absolute()
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            if path.exists():
+            if is_path := path.exists():
                 Path(path.name).symlink_to(path)  # so that the advice has the length that a user's would
-            figures[path.name] = measure(path.name)
+            # With its slash, a folder called cifar10 is not taken for the dataset of that name.
+            figures[path.name] = measure(f"./{path.name}" if is_path else dataset)
     print(json.dumps(figures, indent=1))
 
 

@@ -12,6 +12,7 @@ from mismatch_audit.cli.app import run
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.data import transfer
 from mismatch_audit.data.named import NAMED
+from tests.checks.datasets import QUICK
 from tests.official import Server, write_official_layouts
 
 
@@ -105,3 +106,20 @@ def inception_weights(tmp_path_factory):
 def cifar(real_data):
     """3,000 random CIFAR-10 images, and their labels."""
     return random_pool(real_data / "cifar10", seed=0, size=3000)
+
+
+@pytest.fixture
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def check(audit):
+    """The entry of a quick `audit check`."""
+
+    def entry_of(*arguments, status=None):
+        outcome = audit("check", *arguments, *QUICK, "--json")
+        assert status in (None, outcome.status), outcome.err
+        return outcome.json["results"][0]
+
+    return entry_of

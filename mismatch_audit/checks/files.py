@@ -12,9 +12,10 @@ from mismatch_audit.core.check import Check, Given
 from mismatch_audit.core.finding import Finding, Row, Severity
 from mismatch_audit.core.keys import FileFault, PlacedImage
 from mismatch_audit.core.naming import image_path
-from mismatch_audit.core.shown import place_of
+from mismatch_audit.core.shown import path_below, place_of
+from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.runtime.errors import listing
-from mismatch_audit.runtime.words import counted, joined
+from mismatch_audit.runtime.words import counted, joined, spoken
 
 _ROWS_SHOWN = 20
 
@@ -22,46 +23,68 @@ _ROWS_SHOWN = 20
 class FilesEntry(TypedDict):
     unreadable: list[FileFault]
     blank: list[PlacedImage]
+    mostly_blank: list[str]  # splits
     in_no_split: list[str]  # paths
 
 
 def run(audit: Audit) -> FilesEntry:
-    stock = audit.dataset.origin.inventory
+    dataset, stock = audit.dataset, audit.dataset.origin.inventory
     return {
         "unreadable": list(audit.unreadable),
-        "blank": [place_of(audit.dataset, row) for row in np.flatnonzero(audit.blank).tolist()],
-        "in_no_split": [path for path in stock.others if stock.is_plain_image(path)] if stock else [],
+        "blank": [place_of(dataset, row) for row in np.flatnonzero(audit.blank).tolist()],
+        "mostly_blank": [
+            split for split in dataset.split_sizes if audit.blank[dataset.rows_of(split)].mean() > 0.5
+        ],
+        "in_no_split": [path_below(stock, path) for path in stock.others if stock.is_plain_image(path)]
+        if stock
+        else [],
     }
 
 
 def findings(entry: FilesEntry, options: Given) -> Iterator[Finding]:
-    if unreadable := entry["unreadable"]:
-        first, others = unreadable[0], "For one, " if len(unreadable) > 1 else ""
-        message = f"{counted(len(unreadable), 'image')} cannot be read, and no other check saw "
-        message += "them. " if others else "it. "
-        message += f"{others}{image_path(first)}: {first['cause']}."
-        # Whoever passes --skip-unreadable knows of them.
-        severity: Severity = "warn" if options["skip_unreadable"] else "fail"
-        rows = [Row(fault, detail=f"unreadable: {fault['cause']}") for fault in unreadable]
-        flags = [] if options["skip_unreadable"] else ["--skip-unreadable"]
-        remedy = "Replace or delete the unreadable images, or pass --skip-unreadable to accept them."
-        yield Finding(
-            "files", severity, message, len(rows), _splits(unreadable), rows, flags=flags, why_no_cure=remedy
-        )
-    if blank := entry["blank"]:
-        counts = Counter(image["split"] for image in blank)
-        where = (
-            joined([f"{count:,} in {split}" for split, count in counts.items()]) if len(counts) > 1 else ""
-        )
-        message = f"{counted(len(blank), 'image is', 'images are')} blank"
-        message += f", {where}." if where else f": {listing((image_path(image) for image in blank), 1)}."
-        yield Finding(
-            "files", "warn", message, len(blank), _splits(blank), [Row(x, detail="blank") for x in blank]
-        )
+    if entry["unreadable"]:
+        yield _unreadable(entry["unreadable"], accepted=options["skip_unreadable"])
+    if entry["blank"]:
+        yield _blank(entry["blank"], entry["mostly_blank"])
     if paths := entry["in_no_split"]:
         subject = counted(len(paths), "image lies in no split, and was", "images lie in no split, and were")
         rows = [Row({"split": "", "index": None, "path": path}, detail="in no split") for path in paths]
         yield Finding("files", "warn", f"{subject} not checked: {listing(paths, 1)}.", len(paths), [], rows)
+
+
+def _unreadable(faults: Sequence[FileFault], *, accepted: bool) -> Finding:
+    """Whoever passes --skip-unreadable has `accepted` them."""
+    example = f"{_named(faults[0])}: {faults[0]['cause']}"
+    if len(faults) == 1:
+        message = f"1 image cannot be read, and was not checked. {example}."
+    else:
+        message = f"{len(faults):,} images cannot be read, and were not checked. The first is {example}."
+    rows = [Row(fault, detail=f"unreadable: {fault['cause']}") for fault in faults]
+    remedy = "Replace or delete the unreadable images, or pass --skip-unreadable to accept them."
+    severity: Severity = "warn" if accepted else "fail"
+    return Finding("files", severity, message, len(rows), _splits(faults), rows, why_no_cure=remedy)
+
+
+def _blank(images: Sequence[PlacedImage], mostly_blank: Sequence[str]) -> Finding:
+    counts = Counter(image["split"] for image in images)
+    if len(counts) > 1:
+        which = joined([f"{count:,} in {spoken(split)}" for split, count in counts.items()])
+    else:
+        which = listing(map(_named, images), 1)
+    message = f"{counted(len(images), 'image is', 'images are')} blank: {which}."
+    by_hand = (
+        "Replace or remove the blank images first. A new split would only spread them."
+        if mostly_blank
+        else None
+    )
+    rows = [Row(image, detail="blank") for image in images]
+    return Finding("files", "warn", message, len(rows), _splits(images), rows, by_hand=by_hand)
+
+
+def _named(image: PlacedImage) -> str:
+    if image["path"] or image["split"] == UNSPLIT:
+        return image_path(image)
+    return f"{image_path(image)} of {spoken(image['split'])}"
 
 
 def _splits(images: Sequence[PlacedImage]) -> list[str]:

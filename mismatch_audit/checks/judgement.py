@@ -80,9 +80,8 @@ def judge(
         if any(finding is cured for cured in advice.cured):
             return replace(finding, repair=advice.command)
         if folds := adviser.folds_for(finding):
-            return replace(
-                finding, repair=folds, message=f"{finding.message} Prefer {' '.join(finding.flags)}."
-            )
+            message = f"{finding.message} A split with {' '.join(finding.flags)} gives a surer one."
+            return replace(finding, repair=folds, message=message)
         return finding
 
     def status(name: str) -> Status:
@@ -99,7 +98,7 @@ def judge(
         {name: status(name) for name in names},
         {name: skipped[name] for name in names if name in skipped},
         advice,
-        adviser.keeping_the_test_set(advice),
+        adviser.alternative(),
     )
 
 

@@ -39,11 +39,11 @@ def read_dismissed(path: Path) -> Pairs:
     return pairs
 
 
-def among(dismissed: Pairs, facts: np.ndarray) -> Pairs:
+def among(dismissed: Pairs, facts: np.ndarray, *, may_be_gone: bool) -> Pairs:
     """The pairs whose images both have these facts. It says which have not, and refuses a list of another dataset."""
     ids = {*facts["hash"].tolist(), *facts["first_hash"].tolist()}
     unknown = [line for line, pair in dismissed.items() if not ids.issuperset(pair)]
-    if len(unknown) == len(dismissed):
+    if len(unknown) == len(dismissed) and not may_be_gone:
         raise AuditError(
             "No pair of --not-copies is in this dataset. Give the list that was saved from its page."
         )

@@ -9,7 +9,7 @@ import numpy as np
 from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.spool import spooled
 from mismatch_audit.copies.suggest import Suggestion, suggest_groups
-from mismatch_audit.data.names import names_groups, names_masks
+from mismatch_audit.data.names import names_groups, names_masks, words
 from mismatch_audit.data.table.columns import whole_column
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.table.groups import numbered_groups
@@ -38,7 +38,17 @@ def suggestions_for(dataset: Dataset, measurements: Measurements) -> list[Sugges
             columns=columns,
             labels=labels,
         )
-    return [each for each in found if _adds_to_the_groups(dataset, each.groups)]
+    return [
+        each
+        for each in found
+        if _adds_to_the_groups(dataset, each.groups) and not _names_the_splits(dataset, each)
+    ]
+
+
+def _names_the_splits(dataset: Dataset, suggestion: Suggestion) -> bool:
+    """As in `site_b/site_b12.png`. If those images look alike, that is a mismatch, and no sign of a group."""
+    splits = [words(split) for split in dataset.split_names]
+    return suggestion.names is not None and all(words(name) in splits for name in np.unique(suggestion.names))
 
 
 def _adds_to_the_groups(dataset: Dataset, groups: np.ndarray) -> bool:

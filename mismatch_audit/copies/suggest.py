@@ -44,6 +44,10 @@ class Suggestion:
     resemblance: float = 0.0  # 0 if a group's images are no more alike than others of their class; at most 1
     names: np.ndarray | None = None  # by row, what its group is called
 
+    @property
+    def is_column(self) -> bool:
+        return self.description.startswith("the column ")
+
     def take(self, rows: np.ndarray) -> "Suggestion":
         return replace(self, groups=self.groups[rows], names=None if self.names is None else self.names[rows])
 

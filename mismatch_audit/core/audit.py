@@ -20,6 +20,7 @@ from mismatch_audit.core.options.checks import CheckOptions, LeaksOptions
 from mismatch_audit.core.options.shared import DEFAULT_SSIM, CopyOptions, TableOptions, VerdictOptions
 from mismatch_audit.data.table.assign import Assignment
 from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.data.write.records import read_manifest
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.executors import Cluster
@@ -47,7 +48,11 @@ class Audit:
         facts = [
             each.measurements.facts(np.arange(len(each.dataset))) for each in (self, *self.against.values())
         ]
-        return among(read_dismissed(Path(self.options.not_copies).expanduser()), np.concatenate(facts))
+        listed, folder = read_dismissed(Path(self.options.not_copies).expanduser()), Path(self.dataset.name)
+        repaired = (
+            bool(self.dataset.origin.paths) and read_manifest(folder) is not None
+        )  # which may have dropped them
+        return among(listed, np.concatenate(facts), may_be_gone=repaired)
 
     @property
     def n_dismissed(self) -> int:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import groupby, takewhile
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Literal
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's palette, which the colour-blind can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MOST_OF_A_KIND = 3  # lines of one check and outcome, in a terminal
 _NUMERIC_TEXT = re.compile(r"[-+\d.,%±/\[\] ]+")
 
 Style = Literal["plain", "heading", "note", "warning", "finding", "clear", "command", "quote", "read"]
@@ -135,6 +136,15 @@ class Outcomes:
 
     lines: Sequence[Line]
 
+    def shortened(self) -> "Outcomes":
+        """Of many lines of one kind, as among ten sites, the first and a count of the rest."""
+        lines = []
+        for (outcome, check), same in groupby(self.lines, key=lambda line: (line.outcome, line.check)):
+            first, *rest = same
+            more = Line(outcome, check, f"And {len(rest):,} more, which --verbose lists.")
+            lines += [first, more] if len(rest) >= _MOST_OF_A_KIND else [first, *rest]
+        return Outcomes(lines)
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -145,7 +155,8 @@ Block = Text | Table | Figure | Gallery | Review | Outcomes | Fold
 
 
 def above_the_fold(blocks: Sequence[Block]) -> list[Block]:
-    return list(takewhile(lambda block: not isinstance(block, Fold), blocks))
+    above = takewhile(lambda block: not isinstance(block, Fold), blocks)
+    return [block.shortened() if isinstance(block, Outcomes) else block for block in above]
 
 
 def cell_text(cell: Cell) -> str:

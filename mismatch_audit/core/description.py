@@ -14,7 +14,9 @@ from mismatch_audit.data.table.deliberate import why_deliberate
 from mismatch_audit.data.write.records import read_manifest
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import listing
-from mismatch_audit.runtime.words import counted
+from mismatch_audit.runtime.words import counted, spoken
+
+FOLDS_LAYOUT, SPLITS_LAYOUT = "a list of folds", "a list of splits"  # of what `audit split` lists
 
 
 def describe(dataset: Dataset) -> str:
@@ -30,7 +32,9 @@ def describe(dataset: Dataset) -> str:
 def sizes_text(split_sizes: Mapping[str, int]) -> str:
     if list(split_sizes) == [UNSPLIT]:
         return f"{counted(split_sizes[UNSPLIT], 'image')} and no splits"
-    return listing((f"{name} {size:,}" for name, size in split_sizes.items()), 12)
+    return listing(
+        (f"{spoken(name)}{':' * name.isdecimal()} {size:,}" for name, size in split_sizes.items()), 12
+    )
 
 
 def passed_over_text(entries: Sequence[PassedOver]) -> str:

@@ -109,7 +109,9 @@ def require_subsets(pair: Comparison, size: int = 2, *, whole_groups: bool = Tru
     if largest > 1:
         have += f", with {largest:,} in one group,"
     if most < 2:
-        raise AuditError(f"Too few images: {have} cannot give two train subsets and a test subset of 2 each.")
+        raise AuditError(
+            f"Too few images in {pair.dataset.title}: {have} cannot give two train subsets and a test subset of 2 each."
+        )
     if size > most:
         raise AuditError(f"--size {size:,} is too large: {have} allow at most --size {most}.")
 

@@ -55,7 +55,7 @@ class Finding:
     # The rest is for the advice.
     cure: Cure | None = None
     flags: Sequence[str] = ()  # that the advised command needs
-    by_hand: str | None = None  # what to do, where a new split would only hide the cause
+    by_hand: str | None = None  # what to do first, where a new split would only hide the cause
     why_no_cure: str | None = None  # said if no command is advised
     why_splits_differ: str | None = None  # however they are drawn, so that no split is advised for a mismatch
     caveat: str | None = None  # said with the command that cures it

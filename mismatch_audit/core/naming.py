@@ -15,7 +15,7 @@ from mismatch_audit.core.keys import (
     ShownImage,
     SplitNames,
 )
-from mismatch_audit.runtime.words import short_name
+from mismatch_audit.runtime.words import short_name, spoken
 
 _Entry = TypeVar("_Entry", bound=SplitNames)
 
@@ -28,6 +28,11 @@ def pairs_of(entry: _Entry) -> list[_Entry]:
 def split_names(entry: SplitNames) -> tuple[str, str]:
     """The reference and the query."""
     return entry.get("reference") or "train", entry.get("query") or "test"
+
+
+def spoken_names(entry: SplitNames) -> tuple[str, str]:
+    reference, query = split_names(entry)
+    return spoken(reference), spoken(query)
 
 
 def pair_title(entry: PairKeys, dataset: str | None = None) -> str:
@@ -114,8 +119,3 @@ def modes_note(entry: Contents) -> list[Text]:
 def has_pairs(entry: SplitNames) -> bool:
     """Whether the dataset has two splits or more. Release 0.1.0 named none, and always had train and test."""
     return any(None not in (pair.get("reference", ""), pair.get("query", "")) for pair in pairs_of(entry))
-
-
-def is_in_memory(entry: Contents) -> bool:
-    """Whether it was given as Python objects, which no command line can name."""
-    return "objects in memory" in entry.get("layout", "")

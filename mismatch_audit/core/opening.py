@@ -88,6 +88,14 @@ def open_audit(
     dataset = with_one_scale(dataset, options.band_numbers(), options.skip_unreadable)
     if not automatic:
         dataset = _with_hints(dataset, uses_suggestions="groups" in checks)
+    if (
+        checks
+        and dataset.compared
+        and (others := [s for s in dataset.split_sizes if s not in dataset.compared])
+    ):
+        dataset = dataset.with_note(
+            f"--compare leaves out {listing(others)}, so no leak there is looked for."
+        )
     for note in dataset.notes:
         say(note)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from mismatch_audit.core.keys import NamedImage, PlacedImage, ShownImage
 from mismatch_audit.core.result import thumbnail
+from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.write.moves import image_numbers
 from mismatch_audit.measure.measurements import Measurements
@@ -59,4 +60,9 @@ def paths_below(dataset: Dataset) -> list[str] | None:
     stock = dataset.origin.inventory
     if stock is None or len(stock.images) != dataset.origin.starts[-1]:
         return None
-    return [stock.images[number] for number in image_numbers(dataset, stock)]
+    return [path_below(stock, stock.images[number]) for number in image_numbers(dataset, stock)]
+
+
+def path_below(stock: Inventory, path: str) -> str:
+    """Splits that were given apart lie below no one folder, so their files go by their whole paths."""
+    return path if "" in stock.sources else str(stock.file(path))

@@ -1,11 +1,13 @@
 """The command lines that a report suggests next, carrying on the options that were used."""
 
+import json
 import re
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from pathlib import PurePath
+from itertools import count
+from pathlib import Path, PurePath
 from typing import Any
 
 from mismatch_audit.core.blocks import Text
@@ -56,13 +58,14 @@ def _quoted(word: str) -> str:
 
 
 def output_name(name: str, options: Mapping[str, Any], ending: str) -> str:
-    """A folder for a repair of the dataset `name`, such as `photos_split`."""
+    """A new folder for a repair of the dataset `name`, such as `photos_split`."""
     stem = re.sub(r"\.(zip|tar.*|tgz|npz|csv|yaml|h5)$", "", PurePath(name).name)
     if options.get("test"):
         stem = "dataset"
     elif stem in ("", ".."):  # the working folder lies in the dataset, and an output there would be refused
         stem = f"{name}/../dataset".removeprefix("./")
-    return f"{stem}_{ending}"
+    names = (f"{stem}_{ending}{number if number > 1 else ''}" for number in count(1))
+    return next(name for name in names if not Path(name).exists())
 
 
 def suggest_check(output: str, options: Mapping[str, Any]) -> Text:
@@ -71,3 +74,9 @@ def suggest_check(output: str, options: Mapping[str, Any]) -> Text:
     return suggest(
         "check", output, {**options, "test": None}, [*as_written, *FEATURE_OPTIONS], *search_flags(options)
     )
+
+
+def can_be_typed(options: Mapping[str, Any]) -> bool:
+    """Whether a command line can name the data. A result records an object given in Python as `<its type>`."""
+    given = json.dumps([options.get(name) for name in ("dataset", "train", "test", "against")])
+    return not re.search(r'"<\w+>"', given)

@@ -1,169 +1,166 @@
 """What to do about a dataset's findings: one command that we would run, or why there is none."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from mismatch_audit.core.blocks import Text
 from mismatch_audit.core.finding import Cure, Finding
 from mismatch_audit.core.keys import PairKeys
-from mismatch_audit.core.naming import has_pairs, is_in_memory, split_names
-from mismatch_audit.core.suggest import READ_OPTIONS, output_name, search_flags, suggest
-from mismatch_audit.runtime.words import counted, joined
-
-_LEAK_CURES = (Cure.SEPARATE, Cure.DROP)
+from mismatch_audit.core.naming import has_pairs, split_names, spoken_names
+from mismatch_audit.repair.commands import Commands
+from mismatch_audit.runtime.words import counted, joined, spoken
 
 
 @dataclass(frozen=True)
 class Advice:
     sentences: Sequence[str] = ()
-    command: str | None = None  # which the last sentence introduces
+    introduction: str = ""  # of the command, if there is one
+    command: str | None = None
     cured: Sequence[Finding] = ()  # by that command
     caveat: str | None = None
 
     def blocks(self) -> list[Text]:
-        told = [Text(" ".join(self.sentences))] if self.sentences else []
+        sentences = [*self.sentences, self.introduction] if self.command else self.sentences
+        told = [Text(" ".join(sentences))] if sentences else []
         told += [Text(self.command, "command")] if self.command else []
         return [*told, Text(self.caveat, "note")] if self.caveat else told
 
 
-@dataclass(frozen=True)
+def _first(texts: Iterable[str | None]) -> str | None:
+    return next(filter(None, texts), None)
+
+
 class Adviser:
-    findings: Sequence[Finding]
-    pairs: Sequence[PairKeys]  # of the dataset's splits, the main one first
-    options: Mapping[str, Any]
+    def __init__(
+        self, findings: Sequence[Finding], pairs: Sequence[PairKeys], options: Mapping[str, Any]
+    ) -> None:
+        """`pairs` are those of the dataset's splits, the main one first."""
+        self.findings, self.pairs, self.commands = findings, pairs, Commands(pairs[0], options)
+        self.failed = [finding for finding in findings if finding.severity == "fail"]
+        self.leaks = [finding for finding in self.failed if finding.cure in (Cure.SEPARATE, Cure.DROP)]
+        self.shifts = [finding for finding in self.failed if finding.cure is Cure.REDRAW]
+        self.split_sizes = pairs[0].get("split_sizes", {})
 
     def advice(self) -> Advice:
-        failed = [finding for finding in self.findings if finding.severity == "fail"]
-        if by_hand := next((finding.by_hand for finding in failed if finding.by_hand), None):
+        if not self.failed:
+            return self._without_a_failure()
+        if by_hand := _first(finding.by_hand for finding in self.findings):
             return Advice([by_hand])
-        leaks = [finding for finding in failed if finding.cure in _LEAK_CURES]
-        shifts = [finding for finding in failed if finding.cure is Cure.REDRAW]
-        if (too_few := self._too_few_groups()) and any(finding.check == "groups" for finding in leaks):
-            return Advice([too_few])  # and dropping whole groups would empty a split
-        obstacle = self._why_not_redrawn([*leaks, *shifts])
-        # A published benchmark keeps its test set, unless that differs from train.
-        is_benchmark = self.pairs[0].get("layout") == "a named dataset" and not shifts
-        in_another_dataset = any(finding.cure is Cure.DROP for finding in leaks)
-        if leaks and (obstacle or is_benchmark or in_another_dataset):
-            return self._drop(leaks, obstacle)
-        futile = next(
-            (finding.why_splits_differ for finding in self.findings if finding.why_splits_differ), None
+        if self.leaks:
+            return self._for_leaks()
+        if self.shifts:
+            return self._for_shifts()
+        return Advice(list(dict.fromkeys(each.why_no_cure for each in self.failed if each.why_no_cure)))
+
+    def folds_for(self, finding: Finding) -> str | None:
+        if finding.cure is not Cure.FOLDS or self._why_not_pooled():
+            return None
+        return self.commands.folds(finding.flags)
+
+    def alternative(self) -> Advice:
+        """The other way to be rid of leaks, where new splits are advised for them alone."""
+        if (
+            not self.leaks
+            or self.shifts
+            or self.commands.is_a_list
+            or self.advice().command != self.commands.split()
+        ):
+            return Advice()
+        introduction = (
+            "To keep a benchmark's test set as it is, drop the leaked images from the other splits instead:"
         )
-        if shifts and not leaks and (reason := obstacle or futile):
-            return Advice([reason])
-        if leaks or shifts:
-            return self._redraw(leaks, [] if futile else shifts, futile)
-        if failed:
-            return Advice(
-                list(dict.fromkeys(finding.why_no_cure for finding in failed if finding.why_no_cure))
-            )
+        return Advice([], introduction, self.commands.clean(self.leaks))
+
+    def _without_a_failure(self) -> Advice:
         if not has_pairs(self.pairs[0]):
             related = [finding for finding in self.findings if finding.cure is Cure.SEPARATE]
-            return self._offer(
-                ["This draws splits that keep copies and groups together:"], self._split(), related
+            return Advice(
+                [], "This draws splits that keep copies and groups together:", self.commands.split(), related
             )
         for finding in self.findings:
             if command := self.folds_for(finding):
-                return self._offer(
-                    ["Folds score every image, which gives a surer figure:"], command, [finding]
-                )
+                return Advice([], "Folds score every image, which gives a surer figure:", command, [finding])
         return Advice()
 
-    def folds_for(self, finding: Finding) -> str | None:
-        if finding.cure is not Cure.FOLDS or self._why_not_redrawn([]):
-            return None
-        return self._command("split", *finding.flags, "-o", self._output("folds"))
+    def _for_leaks(self) -> Advice:
+        """New splits, which also mend a mismatch. Where they cannot be drawn or would not help, images are dropped."""
+        across = [finding for finding in self.leaks if finding.cure is Cure.SEPARATE]
+        told = [f"Scores on {self._held_out(across)} are likely too high."] if across else []
+        obstacle = self._why_not_pooled() or _first(map(self._why_it_stays, across))
+        # A published benchmark keeps its test set, unless that differs from train.
+        is_benchmark = self.pairs[0].get("layout") == "a named dataset" and not self.shifts
+        if not obstacle and not is_benchmark and len(across) == len(self.leaks):
+            mended, caveat = self._mended_by_a_split()
+            return Advice(told, "This draws new splits:", self.commands.split(), [*across, *mended], caveat)
+        told += [obstacle] if obstacle else []
+        if refusal := self._why_not_dropped():
+            return Advice([*told, refusal])
+        return Advice(told, "This drops the leaked images:", self.commands.clean(self.leaks), self.leaks)
 
-    def keeping_the_test_set(self, advice: Advice) -> Advice:
-        """The other way to be rid of leaks, where new splits were advised for them alone."""
-        only_leaks = all(
-            finding.cure is Cure.SEPARATE and finding.severity == "fail" for finding in advice.cured
+    def _for_shifts(self) -> Advice:
+        mended, caveat = self._mended_by_a_split()
+        if not mended or self._too_few_groups():
+            return Advice([caveat or self._too_few_groups() or ""])
+        told = [f"Scores on {self._held_out(mended)} partly measure that difference."]
+        caveat = caveat or mended[0].caveat
+        if not self._why_not_pooled():
+            return Advice(told, "This draws new splits:", self.commands.split(), mended, caveat)
+        if self.commands.is_a_list:
+            return Advice([*told, self._why_not_pooled() or ""])
+        introduction = (
+            f"This draws {joined(mended[0].splits)} again, and leaves the other splits as they are:"
         )
-        if not advice.cured or not only_leaks or advice.command != self._split() or self._is_a_list():
-            return Advice()
-        sentence = (
-            "To keep a benchmark's held-out images as they are, drop the leaked ones elsewhere instead:"
-        )
-        return Advice([sentence], self._clean(advice.cured))
+        return Advice(told, introduction, self.commands.remix(mended[0]), mended[:1], caveat)
 
-    def _why_not_redrawn(self, findings: Sequence[Finding]) -> str | None:
-        """A new split pools all labelled splits, and leaves the unlabelled ones as they are."""
-        for pair in self.pairs:
-            reference, query = split_names(pair)
-            reason = (
-                "they are folds by a column" if pair.get("drawn_by") == "hold-out" else pair.get("deliberate")
-            )
-            if reason:
-                return f"Do not reshuffle {reference} and {query}: {reason}, which looks deliberate."
-        for pair in self.pairs:
-            if (split := pair.get("unlabelled")) and any(split in finding.splits for finding in findings):
-                return f"No new split can repair {split}, which has no labels."
-        return self._too_few_groups()
+    def _mended_by_a_split(self) -> tuple[list[Finding], str | None]:
+        """The mismatches that a new draw removes, and why it leaves any others."""
+        if futile := _first(finding.why_splits_differ for finding in self.findings):
+            return [], _first(map(self._why_it_stays, self.shifts)) or futile
+        reasons = list(map(self._why_it_stays, self.shifts))
+        return [each for each, stays in zip(self.shifts, reasons, strict=True) if not stays], _first(reasons)
+
+    def _why_it_stays(self, finding: Finding) -> str | None:
+        """Why the splits of this finding must not, or cannot, be drawn again."""
+        own = [pair for pair in self.pairs if set(split_names(pair)) <= set(finding.splits)]
+        if unlabelled := _first(pair.get("unlabelled") for pair in own):
+            return f"No new split can repair {spoken(unlabelled)}, which has no labels."
+        return _first(map(_why_deliberate, own))
+
+    def _why_not_pooled(self) -> str | None:
+        """Why `audit split`, which pools all labelled splits, is out of the question."""
+        return _first(map(_why_deliberate, self.pairs)) or self._too_few_groups()
 
     def _too_few_groups(self) -> str | None:
-        n_splits, n_units = len(self.pairs[0].get("split_sizes", ())), self.pairs[0].get("n_units")
-        if n_units is None or n_units >= n_splits:
+        units = self.pairs[0].get("n_units")
+        if units is None or units >= len(self.split_sizes):
             return None
-        return f"No new split is possible, since copies and groups join all images into {counted(n_units, 'group')}."
+        return f"No new split is possible, since copies and groups join all images into {counted(units, 'group')}."
 
-    def _redraw(self, leaks: Sequence[Finding], shifts: Sequence[Finding], futile: str | None) -> Advice:
-        if leaks:
-            cause, caveat = self._too_high(leaks), futile
-        else:
-            cause, caveat = (
-                f"Scores on {self._held_out(shifts)} partly measure that difference.",
-                shifts[0].caveat,
-            )
-        return self._offer([cause, "This draws new splits:"], self._split(), [*leaks, *shifts], caveat)
-
-    def _drop(self, leaks: Sequence[Finding], obstacle: str | None) -> Advice:
-        across = [finding for finding in leaks if finding.cure is Cure.SEPARATE]
-        sentences = [*([self._too_high(across)] if across else []), *([obstacle] if obstacle else [])]
-        if self._is_a_list():
-            return Advice(
-                [*sentences, "This is a list: drop the leaked images from its source, and split that again."]
-            )
-        return self._offer([*sentences, "This drops the leaked images:"], self._clean(leaks), leaks)
-
-    def _too_high(self, leaks: Sequence[Finding]) -> str:
-        return f"Scores on {self._held_out(leaks)} are likely too high."
+    def _why_not_dropped(self) -> str | None:
+        """Why `--write-clean` would be refused."""
+        if self.commands.is_a_list:
+            return "This is a list: drop the leaked images from its source, and split that again."
+        for finding in self.leaks:
+            counts = Counter(row.image["split"] for row in finding.rows)
+            whole = [split for split, count in counts.items() if count == self.split_sizes.get(split)]
+            if whole and finding.cure is Cure.DROP:
+                return f"Dropping those images would leave nothing of {spoken(whole[0])}. It needs new ones."
+            if self._too_few_groups() and (whole or finding.check == "groups"):
+                return "Dropping the leaked images would empty a split. It needs more data."
+        return None
 
     def _held_out(self, findings: Sequence[Finding]) -> str:
         """A finding's first split is the one that a model has seen."""
-        named = {split for finding in findings for split in finding.splits[1:]}
-        in_order = [split for split in self.pairs[0].get("split_sizes", named) if split in named]
-        return joined(in_order) or "held-out images"
+        named = dict.fromkeys(split for finding in findings for split in finding.splits[1:])
+        return (
+            joined([spoken(split) for split in self.split_sizes or named if split in named])
+            or "held-out images"
+        )
 
-    def _offer(
-        self,
-        sentences: Sequence[str],
-        command: str | None,
-        cured: Sequence[Finding],
-        caveat: str | None = None,
-    ) -> Advice:
-        if command is None:
-            return Advice(sentences[:-1], caveat=caveat)
-        return Advice(sentences, command, cured, caveat)
 
-    def _is_a_list(self) -> bool:
-        return self.pairs[0].get("layout", "").startswith("a list of")
-
-    def _split(self) -> str | None:
-        return self._command("split", "-o", self._output("split"))
-
-    def _clean(self, leaks: Sequence[Finding]) -> str | None:
-        flags = [flag for finding in leaks for flag in finding.flags]
-        if any(finding.cure is Cure.SEPARATE for finding in leaks):
-            flags += ["--remove-from", "train"]
-        return self._command("leaks", *flags, "--write-clean", self._output("clean"))
-
-    def _output(self, ending: str) -> str:
-        return output_name(self.pairs[0]["dataset"], self.options, ending)
-
-    def _command(self, command: str, *more: str) -> str | None:
-        if is_in_memory(self.pairs[0]):
-            return None
-        needed = [flag for finding in self.findings if finding.cure is None for flag in finding.flags]
-        flags = [*search_flags(self.options), *needed, *more]
-        return suggest(command, self.pairs[0]["dataset"], self.options, READ_OPTIONS, *flags).text
+def _why_deliberate(pair: PairKeys) -> str | None:
+    reason = "they are folds by a column" if pair.get("drawn_by") == "hold-out" else pair.get("deliberate")
+    reference, query = spoken_names(pair)
+    return reason and f"Do not reshuffle {reference} and {query}: {reason}, which looks deliberate."

@@ -83,7 +83,7 @@ def _refuse_an_empty_split(dataset: Dataset, removed: np.ndarray, remove_from: s
         if not len(rows):
             raise AuditError(
                 f"Every {split} image is a copy or shares a group, so --write-clean has none to write.\n"
-                f"Use `audit split`, {_other_side(remove_from)}or --ignore groups to remove only copies."
+                f"For leaks between splits use `audit split`, {_other_side(remove_from)}or --ignore groups."
             )
 
 

@@ -64,4 +64,4 @@ def known_groups_text(state: Crossings) -> str:
     """What a count of groups on two sides covers."""
     if sources := state.get("group_sources"):
         return f"Groups were known from {joined(sources)}."
-    return "No groups, such as patients or videos, were known. --groups names them." if sources == [] else ""
+    return "No groups, such as patients or videos, were known; see --groups." if sources == [] else ""

@@ -32,3 +32,8 @@ def joined(parts: Sequence[str]) -> str:
     if len(parts) > _MOST_JOINED:
         parts = [*parts[: _MOST_JOINED - 1], f"{len(parts) - _MOST_JOINED + 1:,} more"]
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def spoken(split: str) -> str:
+    """Its name in a sentence, where a bare number would read as a count."""
+    return f"split {split}" if split.isdecimal() else split

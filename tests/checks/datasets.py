@@ -9,6 +9,7 @@ from tests.copies.pictures import textures
 from tests.samples import encoded, put
 
 QUICK = ["--extractor", "pixels", "--resolution", "4", "--permutations", "199"]
+EXACT = ["--ssim", "1"]  # which saves the time of aligning
 SIZES = {"train": 40, "val": 12, "test": 12}
 
 

@@ -1,6 +1,5 @@
-"""`audit check`: each check's findings, and the advice that follows from them."""
+"""`audit check`: each check's findings."""
 
-import json
 import re
 from pathlib import Path
 
@@ -14,25 +13,10 @@ import timm
 from mismatch_audit import audit_check, audit_leaks, audit_score, load_dataset, split
 from mismatch_audit.checks import registry
 from mismatch_audit.copies import links
-from tests.checks.datasets import QUICK, found, issues, photos, repair_words, save_table, save_videos
+from tests.checks.datasets import EXACT, QUICK, found, issues, photos, repair_words, save_table, save_videos
 from tests.samples import FAST, encoded, pictures, put, save_folders, save_npz, splits
 
-EXACT = ["--ssim", "1"]  # which saves the time of aligning
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def check(audit):
-    def entry_of(*arguments, status=None):
-        outcome = audit("check", *arguments, *QUICK, "--json")
-        assert status in (None, outcome.status), outcome.err
-        return outcome.json["results"][0]
-
-    return entry_of
+pytestmark = pytest.mark.usefixtures("in_a_folder")
 
 
 def test_a_dataset_without_splits_is_checked_and_gets_a_first_split(audit, check):
@@ -97,7 +81,7 @@ def test_a_mostly_blank_dataset_skips_copies():
     images = np.arange(40, dtype=np.uint8)[:, None, None, None] * np.ones((1, 16, 16, 3), np.uint8) * 5
     [entry] = audit_check((images[:30], images[30:]), ignore="mismatch").results
     assert (entry["checks"]["copies"], entry["checks"]["groups"]) == ("skipped", "skipped")
-    assert "40 of 40 images look blank" in entry["skipped"]["copies"]
+    assert "10 of 10 test images look blank" in entry["skipped"]["copies"]
     assert not any(each["repair"] for each in entry["findings"])  # no command can name arrays
 
 
@@ -155,9 +139,9 @@ def test_too_few_groups_skip_the_verdict_and_still_give_a_page(audit, check):
 
 
 def test_size_gives_the_widest_interval_of_the_independent_images(check):
-    data = splits(30, 400, side=8)
+    data = splits(400, 400, side=8)
     save_npz(Path("alone"), data)
-    save_npz(Path("in_fours"), data, groups={"train": -1 - np.arange(30), "test": np.arange(400) // 4})
+    save_npz(Path("in_fours"), data, groups={"train": -1 - np.arange(400), "test": np.arange(400) // 4})
     alone, in_fours = (check(name, "--ignore", "mismatch,copies") for name in ("alone", "in_fours"))
     assert (alone["checks"]["size"], in_fours["checks"]["size"]) == ("passed", "warned")
     for entry, independent in ((alone, 400), (in_fours, 100)):
@@ -217,58 +201,6 @@ def test_an_annotation_share_is_that_of_the_label_files(check):
     assert f"2 or more objects are {54 / 120:.1%} in train and 0.0% in val" in finding["message"]
 
 
-def darker_test(**columns):
-    data = splits()
-    data["test"][0][:] //= 2
-    return save_npz(Path("d"), data, **columns)
-
-
-def test_a_deliberate_split_is_never_reshuffled_and_its_leaks_are_dropped(audit, check):
-    darker_test(site={"train": np.full(60, "a"), "test": np.full(30, "b")})
-    outcome = audit("check", "d", *QUICK, *EXACT)
-    assert (outcome.status, "audit split" in outcome.out, "--folds" in outcome.out) == (3, False, False)
-    assert "Do not reshuffle train and test: they share no site" in outcome.out
-    stored = dict(np.load("d/train.npz"))
-    stored["images"][0] = np.load("d/test.npz")["images"][0]
-    np.savez("d/train.npz", **stored)
-    entry = check("d", *EXACT)
-    assert found(entry, "mismatch", "fail")[0]["repair"] is None
-    words, output = repair_words(found(entry, "copies", "fail")[0])
-    assert audit(*words).status == 0
-    assert load_dataset(output).split_sizes == {"train": 59, "test": 30}
-
-
-def test_leaks_into_an_unlabelled_split_or_another_dataset_are_dropped(audit, check):
-    data = splits()
-    save_folders(Path("d"), data | {"test": (np.concatenate([data["train"][0][:2], data["test"][0]]), None)})
-    save_folders(Path(), {"other": (data["train"][0][[7]], None)})
-    for against, left in (([], 58), (["--against", "other"], 57)):
-        failed = found(check("d", *EXACT, *against, status=3), "copies", "fail")
-        assert len({each["repair"] for each in failed}) == 1
-        words, output = repair_words(failed[0])
-        assert audit(*words, "--force").status == 0
-        assert load_dataset(output).split_sizes == {"train": left, "test": 32}
-        check(output, *EXACT, *against, status=0)
-
-
-def test_a_chance_alarm_on_our_own_split_gets_no_other_split(audit):
-    split(save_npz(Path("d"), splits()), "drawn", ssim=1)
-    outcome = audit("check", "drawn", *QUICK, *EXACT, "--alpha", 0.99, "-o", "out")
-    [finding] = found(json.loads(Path("out/result.json").read_text())["results"][0], "mismatch", "fail")
-    assert finding["repair"] is None
-    assert "drawn at random by `audit split`" in outcome.out
-    assert "  audit split" not in outcome.out
-
-
-def test_a_repeated_placeholder_is_to_be_removed_before_any_split(audit):
-    data = splits(120, 60)
-    data["test"][0][::2] = data["train"][0][0]
-    outcome = audit("check", save_npz(Path("d"), data), *QUICK, *EXACT)
-    assert (outcome.status, outcome.out.count("FAIL")) == (3, 2)
-    assert "Replace or remove the copies of row" in outcome.out
-    assert "audit split" not in outcome.out
-
-
 def test_the_manuals_example_of_a_check_works(audit, monkeypatch):
     manual = (Path(__file__).parents[2] / "docs/architecture.md").read_text("utf-8")
     module = {}
@@ -286,13 +218,6 @@ def test_the_manuals_example_of_a_check_works(audit, monkeypatch):
         registry.CHECKS.pop()
 
 
-def test_no_repair_is_advised_that_would_be_refused(audit):
-    save_npz(Path("d"), splits(), groups={"train": np.zeros(60, int), "test": np.zeros(30, int)})
-    outcome = audit("check", "d", *QUICK, *EXACT)
-    assert (outcome.status, "  audit " in outcome.out) == (3, False)
-    assert "join all images into 1 group" in outcome.out
-
-
 def test_a_false_pair_with_another_dataset_can_be_dismissed(check):
     data = photos()
     save_folders(Path("d"), data)
@@ -301,3 +226,36 @@ def test_a_false_pair_with_another_dataset_can_be_dismissed(check):
     put(Path("no.csv"), f"id,other_id\n{pair['images'][0]['id']},{pair['images'][1]['id']}\n".encode())
     entry = check("d", "--against", "other", "--ignore", "mismatch", "--not-copies", "no.csv", status=0)
     assert [each["count"] for each in found(entry, "copies")] == [1]
+
+
+def test_issues_name_real_files_for_splits_given_apart_and_for_another_dataset(check):
+    data = splits() | {"val": splits(3, 30, seed=1)["test"]}
+    data["val"][0][0] = data["train"][0][0]
+    save_folders(Path("d"), data)
+    save_folders(Path("other"), {"val": (data["train"][0][[1]], [0]), "train": (pictures(1, 7), [0])})
+    check("--train", "d/train", "--test", "d/val", "--against", "other", *EXACT, "-o", "out")
+    pairs = [(row["file"], row["other"]) for row in issues(Path("out")) if row["check"] == "copies"]
+    expected = [
+        ("d/val/bird/0000.png", "d/train/bird/0000.png"),
+        ("d/train/bird/0001.png", "other/val/bird/0000.png"),
+    ]
+    assert [[Path(file).resolve() for file in pair] for pair in pairs] == [
+        [Path(file).resolve() for file in pair] for pair in expected
+    ]
+
+
+@pytest.mark.parametrize("declared", [[], ["--groups", "patient_id"]])
+def test_groups_are_skipped_where_a_split_names_none(check, declared):
+    data = {name: (images, labels % 2) for name, (images, labels) in splits().items()}
+    save_table(Path("d"), data, patient_id={"train": np.arange(60) // 2, "test": [""] * 30})
+    entry = check("d", *declared, *EXACT, "--ignore", "mismatch")
+    assert (entry["checks"]["groups"], entry["skipped"]["groups"][-4:]) == ("skipped", "test")
+
+
+def test_many_splits_still_fit_one_screen(audit):
+    images = pictures(160) // 4 + np.arange(160, dtype=np.uint8)[:, None, None, None] // 20 * 25
+    np.savez("d.npz", images=images, site=np.arange(160) // 20)
+    outcome = audit("check", "d.npz", "--split-by", "site", *QUICK, *EXACT, "--ignore", "groups")
+    assert sum(1 + len(line) // 84 for line in (outcome.err + outcome.out).splitlines()) <= 25
+    assert "Split 1 images differ from split 0 images" in outcome.out
+    assert "more, which --verbose lists" in outcome.out

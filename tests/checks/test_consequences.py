@@ -111,7 +111,7 @@ def test_impact_finds_a_planted_drop_in_accuracy_and_gap_in_size():
 
 
 @pytest.mark.parametrize(
-    ("reach", "phrase"), [(1, "too small to matter for accuracy"), (5, "could move accuracy by up to 5.0")]
+    ("reach", "phrase"), [(1, "too small to matter for accuracy"), (5, "one of 5.0 points is not ruled out")]
 )
 def test_a_shift_is_called_small_only_if_its_intervals_are(reach, phrase):
     impact = {

@@ -59,6 +59,7 @@ def audit_check(options: CheckOptions) -> Result[CheckEntry, NoSummary]:
     hashes = {dataset.name: data_hash(audit.measurements.hashes(np.arange(len(dataset))))}
     made = feature_provenance(options, source, hashes) if "mismatch" in details else provenance(options)
     made["data"] = hashes
+    made["options"]["found_unreadable"] = any(each.unreadable for each in (audit, *audit.against.values()))
     judgement = _judgement(entry, made["options"])
     entry |= {"checks": judgement.checks, "findings": judgement.finding_keys(), "skipped": judgement.skipped}
     entry["paths"] = paths_of(dataset, judgement.findings)

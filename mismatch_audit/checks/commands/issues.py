@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from mismatch_audit.core.blocks import Cell, Table
-from mismatch_audit.core.finding import Cure, Finding
+from mismatch_audit.core.finding import Finding
 from mismatch_audit.core.keys import FileFault, PlacedImage
 from mismatch_audit.core.shown import paths_below
 from mismatch_audit.data.table.dataset import Dataset
@@ -32,10 +32,10 @@ def issues_table(findings: Sequence[Finding], paths: Paths, unreadable: Sequence
         earlier = readable_before[fault["split"]]
         earlier.append((fault["index"] or 0) - len(earlier))
 
-    def name(image: PlacedImage, *, is_ours: bool = True) -> Cell:
+    def name(image: PlacedImage) -> Cell:
         """Its path, or else its row as stored, where the unreadable images count too."""
         split, index = image["split"], image["index"]
-        if index is None or "cause" in image or not is_ours:
+        if index is None or "cause" in image or not split:
             return image["path"] or index
         return paths.get(split, {}).get(str(index), index + bisect_right(readable_before[split], index))
 
@@ -44,7 +44,7 @@ def issues_table(findings: Sequence[Finding], paths: Paths, unreadable: Sequence
             name(row.image),
             row.image["split"],
             finding.check,
-            row.other and name(row.other, is_ours=finding.cure is not Cure.DROP),
+            row.other and name(row.other),
             row.detail,
         ]
         for finding in findings

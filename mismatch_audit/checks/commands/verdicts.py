@@ -6,8 +6,8 @@ from mismatch_audit.checks.mismatch.keys import MismatchEntry
 from mismatch_audit.checks.mismatch.words import cleared_text
 from mismatch_audit.core.blocks import Block, Line, Outcomes, Text
 from mismatch_audit.core.check import Given
-from mismatch_audit.core.naming import is_in_memory, pairs_of
-from mismatch_audit.core.suggest import DATA_OPTIONS, suggest
+from mismatch_audit.core.naming import pairs_of
+from mismatch_audit.core.suggest import DATA_OPTIONS, can_be_typed, suggest
 
 
 def judge_verdicts(entry: MismatchEntry, options: Given) -> Judgement:
@@ -23,7 +23,7 @@ def verdict_lines(entry: MismatchEntry, options: Given) -> Outcomes:
 
 def conclusion(entry: MismatchEntry, options: Given) -> list[Block]:
     judgement, lines = judge_verdicts(entry, options), verdict_lines(entry, options)
-    if judgement.failed or is_in_memory(entry):
+    if judgement.failed or not can_be_typed(options):
         return [lines, *judgement.advice.blocks()]
     return [
         lines,

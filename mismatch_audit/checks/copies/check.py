@@ -5,7 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from mismatch_audit.checks.copies.entry import run
 from mismatch_audit.checks.copies.evidence import evidence
-from mismatch_audit.checks.copies.keys import Duplicate, Leak, LeaksEntry, Likeness, OtherLeak, OtherLeaks
+from mismatch_audit.checks.copies.keys import (
+    Duplicate,
+    FoundElsewhere,
+    Leak,
+    LeaksEntry,
+    Likeness,
+    OtherLeak,
+    OtherLeaks,
+)
 from mismatch_audit.checks.copies.words import (
     change_text,
     dismissed_text,
@@ -17,9 +25,9 @@ from mismatch_audit.checks.copies.words import (
 from mismatch_audit.core.check import Check, Given, Skipped
 from mismatch_audit.core.finding import Cure, Finding, Row
 from mismatch_audit.core.keys import PlacedImage
-from mismatch_audit.core.naming import split_names
+from mismatch_audit.core.naming import split_names, spoken_names
 from mismatch_audit.data.names import UNSPLIT
-from mismatch_audit.runtime.words import counted, joined, short_name
+from mismatch_audit.runtime.words import counted, joined, short_name, spoken
 
 
 def findings(entry: LeaksEntry, options: Given) -> Iterator[Finding | Skipped]:
@@ -36,9 +44,12 @@ def findings(entry: LeaksEntry, options: Given) -> Iterator[Finding | Skipped]:
     if not is_aligned(entry):
         looked = "exact copies" if entry["ssim"] == 1 else "copies that lie pixel on pixel"
         yield Finding("copies", "note", f"With --ssim {entry['ssim']:g}, only {looked} were looked for.", 0)
-    blank, images = sum(map(len, entry.get("blank", {}).values())), sum(entry.get("split_sizes", {}).values())
-    if 2 * blank > images:
-        yield Skipped(f"{blank:,} of {images:,} images look blank, so near copies cannot be told")
+    for split, indices in entry.get("blank", {}).items():
+        if 2 * len(indices) > (size := entry["split_sizes"][split]):
+            images = "images" if split == UNSPLIT else f"{spoken(split)} images"
+            yield Skipped(
+                f"{len(indices):,} of {size:,} {images} look blank, so near copies of them cannot be told"
+            )
 
 
 def _across(reference: str, pairs: Sequence[LeaksEntry | OtherLeaks]) -> Finding:
@@ -47,8 +58,11 @@ def _across(reference: str, pairs: Sequence[LeaksEntry | OtherLeaks]) -> Finding
     pairs = sorted(pairs, key=lambda pair: order.index(split_names(pair)[1]))
     queries = [split_names(pair)[1] for pair in pairs]
     rows = [_leak_row(leak, *split_names(pair)) for pair in pairs for leak in pair["pairs"]]
-    shares = [f"{len(pair['pairs']):,} of {pair['n_test']:,} {split_names(pair)[1]} images" for pair in pairs]
-    copies = f"is a copy of a {reference} image" if len(rows) == 1 else f"are copies of {reference} images"
+    shares = [
+        f"{len(pair['pairs']):,} of {pair['n_test']:,} {spoken_names(pair)[1]} images" for pair in pairs
+    ]
+    source = spoken(reference)
+    copies = f"is a copy of a {source} image" if len(rows) == 1 else f"are copies of {source} images"
     message = f"{joined(shares)} {copies}."
     if conflicts := sum(pair["n_conflicting"] for pair in pairs):
         message += f" {counted(conflicts, 'has another label than its copy', 'have other labels than their copies')}."
@@ -57,12 +71,7 @@ def _across(reference: str, pairs: Sequence[LeaksEntry | OtherLeaks]) -> Finding
 
 def _against(entry: LeaksEntry) -> Iterator[Finding]:
     for name, matches in entry["against"].items():
-        rows = [
-            _duplicate_row(
-                each, split_of_side(entry, each["split"]), f"{short_name(name)}, {each['other_split']}"
-            )
-            for each in matches
-        ]
+        rows = [_row_elsewhere(each, split_of_side(entry, each["split"]), name) for each in matches]
         if rows:
             message = (
                 f"{counted(len(rows), 'image is', 'images are')} in {short_name(name)} too{_by_split(rows)}."
@@ -79,7 +88,7 @@ def _within(entry: LeaksEntry) -> Iterator[Finding]:
     for side, duplicates in entry["duplicates"].items():
         split = split_of_side(entry, side)
         for each in duplicates:
-            (conflicting if each["conflict"] else agreeing).append(_duplicate_row(each, split, split))
+            (conflicting if each["conflict"] else agreeing).append(_duplicate_row(each, split))
     where = "" if list(entry.get("split_sizes", [])) == [UNSPLIT] else " in the same split"
     if rows := conflicting:
         subject = counted(
@@ -99,8 +108,8 @@ def _by_split(rows: Sequence[Row]) -> str:
     """Such as ": 12 in train and 3 in test"."""
     counts = Counter(row.image["split"] for row in rows)
     if len(counts) > 1:
-        return ": " + joined([f"{count:,} in {split}" for split, count in counts.items()])
-    return "" if UNSPLIT in counts else f" ({next(iter(counts))})"
+        return ": " + joined([f"{count:,} in {spoken(split)}" for split, count in counts.items()])
+    return "" if UNSPLIT in counts else f" ({spoken(next(iter(counts)))})"
 
 
 def _place(split: str, index: int, path: str | None) -> PlacedImage:
@@ -117,9 +126,15 @@ def _leak_row(leak: Leak | OtherLeak, reference: str, query: str) -> Row:
     return Row(image, other, _detail(leak, f"in {reference}"))
 
 
-def _duplicate_row(pair: Duplicate, split: str, other_split: str) -> Row:
-    other = _place(other_split, pair["other_index"], pair["other_path"])
-    return Row(_place(split, pair["index"], pair["path"]), other, _detail(pair, f"in {other_split}"))
+def _duplicate_row(pair: Duplicate, split: str) -> Row:
+    other = _place(split, pair["other_index"], pair["other_path"])
+    return Row(_place(split, pair["index"], pair["path"]), other, _detail(pair, "in the same split"))
+
+
+def _row_elsewhere(pair: FoundElsewhere, split: str, dataset: str) -> Row:
+    """The copy has no split, since it lies in none of ours."""
+    other = _place("", pair["other_index"], pair.get("found_as") or pair["other_path"])
+    return Row(_place(split, pair["index"], pair["path"]), other, _detail(pair, f"in {short_name(dataset)}"))
 
 
 def _detail(pair: Likeness, where: str) -> str:

@@ -16,6 +16,8 @@ from mismatch_audit.copies.by_aligning import AlignedSearch
 from mismatch_audit.copies.search import Copy, Search, searched_rows, searched_splits
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.description import modes_of, pair_keys
+from mismatch_audit.core.shown import paths_below
+from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.data.table.comparison import every_pair
 from mismatch_audit.data.table.dataset import Dataset
 
@@ -61,7 +63,7 @@ def run(audit: Audit) -> LeaksEntry:
     leaks = [(found, search) for found in between.values()]
     for number, (name, other) in enumerate(audit.against.items(), 1):
         found = copies_against(search, other.search)
-        entry["against"][name] = [_found_elsewhere(copy, dataset, other.dataset) for copy in found]
+        entry["against"][name] = _found_elsewhere(found, dataset, other.dataset)
         entry["examples"][f"against_{number}"] = examples(found, search, other.search)
         leaks.append((found, other.search))
     entry["review"] = review_keys(search, leaks, [(found, search) for found in within.values()])
@@ -101,9 +103,21 @@ def _side_of(dataset: Dataset, row: int) -> str:
     return _side_name(dataset, dataset.split_names[dataset.splits[row]])
 
 
-def _found_elsewhere(copy: Copy, dataset: Dataset, other: Dataset) -> FoundElsewhere:
-    return {
-        "split": _side_of(dataset, copy.row),
-        "other_split": _side_of(other, copy.other_row),
-        **as_duplicate(copy, dataset, other),
-    }
+def _found_elsewhere(copies: list[Copy], dataset: Dataset, other: Dataset) -> list[FoundElsewhere]:
+    files = paths_below(other)
+
+    def found_as(row: int) -> str:
+        if files:
+            return f"{other.name.rstrip('/')}/{files[row]}"
+        split = other.split_names[other.splits[row]]
+        return f"{other.name}, {'' if split == UNSPLIT else f'{split} '}row {other.index_in_split[row]}"
+
+    return [
+        {
+            "split": _side_of(dataset, copy.row),
+            "other_split": _side_of(other, copy.other_row),
+            **as_duplicate(copy, dataset, other),
+            "found_as": found_as(copy.other_row),
+        }
+        for copy in copies
+    ]

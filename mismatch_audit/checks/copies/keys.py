@@ -58,6 +58,7 @@ class Duplicate(Likeness):
 class FoundElsewhere(Duplicate):
     split: str
     other_split: str
+    found_as: NotRequired[str]  # the other dataset, with the path or the row of the copy in it
 
 
 class Example(TypedDict):

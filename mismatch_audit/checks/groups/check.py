@@ -11,8 +11,8 @@ from mismatch_audit.checks.groups.keys import (
 from mismatch_audit.core.blocks import Block, Cell, Table
 from mismatch_audit.core.check import Check, Given, Skipped
 from mismatch_audit.core.finding import Cure, Finding, Row
-from mismatch_audit.core.naming import file_suffix, image_path, split_names
-from mismatch_audit.runtime.words import counted
+from mismatch_audit.core.naming import file_suffix, has_pairs, image_path, split_names
+from mismatch_audit.runtime.words import counted, joined, spoken
 from mismatch_audit.stats.balance import FEWEST_GROUPS
 
 _ROWS_SHOWN = 10
@@ -32,7 +32,9 @@ def findings(entry: GroupsEntry, options: Given) -> Iterator[Finding | Skipped]:
         yield Finding("groups", "fail", message, len(names), splits, rows(None), cure=Cure.SEPARATE)
     for place, each in enumerate(entry.get("suggested_groups", [])):
         yield _suggested_finding(each, rows(place))
-    if not entry.get("grouped") and not entry.get("has_names", True):
+    if has_pairs(entry) and (without := entry.get("splits_without")):
+        yield Skipped(f"no group is named for the images of {joined(list(map(spoken, without)))}")
+    elif not entry.get("grouped") and not entry.get("has_names", True):
         yield Skipped("none is declared, and the images have no names or columns; see --groups")
 
 

@@ -11,6 +11,7 @@ from mismatch_audit.checks.groups.keys import (
     SuggestionKeys,
 )
 from mismatch_audit.copies.related import AUTO, other_columns
+from mismatch_audit.copies.search import searched_splits
 from mismatch_audit.copies.suggest import Suggestion
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.shown import place_of
@@ -38,8 +39,18 @@ def suggestion_keys(audit: Audit) -> SuggestionKeys:
     return {
         "suggested_groups": [_suggested(dataset, each) for each in audit.suggestions],
         "group_source": None if dataset.grouping is None else dataset.grouping.source,
+        "splits_without": _splits_without_groups(audit),
         "has_names": all(dataset.images.names()) or bool(other_columns(dataset)),
     }
+
+
+def _splits_without_groups(audit: Audit) -> list[str]:
+    dataset = audit.dataset
+    named = [each.names for each in audit.suggestions if each.is_column and each.names is not None]
+    if dataset.grouping is not None:
+        named.append(dataset.grouping.names[dataset.grouping.numbers])
+    splits = searched_splits(dataset)
+    return [split for split in splits if any((names[dataset.rows_of(split)] == "").all() for names in named)]
 
 
 def shared_groups(dataset: Dataset, groups: np.ndarray) -> np.ndarray:

@@ -40,6 +40,7 @@ class SharedImage(PlacedImage):
 class SuggestionKeys(TypedDict, total=False):
     suggested_groups: list[SuggestedGroups]
     group_source: str | None  # of the declared groups
+    splits_without: list[str]  # in which the declared groups, or a column of ids, name no group
     has_names: bool  # whether there were file names or columns that could suggest any
 
 

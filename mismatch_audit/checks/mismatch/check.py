@@ -16,8 +16,9 @@ from mismatch_audit.core.check import Check, Given, Skipped
 from mismatch_audit.core.draws import Judged, wanted_by
 from mismatch_audit.core.finding import Cure, Finding, Row
 from mismatch_audit.core.keys import NamedImage
-from mismatch_audit.core.naming import image_path, numbered_suffix, pairs_of, split_names
+from mismatch_audit.core.naming import image_path, numbered_suffix, pairs_of, split_names, spoken_names
 from mismatch_audit.core.options.shared import VerdictOptions
+from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.data.table.comparison import every_pair
 from mismatch_audit.measure.measurements import Wanted
 from mismatch_audit.runtime.errors import WeightsUnavailable, listing
@@ -28,7 +29,9 @@ _INDEPENDENT = "The mismatch assumes independent images. If several share a pati
 
 def wanted(audit: Audit) -> Wanted:
     if not every_pair(audit.dataset):
-        raise Skipped("it has no splits")
+        raise Skipped(
+            "it has no splits" if UNSPLIT in audit.dataset.split_names else "it has no two splits to compare"
+        )
     source = audit.measurements.source
     assert source is not None
     try:
@@ -115,7 +118,7 @@ def _mismatch(pair: MismatchEntry, n_pairs: int, alpha: float) -> Finding:
 def _unseen_classes(pair: VerdictKeys) -> Iterator[Finding]:
     if not (shift := pair["label_shift"]):
         return
-    reference, query = splits = split_names(pair)
+    (reference, query), splits = spoken_names(pair), split_names(pair)
     if lone := shift["only_in_test"]:
         message = f"{capital(query)} has {counted(len(lone), 'class', 'classes')} that {reference} lacks"
         yield Finding("mismatch", "warn", f"{message}: {listing(lone, 3)}.", len(lone), splits)
@@ -127,13 +130,13 @@ def _unseen_classes(pair: VerdictKeys) -> Iterator[Finding]:
 def _outliers(pair: MismatchEntry) -> Iterator[Finding]:
     if not (outliers := pair.get("outliers")) or not (search := pair["outlier_search"]):
         return
-    reference, query = split_names(pair)
+    (reference, query), splits = spoken_names(pair), split_names(pair)
     among = f"{search['n_test']:,} {query} images" + (" drawn" if search["n_test"] < pair["n_test"] else "")
     verb = "is" if len(outliers) == 1 else "are"
     names = listing(map(image_path, outliers), 1)
     message = f"{len(outliers):,} of {among} {verb} unlike anything in {reference}: {names}."
-    rows = [_row(image, query, f"unlike anything in {reference}") for image in outliers]
-    yield Finding("mismatch", "note", message, len(rows), [reference, query], rows)
+    rows = [_row(image, splits[1], f"unlike anything in {reference}") for image in outliers]
+    yield Finding("mismatch", "note", message, len(rows), splits, rows)
 
 
 def _row(image: NamedImage, split: str, detail: str) -> Row:
@@ -143,7 +146,7 @@ def _row(image: NamedImage, split: str, detail: str) -> Row:
 def leaks_among_the_drawn(entry: MismatchEntry) -> Iterator[Finding]:
     """What a verdict met of leaks. It is for `fid` and `explain`, which run no check for them."""
     for pair in pairs_of(entry):
-        reference, query = splits = split_names(pair)
+        (reference, query), splits = spoken_names(pair), split_names(pair)
         if count := pair.get("pictures_across", pair["copies_across"]):
             subject = counted(count, "picture lies", "pictures lie")
             yield Finding(

@@ -63,5 +63,4 @@ def _columns(draw: Draw, measurements: Measurements) -> Iterator[_Column]:
     drawn = draw.at_random
     for suggestion in suggestions_for(dataset.take(drawn), measurements.take(drawn)):
         if suggestion.names is not None:
-            in_names = not suggestion.description.startswith("the column")
-            yield _Column(suggestion.description, drawn, suggestion.names, in_names)
+            yield _Column(suggestion.description, drawn, suggestion.names, not suggestion.is_column)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mismatch_audit.checks.mismatch.keys import FidEntry, Impact, MismatchEntry
 from mismatch_audit.core.blocks import Block, Cell, Gallery, Table, Text, Tile
 from mismatch_audit.core.keys import Interval
-from mismatch_audit.core.naming import best_picture, image_caption, split_names
+from mismatch_audit.core.naming import best_picture, image_caption, spoken_names
 from mismatch_audit.runtime.words import counted
 
 # A figure that moves by less is not worth a repair.
@@ -63,7 +63,7 @@ def impact_text(entry: FidEntry | MismatchEntry) -> str:
     """What a difference in the images does to accuracy; and to likelihoods, if it distorts them."""
     if "images" not in entry["reasons"] or "impact" not in entry:
         return ""
-    reference, query = split_names(entry)
+    reference, query = spoken_names(entry)
     told = []
     for effect in _effects(entry["impact"]):
         if effect.name == "likelihoods":
@@ -79,7 +79,9 @@ def impact_text(entry: FidEntry | MismatchEntry) -> str:
                 f"That is too small to matter for accuracy, which it moves by up to {effect.amount(effect.most)}."
             )
         else:
-            told.append(f"It could move accuracy by up to {effect.amount(effect.most)}.")
+            told.append(
+                f"No effect on accuracy is evident, though one of {effect.amount(effect.most)} is not ruled out."
+            )
     return " ".join(told)
 
 
@@ -115,7 +117,7 @@ def outlier_limit(entry: FidEntry | MismatchEntry) -> list[Text]:
     search = entry.get("outlier_search")
     if not search or entry["outliers"] or search["fewest_confirmable"] < 2:
         return []
-    reference, query = split_names(entry)
+    reference, query = spoken_names(entry)
     text = (
         f"With {counted(search['n_train_groups'], 'independent image')}, {reference} is too small to confirm fewer "
         f"than {search['fewest_confirmable']:,} {query} images as unlike anything in it."
@@ -124,7 +126,7 @@ def outlier_limit(entry: FidEntry | MismatchEntry) -> list[Text]:
 
 
 def galleries(entry: FidEntry | MismatchEntry, suffix: str) -> list[Block]:
-    reference, query = split_names(entry)
+    reference, query = spoken_names(entry)
     found: list[Block] = []
     if repeated := entry.get("repeated"):
         caption = f"The image that is {repeated['share']:.0%} of {repeated['split']}."

@@ -9,7 +9,7 @@ from mismatch_audit.checks.mismatch.keys import (
     ExplainEntry,
     OverallEffect,
 )
-from mismatch_audit.core.naming import split_names
+from mismatch_audit.core.naming import spoken_names
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import capital
 
@@ -37,7 +37,7 @@ def _columns_story(entry: ExplainEntry) -> list[str]:
 
 
 def _column_sentence(effect: ColumnEffect, entry: ExplainEntry) -> str:
-    reference, query = split_names(entry)
+    reference, query = spoken_names(entry)
     column, value = effect["column"].removeprefix("the column "), effect["value"]
     if not effect.get("in_names"):
         images = f"Images with no {column}" if value == "empty" else f"Images whose {column} is {value}"
@@ -51,7 +51,7 @@ def _column_sentence(effect: ColumnEffect, entry: ExplainEntry) -> str:
 
 
 def _images_story(entry: ExplainEntry) -> list[str]:
-    reference, query = split_names(entry)
+    reference, query = spoken_names(entry)
     classes = entry["classes"]
     told = []
     found = _significant(entry["properties"]) or _significant(entry["traces"])

@@ -7,8 +7,8 @@ import numpy as np
 
 from mismatch_audit.checks.mismatch.keys import LabelShiftKeys, VerdictKeys
 from mismatch_audit.core.blocks import Number, Text
-from mismatch_audit.core.naming import image_path, pair_title, split_names
-from mismatch_audit.runtime.words import counted
+from mismatch_audit.core.naming import image_path, pair_title, spoken_names
+from mismatch_audit.runtime.words import counted, spoken
 from mismatch_audit.stats.verdict.judge import FEWEST_TO_CLEAR
 
 VERDICTS = {True: "mismatch", False: "no mismatch found", None: "too little data"}
@@ -69,7 +69,7 @@ def _images_used(entry: VerdictKeys) -> str:
 
 def why_no_verdict(entry: VerdictKeys, options: Mapping[str, Any]) -> str:
     """A clause."""
-    reference, query = split_names(entry)
+    reference, query = spoken_names(entry)
     if options["permutations"] + 1 < 1 / entry["image_alpha"]:
         return f"the test could never reject at alpha {options['alpha']:g}; raise --permutations"
     text = f"too little data to compare {query} with {reference}"
@@ -81,8 +81,9 @@ def why_no_verdict(entry: VerdictKeys, options: Mapping[str, Any]) -> str:
 
 
 def cleared_text(entry: VerdictKeys) -> str:
-    reference, query = split_names(entry)
-    return f"No mismatch was found between {query} and {reference} ({p_clause(entry['p_value'])})."
+    reference, query = spoken_names(entry)
+    p = f"{p_clause(entry['p_value'])}; it takes {entry['image_alpha']:.2g} or less"
+    return f"No mismatch was found between {query} and {reference} ({p})."
 
 
 def images_were_tested(entry: VerdictKeys) -> bool:
@@ -93,14 +94,15 @@ def images_were_tested(entry: VerdictKeys) -> bool:
 
 def causes(entry: VerdictKeys) -> list[str]:
     """Each reason of a mismatch, as a clause."""
-    reference, query = split_names(entry)
+    reference, query = spoken_names(entry)
     shift = entry["label_shift"]
     found = []
     if repeated := entry.get("repeated"):
-        other = reference if repeated["split"] == query else query
+        own = spoken(repeated["split"])
+        other = reference if own == query else query
         about = "about " if entry.get("n_drawn", 0) < entry["n_train"] + entry["n_test"] else ""
         found.append(
-            f"one image, {image_path(repeated)}, is {about}{repeated['share']:.0%} of {repeated['split']} "
+            f"one image, {image_path(repeated)}, is {about}{repeated['share']:.0%} of {own} "
             f"and {repeated['other_share']:.0%} of {other}"
         )
     if (annotated := entry.get("annotation_shift")) and annotated["material"]:

@@ -57,14 +57,14 @@ def inflation_text(entry: ScoreEntry) -> str:
     leaked, clean, inflation = entry["accuracy_leaked"], entry["accuracy_clean"], entry["inflation"]
     if leaked is None:
         return (
-            f"{whole} ({_span(entry, entry['accuracy_ci'])}), on images of which none was found to be leaked."
+            f"{whole} ({_span(entry, entry['accuracy_ci'])}), and no image was found to be leaked from train."
         )
     if clean is None or inflation is None:
         return f"{whole}, but every image is leaked, so that says nothing about new images."
     unit = " points" if entry["measure"] == "accuracy" else ""
     return (
-        f"{whole}: {_score(entry, leaked)} on the {entry['n_leaked']:,} leaked images and "
-        f"{_score(entry, clean)} on the {entry['n'] - entry['n_leaked']:,} clean ones. "
+        f"{whole}: {_score(entry, leaked)} on the {counted(entry['n_leaked'], 'image')} leaked from train and "
+        f"{_score(entry, clean)} on the {entry['n'] - entry['n_leaked']:,} others. "
         f"Leaks move its score by {_amount(entry, inflation, '+')}{unit} "
         f"({_span(entry, entry['inflation_ci'])})."
     )

@@ -19,6 +19,7 @@ from mismatch_audit.core.naming import (
 if TYPE_CHECKING:
     import matplotlib.figure
 
+_MOST_PAIRS = 3  # that the table shows; its files have every pair
 _MOST_PANELS = 6  # of the figure; the table has every pair
 _IS_NOTES = {
     "probe": "IS uses a linear probe on the features, and is not comparable with published IS.",
@@ -41,7 +42,11 @@ def main_table(entries: Sequence[FidEntry], provenance: Provenance) -> list[Bloc
     title = f"Mean ± sd over {splits} random splits" if splits > 1 else "One random split"
     likelihoods = any(map(consequences.distorts_likelihoods, entries))
     rows = _rows([_column(entry, with_likelihoods=likelihoods) for entry in entries])
-    table = Table("table", title, ["", *_titles(entries)], rows, hidden=not splits)
+    datasets = len({entry["dataset"] for entry in entries})
+    shown = max(_MOST_PAIRS, 2 * datasets)
+    if len(entries) > shown:
+        title += f", for the first {shown} of {len(entries)} pairs of splits"
+    table = Table("table", title, ["", *_titles(entries)], rows, columns=1 + shown, hidden=not splits)
     models = dict.fromkeys(entry["is_model"] for entry in entries if entry["is_train"])
     notes = [_IS_NOTES[model] for model in models]
     if not provenance["official_weights"]:

@@ -50,7 +50,7 @@ def _conclusion(entry: SplitEntry) -> Text:
     if dismissed := entry.get("dismissed"):
         told.append(dismissed_text(dismissed))
     if len(entry["before"]["split_sizes"]) > 1:
-        told.append("Never score on it a model that was trained on the old split.")
+        told.append("A model that was trained on the old splits must not be scored on the new ones.")
     return Text(" ".join(filter(None, told)))
 
 
