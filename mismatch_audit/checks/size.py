@@ -83,7 +83,7 @@ def findings(entry: SizeEntry, options: Given) -> Iterator[Finding]:
     spans = [
         f"{each['uncertainty']:.0f} points on {spoken(each['split'])} ({_images(each)})" for each in small
     ]
-    message = f"An accuracy is uncertain by up to {joined(spans)}."
+    message = f"An accuracy is uncertain by up to {joined(spans, 'over 5 on {} more splits')}."
     folds, splits = entry["folds"], [each["split"] for each in small]
     if folds < 2 or entry["whole"]["uncertainty"] > _WORTH_FOLDS * max(each["uncertainty"] for each in small):
         yield Finding("size", "warn", f"{message} Only more data helps.", fewest, splits)

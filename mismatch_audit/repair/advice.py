@@ -55,7 +55,11 @@ class Adviser:
         return Advice(list(dict.fromkeys(each.why_no_cure for each in self.failed if each.why_no_cure)))
 
     def folds_for(self, finding: Finding) -> str | None:
-        if finding.cure is not Cure.FOLDS or self._why_not_pooled():
+        if (
+            finding.cure is not Cure.FOLDS
+            or self._why_not_pooled()
+            or any(each.by_hand for each in self.findings)
+        ):
             return None
         return self.commands.folds(finding.flags)
 

@@ -27,10 +27,10 @@ def short_name(dataset: str) -> str:
     return " | ".join(f"{path.parent.name}/{path.name}" if os.sep in dataset else path.name for path in paths)
 
 
-def joined(parts: Sequence[str]) -> str:
-    """Such as "a, b and c". Of a long list, the first few."""
+def joined(parts: Sequence[str], rest: str = "{} more") -> str:
+    """Such as "a, b and c". Of a long list, the first few, and `rest` with the number of the others."""
     if len(parts) > _MOST_JOINED:
-        parts = [*parts[: _MOST_JOINED - 1], f"{len(parts) - _MOST_JOINED + 1:,} more"]
+        parts = [*parts[: _MOST_JOINED - 1], rest.format(len(parts) - _MOST_JOINED + 1)]
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 

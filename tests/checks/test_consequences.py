@@ -110,10 +110,8 @@ def test_impact_finds_a_planted_drop_in_accuracy_and_gap_in_size():
     assert "look better on test" in impact_text(entry)
 
 
-@pytest.mark.parametrize(
-    ("reach", "phrase"), [(1, "too small to matter for accuracy"), (5, "one of 5.0 points is not ruled out")]
-)
-def test_a_shift_is_called_small_only_if_its_intervals_are(reach, phrase):
+@pytest.mark.parametrize("reach", [1, 5])
+def test_a_shift_is_called_small_only_if_its_intervals_are(reach):
     impact = {
         "accuracy_drop": 0,
         "accuracy_drop_ci": [-reach, reach],
@@ -121,7 +119,7 @@ def test_a_shift_is_called_small_only_if_its_intervals_are(reach, phrase):
         "png_gap_ci": [0.005, 0.015],
     }
     text = impact_text({"mismatch": True, "reasons": ["images"], "impact": impact})
-    assert phrase in text
+    assert ("too small to matter for accuracy" in text) == (reach == 1)
     assert "PNG" not in text
 
 

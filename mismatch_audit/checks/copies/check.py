@@ -63,7 +63,7 @@ def _across(reference: str, pairs: Sequence[LeaksEntry | OtherLeaks]) -> Finding
     ]
     source = spoken(reference)
     copies = f"is a copy of a {source} image" if len(rows) == 1 else f"are copies of {source} images"
-    message = f"{joined(shares)} {copies}."
+    message = f"{joined(shares, 'images of {} more splits')} {copies}."
     if conflicts := sum(pair["n_conflicting"] for pair in pairs):
         message += f" {counted(conflicts, 'has another label than its copy', 'have other labels than their copies')}."
     return Finding("copies", "fail", message, len(rows), [reference, *queries], rows, cure=Cure.SEPARATE)

@@ -60,14 +60,14 @@ def distorts_likelihoods(entry: FidEntry | MismatchEntry) -> bool:
 
 
 def impact_text(entry: FidEntry | MismatchEntry) -> str:
-    """What a difference in the images does to accuracy; and to likelihoods, if it distorts them."""
+    """What a difference in the images does to accuracy, where that is known; and to likelihoods, if distorted."""
     if "images" not in entry["reasons"] or "impact" not in entry:
         return ""
     reference, query = spoken_names(entry)
     told = []
     for effect in _effects(entry["impact"]):
         if effect.name == "likelihoods":
-            told += [_likelihood_text(effect, reference, query)] if distorts_likelihoods(entry) else []
+            told += [_likelihood_text(effect, query)] if distorts_likelihoods(entry) else []
         elif effect.distorted:
             way = "lower" if effect.value > 0 else "higher"
             told.append(
@@ -78,19 +78,14 @@ def impact_text(entry: FidEntry | MismatchEntry) -> str:
             told.append(
                 f"That is too small to matter for accuracy, which it moves by up to {effect.amount(effect.most)}."
             )
-        else:
-            told.append(
-                f"No effect on accuracy is evident, though one of {effect.amount(effect.most)} is not ruled out."
-            )
     return " ".join(told)
 
 
-def _likelihood_text(effect: _Effect, reference: str, query: str) -> str:
-    way, look = ("more", "worse") if effect.value > 0 else ("less", "better")
-    return (
-        f"A generative model will look {look} on {query}: as PNG, its images take {effect.amount(effect.value)} "
-        f"{way} than those of {reference} ({effect.span()})."
-    )
+def _likelihood_text(effect: _Effect, query: str) -> str:
+    low, high = effect.interval
+    look = "worse" if effect.value > 0 else "better"
+    size = f"{effect.value:+.2f} [{low:+.2f}, {high:+.2f}]"
+    return f"Likelihoods will look {look} on {query}: as PNG, {size} bits per dimension."
 
 
 def impact_cells(entry: FidEntry, *, with_likelihoods: bool) -> dict[str, Cell]:
