@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mismatch_audit.data import archives
-from mismatch_audit.data.formats import FORMATS, folders, webdataset
+from mismatch_audit.data.formats import FORMATS, folders
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Place
 from mismatch_audit.data.formats.shards import with_shards_joined
 from mismatch_audit.data.images.sets import FileImages
@@ -32,6 +32,8 @@ def read_path(path: Path, options: SplitOptions) -> Origin:
     }
     if place.source.excluded:
         parts = {split: part for split, part in parts.items() if len(part.images)}
+        if not parts:
+            raise AuditError(f"Found no images in {path} that --exclude leaves.")
     # A file of arrays is all there is. A list of images also answers for the folder that they lie in.
     if place.file is not None and not any(isinstance(part.images, FileImages) for part in parts.values()):
         return Origin(parts, layout, (path,))
@@ -39,8 +41,7 @@ def read_path(path: Path, options: SplitOptions) -> Origin:
     if layout == folders.FLAT:
         if options.layout not in (None, folders.FORMAT.name, stock.annotated_as):
             raise _not_of_layout(path, options)
-        if any(part.labels is not None and "labels" not in part.columns for part in parts.values()):
-            layout = folders.IN_CLASSES
+        layout = folders.layout_of(parts)
     if titles := [title for title in titles if not title.startswith(layout)]:
         layout += f", with {' and '.join(titles)}"
     return Origin(parts, layout, (path, *place.folder.linked_folders()), stock.passed_over(), stock)
@@ -79,28 +80,26 @@ def _with_spelling(split: str, part: Part) -> Part:
     """A split that was known by a rare word is a guess."""
     name = without_shard(part.files[0].stem)
     meant = "train" if names_union(name) else rare_spelling(name) and split_word(name)
-    if meant != split:
-        return part
-    return replace(
-        part, notes=(*part.notes, f"{name} was taken as {split}. For other roles, pass --compare A B.")
-    )
+    note = f"{name} was taken as {split}. For other roles, pass --compare A B."
+    return part.with_notes(note) if meant == split else part
 
 
 def _place(path: Path, options: SplitOptions) -> Place:
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its name)
     if path.name == ASSIGNMENT_FILE and read_manifest(path.parent):  # beside the dataset that it describes
         path = path.parent
+    home = (
+        None if path.is_dir() else next(filter(None, (each.root_of(path) for each in FORMATS.values())), None)
+    )
     if path.is_dir():
         root = path
-    elif path.name.lower().endswith(archives.SUFFIXES) and not webdataset.is_shard(path):
+    elif home is None and path.name.lower().endswith(archives.SUFFIXES):
         folder = Folder(archives.unpacked(path))
         if len(folder.folders) == 1 and not folder.files:
             [folder] = folder.folders.values()
         root = folder.path
     else:
-        # Annotations often lie in a folder of their own, beside the images.
-        in_annotations = path.suffix.lower() == ".json" and path.parent.name.lower() == "annotations"
-        source = _source(path.parents[1], options) if in_annotations else Source(path.parent, options)
+        source = _source(home, options) if home and home != path.parent else Source(path.parent, options)
         return Place(source, source.folder, options, path)
     source = _source(root, options)
     folder = source.folder

@@ -15,7 +15,7 @@ from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.named import NAMED, named_files
 from mismatch_audit.data.names import UNSPLIT, main_pair, name_splits, role_of, split_word
 from mismatch_audit.data.older_lists import files_unread_then, stored_rows_then
-from mismatch_audit.data.options import SplitOptions
+from mismatch_audit.data.options import LAYOUT_OPTIONS, SplitOptions
 from mismatch_audit.data.side_files import inventory_of
 from mismatch_audit.data.table.assemble import assemble, choose_pair, role_notes, split_by_column
 from mismatch_audit.data.table.assign import draw_remix
@@ -35,17 +35,8 @@ def read_dataset(source: Any, options: SplitOptions) -> Dataset:
     if source is None and options.test is None:
         raise AuditError("Give a dataset (--dataset NAME or PATH), or its splits (--train PATH --test PATH).")
     if isinstance(source, Dataset):
-        for name in (
-            "groups",
-            "layout",
-            "exclude",
-            "class_level",
-            "label_column",
-            "file_column",
-            "masks",
-            "bands",
-        ):
-            if getattr(options, name) is not None:
+        for name in ("groups", *LAYOUT_OPTIONS):
+            if name != "encoding" and getattr(options, name) is not None:
                 raise AuditError(f"This dataset is already loaded. Pass `{name}` to load_dataset.")
         dataset = source
     elif _is_path(source):

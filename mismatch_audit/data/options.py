@@ -9,7 +9,18 @@ from typing import Annotated, Any
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import DATA, Flag, Options
 
-ALL_LEVELS, NO_LEVEL = "all", "none"  # for --class-level
+NONE = "none"  # for --class-level, --label-column and --masks
+ALL_LEVELS = "all"  # for --class-level
+LAYOUT_OPTIONS = (
+    "layout",
+    "exclude",
+    "class_level",
+    "label_column",
+    "file_column",
+    "encoding",
+    "masks",
+    "bands",
+)
 FOLDERS = "folders"  # the layout that goes by names alone
 
 
@@ -85,19 +96,8 @@ class ReadOptions(Options):
 
     def layout_options(self) -> dict[str, object]:
         """The options that say how the files are read, where they differ from their defaults."""
-        names = (
-            "layout",
-            "exclude",
-            "class_level",
-            "label_column",
-            "file_column",
-            "encoding",
-            "masks",
-            "bands",
-        )
-        return {
-            name: getattr(self, name) for name in names if getattr(self, name) != getattr(ReadOptions, name)
-        }
+        given = {name: getattr(self, name) for name in LAYOUT_OPTIONS}
+        return {name: value for name, value in given.items() if value != getattr(ReadOptions, name)}
 
     def globs(self) -> list[str]:
         return [self.exclude] if isinstance(self.exclude, str) else list(map(str, self.exclude or ()))
@@ -107,7 +107,7 @@ class ReadOptions(Options):
         if self.class_level is None:
             return "1" if self.layout == FOLDERS else None
         level = str(self.class_level).strip().lower()
-        if level not in (ALL_LEVELS, NO_LEVEL) and not re.fullmatch(r"[1-9]\d?", level):
+        if level not in (ALL_LEVELS, NONE) and not re.fullmatch(r"[1-9]\d?", level):
             raise AuditError(f"--class-level takes a number from 1, all or none; not {self.class_level}.")
         return level
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mismatch_audit.data.options import NONE
 from mismatch_audit.runtime.errors import AuditError, listing, reading
 
 MAX_BYTES = 2**30
@@ -50,6 +51,14 @@ class Spreadsheet:
 
 def column_key(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", heading.strip().casefold())
+
+
+def asked_column(flag: str, asked: str, headings: Sequence[str], file: Path) -> list[str]:
+    """The heading that a flag names, or none if it says so."""
+    found = [heading for heading in headings if column_key(heading) == column_key(asked)]
+    if not found and asked != NONE:
+        raise AuditError(f"{flag} '{asked}' is not a column of {file}. There are: {listing(headings, 20)}.")
+    return found[:1]
 
 
 def as_whole(cell: str) -> str:

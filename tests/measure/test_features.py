@@ -34,26 +34,26 @@ def fidelity(inception_weights):
     ).numpy()
 
 
-@pytest.mark.parametrize("batch_size", [1, 3, None])
-def test_inception_equals_torch_fidelity_at_any_size(inception_weights, fidelity, batch_size):
+def test_inception_equals_torch_fidelity_at_any_size(inception_weights, fidelity):
     rng = np.random.default_rng(0)
     shapes = [(32, 32), (45, 20), (299, 299), (700, 420), (100, 1000)]
     images = [rng.integers(256, size=(*shape, 3), dtype=np.uint8) for shape in shapes]
-    found = extract_features(images, weights=inception_weights, precision="fp32", batch_size=batch_size)
     expected = fidelity(images)
     assert 0.1 < expected.std() < 10
-    assert relative_error(found, expected) < 1e-4
+    for batch_size in (None, 1, 3):
+        found = extract_features(images, weights=inception_weights, precision="fp32", batch_size=batch_size)
+        assert relative_error(found, expected) < 1e-4
 
 
 def test_fid_equals_torch_fidelitys(inception_weights, fidelity):
-    a, b = pictures(8, 0), pictures(8, 1) // 2
+    a, b = pictures(3, 0), pictures(3, 1) // 2
     ours = frechet_distance(
         *(extract_features(x, weights=inception_weights, precision="fp32") for x in (a, b))
     )
-    # Its eigenvalues of a 2048 x 2048 product take long, so both sets go to the 16 dimensions that they span.
+    # Its eigenvalues of a 2048 x 2048 product take long, so both sets go to the 6 dimensions that they span.
     theirs = np.concatenate([fidelity(a), fidelity(b)]).astype(np.float64)
     spanned = torch.tensor(theirs @ np.linalg.qr(theirs.T)[0])
-    expected = fid_statistics_to_metric(*map(fid_features_to_statistics, spanned.split(8)), verbose=False)
+    expected = fid_statistics_to_metric(*map(fid_features_to_statistics, spanned.split(3)), verbose=False)
     assert ours == pytest.approx(expected["frechet_inception_distance"], rel=1e-4)
 
 

@@ -23,7 +23,7 @@ from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.data.tree import Folder
 from mismatch_audit.data.write.moves import Moves
 from mismatch_audit.data.write.records import EXTRA_FILE, read_manifest
-from mismatch_audit.runtime.errors import AuditError, listing
+from mismatch_audit.runtime.errors import AuditError
 
 Parts = dict[str, Part]  # by split
 
@@ -46,6 +46,11 @@ class Place:
     @property
     def folders(self) -> dict[str, Folder]:
         return self.folder.folders if self.file is None else {}
+
+    @property
+    def among_images(self) -> bool:
+        """In a folder of image files, a container is what they came in, or something made from them."""
+        return self.file is None and self.folder.holds_images
 
     @cached_property
     def _known_splits(self) -> set[str]:
@@ -106,6 +111,8 @@ class Format:
     beside: Beside | None = None
     # The cells of its files that name an image and find none, each with its file's path. A guess may have hidden those.
     unfound: Callable[[Source], Iterable[tuple[str, str]]] = lambda source: ()
+    # For a file of its own that the user names: the dataset's folder, if the file's suffix or place would mislead.
+    root_of: Callable[[Path], Path | None] = lambda file: None
 
 
 def evidence_of(splits: int) -> Evidence:
@@ -124,14 +131,8 @@ def one_file_a_split(
     place: Place, files: Sequence[Path], layout: str, read: Callable[[Path], Part]
 ) -> list[Found]:
     """For formats such as train.npz and test.npz."""
-
-    def read_one(paths: Sequence[Path]) -> Part:
-        if len(paths) > 1:
-            raise AuditError(f"Any of {listing(paths, 4)} could be the split. Pass --train PATH --test PATH.")
-        return read(paths[0])
-
     own = [file for file in files if place.file or file.name != EXTRA_FILE or not read_manifest(file.parent)]
-    return _by_name(place, {split_stem(file): [file] for file in own}, layout, read_one)
+    return _by_name(place, {split_stem(file): [file] for file in own}, layout, lambda paths: read(paths[0]))
 
 
 def shards_a_split(
@@ -158,7 +159,7 @@ def _by_name(
 
     sure = list(filter(place.is_split, files))
     if place.file is not None or not sure:
-        if place.file is None and place.folder.holds_images:
+        if place.among_images:
             return []
         return [
             Found(layout, Evidence.NO_SPLITS, paths, partial(read_unsplit, paths)) for paths in files.values()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from mismatch_audit.data.formats.coco_files import CocoFile, coco_file, coco_fil
 from mismatch_audit.data.formats.coco_write import rewrite
 from mismatch_audit.data.formats.objects import with_numbering_note
 from mismatch_audit.data.images.sets import FileImages
-from mismatch_audit.data.layout.finder import is_foreign, stem_of
+from mismatch_audit.data.layout.finder import OUTSIDE_NOTE, is_foreign, stem_of
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import UNSPLIT, name_splits, names_union, split_word, words
@@ -43,7 +44,7 @@ def detect(place: Place) -> list[Found]:
     ]
     named = [file for file in named if not place.source.is_side_file(file)]
     found = {file.stem: coco for file in named if (coco := coco_file(place.source, file))}
-    instances = {stem: coco for stem, coco in found.items() if coco.has_boxes} or found
+    instances = {stem: coco for stem, coco in found.items() if coco.image_ids} or found
     instances = {stem: coco for stem, coco in instances.items() if "instances" in stem.lower()} or instances
     files = {
         split: instances[stem] for stem, split in name_splits(instances).items() if not names_union(split)
@@ -52,6 +53,15 @@ def detect(place: Place) -> list[Found]:
         return []
     paths = [coco.file for coco in files.values()]
     return [Found("COCO", Evidence.OWN_FILES, paths, partial(_read, place, files))]
+
+
+def _root_of(file: Path) -> Path | None:
+    """Annotations often lie in a folder of their own, beside the images."""
+    return (
+        file.parents[1]
+        if file.suffix.lower() == ".json" and file.parent.name.lower() == "annotations"
+        else None
+    )
 
 
 def _in_own_folder(place: Place, split: str, coco: CocoFile) -> bool:
@@ -105,8 +115,9 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     for split, offered in offers.items():
         if own := {path: each for path, each in offered.items() if kinds[path] == best}:
             path = max(own, key=lambda path: len(own[path].images))
-            notes = (*parts[split].notes, *_notes(stock, split, path, files[path]))
-            annotated[split] = replace(parts[split], annotations=own[path], notes=notes)
+            annotated[split] = replace(parts[split], annotations=own[path]).with_notes(
+                *_notes(stock, split, path, files[path])
+            )
             numberings.append(files[path].categories)
     return with_numbering_note(annotated, numberings)
 
@@ -123,9 +134,13 @@ def _notes(stock: Inventory, split: str, path: str, coco: CocoFile) -> Iterator[
     if unlisted := set(stock.numbers[split]).difference(*candidates):
         yield f"{path} does not list {counted(len(unlisted), f'{split} image')}, which count as showing nothing."
     if any(map(is_foreign, coco.names)):
-        yield f"{path} gives paths outside its folder. The files of those names in the dataset were read instead."
+        yield OUTSIDE_NOTE
 
 
 FORMAT = Format(
-    "coco", detect, beside=Beside("COCO annotations", _annotate, _claim, rewrite), unfound=_unfound
+    "coco",
+    detect,
+    beside=Beside("COCO annotations", _annotate, _claim, rewrite),
+    unfound=_unfound,
+    root_of=_root_of,
 )

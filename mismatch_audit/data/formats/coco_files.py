@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from mismatch_audit.data.layout.finder import Finder
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.spreadsheet import read_json
-from mismatch_audit.data.table.annotations import Annotations
+from mismatch_audit.data.table.annotations import Annotations, annotations_from
 from mismatch_audit.runtime.errors import AuditError, reading
 
 MAX_JSON_BYTES = 2**31
@@ -49,10 +50,6 @@ class CocoFile:
     def names(self) -> list[str]:
         return [str(image.get("file_name") or image["coco_url"].rpartition("/")[2]) for image in self.images]
 
-    @property
-    def has_boxes(self) -> bool:
-        return bool(self.image_ids)
-
     def candidates(self, finder: Finder, path: str) -> list[list[int]]:
         """For each image that it lists: the finder's numbers of the files that it could be."""
         if finder not in self._candidates:
@@ -74,12 +71,9 @@ class CocoFile:
         kept = np.array([image_id in found for image_id in self.image_ids], bool)
         owners = np.array([found[each] for each in self.image_ids if each in found], np.float64)
         owners = owners.reshape(-1, 3)  # for each object: its image's number, width and height
-        names = {each: self.categories.get(each, str(each)) for each in dict.fromkeys(self.category_ids)}
-        numbers = {name: number for number, name in enumerate(sorted(set(names.values())))}
-        labels = np.array([numbers[names[each]] for each in self.category_ids], np.int64)
-        boxes = np.asarray(self.sizes).reshape(-1, 2)[kept] / owners[:, 1:]
-        return Annotations(
-            owners[:, 0].astype(np.int64), labels[kept], tuple(numbers), boxes.astype(np.float32)
+        names = [self.categories.get(each, str(each)) for each in compress(self.category_ids, kept)]
+        return annotations_from(
+            owners[:, 0], names, np.asarray(self.sizes).reshape(-1, 2)[kept] / owners[:, 1:]
         )
 
     def add(self, annotation: dict[str, Any]) -> None:

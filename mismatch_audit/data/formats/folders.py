@@ -36,14 +36,14 @@ from mismatch_audit.data.tree import Folder
 from mismatch_audit.data.write.records import FILES_FILE
 from mismatch_audit.runtime.errors import AuditError, listing
 
-FLAT, IN_CLASSES = "folders of images", "class folders"  # the layout, for the user
+FLAT = "folders of images"  # the layout, for the user
 
 
 def detect(place: Place) -> list[Found]:
     if splits := split_folders(place):
         paths = [folder.path for folder in splits.values()]
         return [Found(FLAT, evidence_of(len(splits)), paths, partial(_read, splits, place))]
-    if place.named and place.file is None and place.folder.holds_images:
+    if place.named and place.among_images:
         whole = {UNSPLIT: place.folder}
         return [Found(FLAT, Evidence.ANY_IMAGES, [place.folder.path], partial(_read, whole, place))]
     return []
@@ -79,6 +79,12 @@ def _are_splits(worded: Sequence[str], folders: Mapping[str, Folder]) -> bool:
         return True  # they hold classes themselves
     phrases = [name for name in worded if " " in name and qualifier(name)]
     return 2 * len(worded) > len(folders) and not phrases
+
+
+def layout_of(parts: Parts) -> str:
+    """Once it is known whether the folders are classes."""
+    in_classes = any(part.labels is not None and "labels" not in part.columns for part in parts.values())
+    return "class folders" if in_classes else FLAT
 
 
 def _read(splits: Mapping[str, Folder], place: Place) -> Parts:

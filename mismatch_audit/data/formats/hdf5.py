@@ -164,7 +164,7 @@ def _joined_entries(files: Sequence[Path], place: Place) -> list[_Entry]:
 
 def detect(place: Place) -> list[Found]:
     files = place.files(".h5", ".hdf5", ".hdf")
-    if not files or (place.file is None and place.folder.holds_images):
+    if not files or place.among_images:
         return []
     if place.file is not None:
         beside = place.folder.with_suffix(place.file.suffix.lower())

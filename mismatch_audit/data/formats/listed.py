@@ -5,6 +5,7 @@ They may be CSV, text, JSON Lines or parquet. Their other columns are read with 
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from mismatch_audit.data.formats import folders, pixel_csv
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, folders_agree
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout import sheets
-from mismatch_audit.data.layout.finder import stem_of
 from mismatch_audit.data.layout.lists import ImageList, is_main_list, is_submission
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import UNSPLIT, name_splits, names_union, split_word, without_shard
@@ -24,7 +24,6 @@ from mismatch_audit.data.write.records import ASSIGNMENT_FILE, read_manifest
 from mismatch_audit.runtime.errors import AuditError, forgiving
 
 Lists = Mapping[str, Sequence[ImageList]]  # by split
-_LAYOUT = "a list of images"
 
 
 def detect(place: Place) -> list[Found]:
@@ -32,12 +31,10 @@ def detect(place: Place) -> list[Found]:
     if read_manifest(place.folder.path):  # our list of where the source's images went
         files = [file for file in files if file.name != ASSIGNMENT_FILE]
     if place.file is not None:
-        if any(pixel_csv.holds_pixels(file, place.options) for file in files):
-            return []
-        lists = [found for file in files if (found := _image_list(place, file))]
-        if not lists:
-            return []
-        return [Found(_LAYOUT, Evidence.NO_SPLITS, files, partial(read_lists, place, {UNSPLIT: lists}))]
+        lists = (
+            _image_list(place, file) for file in files if not pixel_csv.holds_pixels(file, place.options)
+        )
+        return [_one_list(place, found, Evidence.NO_SPLITS) for found in lists if found]
     files = [file for file in files if not place.source.is_side_file(file)]
     by_suffix = defaultdict(list)
     for file in files:
@@ -48,16 +45,14 @@ def detect(place: Place) -> list[Found]:
     tables = (
         _image_list(place, file) for file in files if file.suffix.lower() not in (".txt", ".lst", ".list")
     )
-    return [
-        Found(
-            _LAYOUT,
-            Evidence.SPLITS_INSIDE,
-            [found.sheet.file],
-            partial(read_lists, place, {UNSPLIT: [found]}),
-        )
-        for found in tables
-        if found and found.split_column is not None
-    ]
+    with_splits = [found for found in tables if found and found.split_column is not None]
+    return [_one_list(place, found, Evidence.SPLITS_INSIDE) for found in with_splits]
+
+
+def _one_list(place: Place, found: ImageList, evidence: Evidence) -> Found:
+    return Found(
+        "a list of images", evidence, [found.sheet.file], partial(read_lists, place, {UNSPLIT: [found]})
+    )
 
 
 def _image_list(place: Place, file: Path) -> ImageList | None:
@@ -161,15 +156,13 @@ def _unfound(source: Source) -> Iterator[tuple[str, str]]:
     for path in source.paths:
         if (
             path.lower().endswith(sheets.SUFFIXES)
-            and not source.finder.has_name(stem_of(path))
+            and not source.is_side_file(Path(path))
             and is_main_list(path)
         ):
-            with forgiving(True):
+            with suppress(AuditError):
                 if found := source.image_list(source.folder.path / path):
                     yield from (
-                        (cell, path)
-                        for cell, own in zip(found.cells, found.candidates, strict=True)
-                        if not own
+                        (cell, path) for row, cell in enumerate(found.cells) if not found.candidates[row]
                     )
 
 

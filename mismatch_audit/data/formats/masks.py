@@ -1,11 +1,11 @@
 """Segmentation masks, in a folder beside the images' or among them. `layout/masks.py` tells them from images."""
 
-from dataclasses import replace
 from itertools import filterfalse
 
 from mismatch_audit.data.formats.base import Beside, Format, Parts
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.layout.masks import NONE, is_output
+from mismatch_audit.data.layout.masks import is_output
+from mismatch_audit.data.options import NONE
 
 
 def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
@@ -23,7 +23,7 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
         for kind, paths in kinds.items()
         if paths and stock.source_of(paths[0]).options.masks is None
     ]
-    return {split: replace(part, notes=(*part.notes, *notes)) for split, part in parts.items()}
+    return {split: part.with_notes(*notes) for split, part in parts.items()}
 
 
 FORMAT = Format("masks", beside=Beside("masks", _annotate))

@@ -49,7 +49,7 @@ def with_numbering_note(parts: Parts, numberings: Iterable[Mapping[Any, str]]) -
     if len(pairs) == len(dict(pairs)):
         return parts
     note = "The splits number their classes differently. We matched them by name, but a trainer may go by number."
-    return {split: replace(part, notes=(*part.notes, note)) for split, part in parts.items()}
+    return {split: part.with_notes(note) for split, part in parts.items()}
 
 
 def extent(points: Sequence[Sequence[float]], width: float, height: float) -> tuple[float, float]:

@@ -52,10 +52,8 @@ def detect(place: Place) -> list[Found]:
         return tables.read([ParquetFile(file) for file in files], "parquet", place.options)
 
     found = shards_a_split(place, ".parquet", "parquet", read)
-    with (
-        suppress(AuditError),
-        reading(place.folder.path),
-    ):  # a damaged file is named if it turns out to be the dataset
+    # A damaged file is named if it turns out to be the dataset.
+    with suppress(AuditError), reading(place.folder.path):
         if found and not holds_encoded_images(file := found[0].paths[0]):
             # It is a list of paths, or describes other files, as img2dataset's do.
             return [] if place.source.image_list(file) else [replace(found[0], evidence=Evidence.SUFFIX)]

@@ -22,6 +22,7 @@ from mismatch_audit.data.spreadsheet import (
     SEPARATORS,
     SPLIT_HEADINGS,
     as_whole,
+    asked_column,
     check_bytes,
     column_key,
     csv_rows,
@@ -30,7 +31,7 @@ from mismatch_audit.data.spreadsheet import (
 )
 from mismatch_audit.data.table.columns import splits_of
 from mismatch_audit.data.table.dataset import Column, Part
-from mismatch_audit.runtime.errors import AuditError, listing, reading
+from mismatch_audit.runtime.errors import AuditError, reading
 
 _FEWEST_PIXELS = 64
 _SAMPLED_ROWS = 20
@@ -101,7 +102,7 @@ def holds_pixels(file: Path, options: ReadOptions) -> bool:
 
 
 def detect(place: Place) -> list[Found]:
-    if place.file is None and place.folder.holds_images:
+    if place.among_images:
         return []
     styles = {
         file: style for file in place.files(".csv", ".tsv") if (style := _style(file, place.options.encoding))
@@ -174,11 +175,7 @@ def _roles(file: Path, names: Sequence[str], label_column: str | None) -> dict[s
     labels = [name for name in free if role_of(name) == "labels" or name == "emotion"]  # as FER2013 has it
     labels = labels or (free if len(free) == 1 else [])
     if label_column is not None:
-        labels = [name for name in names if name == column_key(label_column)]
-        if not labels and label_column != "none":
-            raise AuditError(
-                f"--label-column '{label_column}' is not a column of {file}. There are: {listing(names)}."
-            )
+        labels = asked_column("--label-column", label_column, names, file)
     found = {"split": splits, "groups": groups, "labels": labels}
     return {role: own[0] for role, own in found.items() if own}
 

@@ -20,10 +20,9 @@ def with_row_table(part: Part, name: str, tables: Sequence[Path], encoding: str)
         return part
     sheet = read_spreadsheet(file, [], encoding=encoding)
     if len(sheet.lines) != len(part.images):
-        note = (
+        return part.with_notes(
             f"{file.name} has {len(sheet.lines):,} rows for {len(part.images):,} images, so it was not read."
         )
-        return replace(part, notes=(*part.notes, note))
     names = {key: f"{key}_" if key in (*part.columns, "labels", "groups") else key for key in sheet.columns}
     columns = {name: partial(np.array, sheet.columns[key]) for key, name in names.items()}
     keys = {name: sheet.headings[key] for key, name in names.items()}

@@ -13,7 +13,7 @@ from mismatch_audit.data.images.decode import Encoded
 from mismatch_audit.data.images.sets import ImageSet, JoinedImages, Stored
 from mismatch_audit.data.names import names_masks, role_of
 from mismatch_audit.data.options import ReadOptions
-from mismatch_audit.data.spreadsheet import column_key
+from mismatch_audit.data.spreadsheet import asked_column
 from mismatch_audit.data.table.arrow_tables import (
     OBJECT_CLASSES,
     features_of,
@@ -126,12 +126,7 @@ def _one_column(role: str, columns: list[str], of_its_type: list[str], file: Pat
     """The column that has this role, or "": the one that was asked for, or else by name and type."""
     flag = "--file-column" if role == "images" else "--label-column"
     if asked is not None:
-        found = [name for name in columns if column_key(name) == column_key(asked)]
-        if not found and asked != "none":
-            raise AuditError(
-                f"{flag} '{asked}' is not a column of {file}. There are: {listing(columns, 20)}."
-            )
-        return found[0] if found else ""
+        return "".join(asked_column(flag, asked, columns, file))
     named = [name for name in columns if role_of(name) == role]
     if role == "labels" and len(named) == 1:
         return named[0]

@@ -20,7 +20,7 @@ from mismatch_audit.data.formats.outgoing import Outgoing
 from mismatch_audit.data.images.decode import Encoded, is_image_name
 from mismatch_audit.data.images.sets import ImageSet, Stored
 from mismatch_audit.data.names import names_masks, role_of, split_word, unused_name
-from mismatch_audit.data.options import ReadOptions
+from mismatch_audit.data.options import NONE, ReadOptions
 from mismatch_audit.data.spreadsheet import column_key
 from mismatch_audit.data.table.arrow_tables import object_classes
 from mismatch_audit.data.table.dataset import Column, Part
@@ -77,19 +77,22 @@ def _samples(shard: Path) -> Iterator[_Sample]:
             )
 
 
-def is_shard(file: Path) -> bool:
-    """Whether a lone tar is a shard, and not an archive of folders."""
+def _root_of(file: Path) -> Path | None:
+    """A lone tar may be a shard, and not an archive of folders."""
     with suppress(AuditError):
-        first = list(islice(_samples(file), 3))
-        return bool(first) and all(
-            sample.fields.keys() & {*_CLASS_FIELDS, "json"} and len(sample.fields) > 1 for sample in first
+        first = (
+            [sample.fields.keys() for sample in islice(_samples(file), 3)]
+            if file.suffix.lower() == ".tar"
+            else []
         )
-    return False
+        if first and all(fields & {*_CLASS_FIELDS, "json"} and len(fields) > 1 for fields in first):
+            return file.parent
+    return None
 
 
 def detect(place: Place) -> list[Found]:
-    if place.file is None and place.folder.holds_images:
-        return []  # the archives that the images came in
+    if place.among_images:
+        return []
     return shards_a_split(place, ".tar", "WebDataset shards", partial(_read, place.options))
 
 
@@ -112,7 +115,12 @@ def _read(options: ReadOptions, shards: Sequence[Path]) -> Part:
 
     keys = {meaning(name): name for name in names}
     columns: dict[str, Column] = {role: partial(_column, records, name) for role, name in keys.items()}
-    return Part(images, "webdataset", tuple(shards), _labels(samples, records, label), None, columns, keys)
+    part = Part(images, "webdataset", tuple(shards), _labels(samples, records, label), None, columns, keys)
+    if label is None and options.label_column not in (None, NONE):
+        return part.with_notes(
+            f"No sample of {shards[0].name} has '{options.label_column}'. They have: {listing(names)}."
+        )
+    return part
 
 
 def _image_field(sample: _Sample, masks: str | None) -> str:
@@ -209,4 +217,4 @@ def check_conversion(parts: Sequence[Part]) -> None:
                 )
 
 
-FORMAT = Format("webdataset", detect, write)
+FORMAT = Format("webdataset", detect, write, root_of=_root_of)

@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from mismatch_audit.data.formats.yolo_files import (
 from mismatch_audit.data.formats.yolo_names import label_files, names_by_file, nearest_file
 from mismatch_audit.data.formats.yolo_write import rewrite
 from mismatch_audit.data.images.sets import FileImages
+from mismatch_audit.data.layout.finder import OUTSIDE_NOTE
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import name_splits, split_word
@@ -61,14 +61,12 @@ def _read(place: Place, config: Config) -> Parts:
             instead = unnamed.get(SPLIT_KEYS[key])
             notes.append(f"{missing}, so {instead[0]} was read instead." if instead else f"{missing}.")
         elif any(_leads_outside(entry, config, source) for entry in entries):
-            notes.append(
-                f"{name} gives paths outside the dataset. The folders of those names inside it were read instead."
-            )
+            notes.append(OUTSIDE_NOTE)
     if "test" in located and located["test"] == located.get("val"):
         del located["test"]
         notes.append(f"{name} gives the same images for val and test, so they count once, as val.")
     return {
-        split: replace(_part(place, config, split, paths), notes=tuple(notes))
+        split: _part(place, config, split, paths).with_notes(*notes)
         for split, paths in (located | unnamed).items()
     }
 

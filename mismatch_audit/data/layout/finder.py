@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from mismatch_audit.data.ids import id_key
 from mismatch_audit.data.names import MASK_WORDS, class_key, path_parts, split_word, words
 
+OUTSIDE_NOTE = "Some listed paths lead outside the dataset. What has those names inside it was read instead."
 _ROLE_TOKENS = MASK_WORDS | {"img", "image", "sat", "leftimg8bit", "gtfine", "gtcoarse"}
 _SPLITS = {"train", "val", "test"}
 _MOST_ENDINGS = 3  # words that a side file's name may add to its image's, as in 12_gtFine_labelIds.png
@@ -112,9 +113,8 @@ class Finder:
 
     def is_excluded(self, cell: str, list_path: str) -> bool:
         """For a cell that names no image: whether that is because the image was excluded."""
-        return len(self._all) > len(self.paths) and max(self._named(cell, list_path, ()), default=-1) >= len(
-            self.paths
-        )
+        any_excluded = len(self._all) > len(self.paths)
+        return any_excluded and any(number >= len(self.paths) for number in self._named(cell, list_path, ()))
 
     def _kept(self, numbers: list[int]) -> list[int]:
         return [number for number in numbers if number < len(self.paths)]

@@ -11,7 +11,7 @@ from mismatch_audit.data.layout.finder import stem_of
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.list_labels import SURE_HEADINGS
 from mismatch_audit.data.names import class_key
-from mismatch_audit.data.options import ALL_LEVELS, NO_LEVEL
+from mismatch_audit.data.options import ALL_LEVELS, NONE
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.data.table.labels import are_placeholders
 from mismatch_audit.data.write.records import read_manifest
@@ -23,31 +23,29 @@ Folders = Mapping[str, list[str]]  # by split: each image's folder below the spl
 
 def with_folder_classes(stock: Inventory, parts: Mapping[str, Part]) -> dict[str, Part]:
     """The parts come with their first folders as labels. These are confirmed, replaced, or taken away."""
-    options, guessed = (
-        stock.sources[""].options,
-        [split for split, part in parts.items() if part.class_folders],
-    )
+    options = stock.sources[""].options
+    guessed = [split for split, part in parts.items() if part.class_folders]
     if not guessed:
         return dict(parts)
     folders = {split: _folders(stock, split) for split in guessed}
     level, note = options.chosen_level(), None
     if level is None:
         level, note = _guess(stock, parts, folders)
-    if level == NO_LEVEL:
+    if level == NONE:
         settled = {split: _without_classes(part, folders.get(split)) for split, part in parts.items()}
     else:
         settled = {**parts, **{split: _at_level(parts[split], folders[split], level) for split in guessed}}
         if _name_objects(parts, folders):
             settled = _with_classes_of_objects(settled)
-    if note:
-        settled[guessed[0]] = replace(settled[guessed[0]], notes=(*settled[guessed[0]].notes, note))
+    if note and (level == NONE or options.label_column in (None, NONE)):  # a column overrules the folders
+        settled[guessed[0]] = settled[guessed[0]].with_notes(note)
     return settled
 
 
 def with_classes_of_listed(stock: Inventory, parts: Mapping[str, Part]) -> dict[str, Part]:
     """Where lists give the splits and no labels, as Food-101's do, folders are classes only if the user says so."""
     level = stock.sources[""].options.chosen_level()
-    if level == NO_LEVEL or any(
+    if level == NONE or any(
         part.homes or part.labels is not None or part.annotations for part in parts.values()
     ):
         return dict(parts)
@@ -83,7 +81,7 @@ def _guess(stock: Inventory, parts: Mapping[str, Part], folders: Folders) -> tup
     unshared = len(classes) > 1 and sum(map(len, classes)) == len(set[str]().union(*classes))
     if cause := _why_no_classes(stock, parts, folders, unshared=unshared):
         return (
-            NO_LEVEL,
+            NONE,
             f"Folders such as {example} were not taken as classes, since {cause}. "
             f"Pass --class-level 1 if they are, or --groups {SUBFOLDER} if they are groups.",
         )
@@ -99,7 +97,7 @@ def _guess(stock: Inventory, parts: Mapping[str, Part], folders: Folders) -> tup
         return (
             "1",
             f"Folders such as {example} were taken as classes, though no two splits share one. "
-            f"If they are not, pass --class-level {NO_LEVEL}.",
+            f"If they are not, pass --class-level {NONE}.",
         )
     return "1", None
 
@@ -141,13 +139,9 @@ def _list_of_other_classes(stock: Inventory, folders: Folders) -> str | None:
         return None
     for split, own in folders.items():
         images = stock.numbers[split]
-        pairs = {
-            (labels[image][0], folder.partition("/")[0]) for image, folder in zip(images, own, strict=True)
-        }
-        listed = {label for label, _ in pairs}
-        if not are_placeholders(listed) and not len(pairs) == len(listed) == len(
-            {folder for _, folder in pairs}
-        ):
+        listed, firsts = [labels[image][0] for image in images], [folder.partition("/")[0] for folder in own]
+        one_to_one = len(set(zip(listed, firsts, strict=True))) == len(set(listed)) == len(set(firsts))
+        if not one_to_one and not are_placeholders(set(listed)):
             return labels[images[0]][1]
     return None
 
@@ -165,7 +159,7 @@ def _at_level(part: Part, folders: list[str], level: str) -> Part:
     if loose := [part.images.name_or_row(row) for row, label in enumerate(labels) if not label]:
         raise AuditError(
             f"{part.files[0]} holds class folders, and also images outside them: {listing(loose, 3)}.\n"
-            f"Move those into their classes, or pass --exclude GLOB or --class-level {NO_LEVEL}."
+            f"Move those into their classes, or pass --exclude GLOB or --class-level {NONE}."
         )
     return replace(part, labels=np.array(labels), class_folders=level == "1")
 
@@ -182,6 +176,4 @@ def _with_classes_of_objects(parts: Mapping[str, Part]) -> dict[str, Part]:
     if not partial_boxes:
         return settled
     note = "Some images in class folders have no boxes, so classes are compared, and boxes are not."
-    return {
-        split: replace(part, annotations=None, notes=(*part.notes, note)) for split, part in settled.items()
-    }
+    return {split: replace(part, annotations=None).with_notes(note) for split, part in settled.items()}

@@ -39,9 +39,7 @@ class Inventory:
     lists: list[ImageList] = field(default_factory=list)
     documents: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)  # passed over
-    consulted: set[str] = field(
-        default_factory=set
-    )  # those of the others that were read, such as classes.txt
+    consulted: set[str] = field(default_factory=set)  # others that were read, such as classes.txt
     excluded: list[str] = field(default_factory=list)  # by --exclude
     annotated_as: str | None = None  # the format of the annotations beside the images
     faults: dict[str, AuditError] = field(default_factory=dict)  # of the others that might be lists

@@ -5,19 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from mismatch_audit.data.images.decode import is_image_name
-from mismatch_audit.data.layout.finder import is_foreign
+from mismatch_audit.data.layout.finder import OUTSIDE_NOTE, is_foreign
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.layout.list_labels import (
-    NONE,
-    asked_keys,
-    label_advice,
-    label_columns,
-    rival_advice,
-    with_labels,
-)
+from mismatch_audit.data.layout.list_labels import asked_keys, label_advice, label_columns, with_labels
 from mismatch_audit.data.layout.lists import ImageList, ListedRows, is_main_list
 from mismatch_audit.data.names import split_word, usual_name
-from mismatch_audit.data.options import ReadOptions
+from mismatch_audit.data.options import NONE, ReadOptions
 from mismatch_audit.data.table.annotations import from_label_lists
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.data.table.groups import GROUPS_FILE
@@ -31,6 +24,11 @@ _GROUP_HEADINGS = ("group", "groups", "group_id")
 
 def with_list_columns(stock: Inventory, parts: Mapping[str, Part], options: ReadOptions) -> dict[str, Part]:
     described = {split: _described(stock, split, part, options) for split, part in parts.items()}
+    # As in Oxford's Pets, where only train has boxes: the lists' labels are what the splits share.
+    if any(described[split].labels is not None and part.labels is None for split, part in parts.items()):
+        for split in (split for split, part in parts.items() if part.annotations):
+            listed = _described(stock, split, replace(parts[split], annotations=None), options)
+            described[split] = described[split] if listed.labels is None else listed
     known = {key for found in stock.lists for key in found.sheet.keys}
     for flag, asked in (("--label-column", options.label_column), ("--file-column", options.file_column)):
         missing = stock.images and asked and asked != NONE and not asked_keys(asked, known) <= known
@@ -112,10 +110,8 @@ def _with_columns(part: Part, rows: ListedRows, split: str, options: ReadOptions
             part = with_labels(part, rows, chosen, split)
             if len(chosen) == 1 and part.labels is not None:
                 roles[chosen[0]] = "labels"
-                if options.label_column is None and not sheet.has_header:
-                    notes += rival_advice(rows, free, chosen[0])
-        elif options.label_column is None and sheet.has_header:
-            notes += label_advice(rows, free)
+        if options.label_column is None:
+            notes += label_advice(rows, free, chosen)
 
     columns, keys = dict(part.columns), dict(part.keys)
     for place, key in enumerate(sheet.keys):
@@ -138,9 +134,7 @@ def _list_notes(found: ImageList, images: range, part: Part) -> list[str]:
         )
     first = found.cells[0]
     if is_foreign(first) and not (found.sheet.file.parent / first).resolve().is_relative_to(root.resolve()):
-        notes.append(
-            "The lists give paths outside the dataset. The files of those names inside it were read instead."
-        )
+        notes.append(OUTSIDE_NOTE)
     if found.split_column is not None and part.homes:
         cells = found.sheet.text(found.split_column)
         own = {usual_name(cells[row]).casefold() for image in images for row in found.rows_of.get(image, ())}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.layout.lists import ListedRows
 from mismatch_audit.data.layout.sheets import Sheet
 from mismatch_audit.data.names import names_groups, words
+from mismatch_audit.data.options import NONE
 from mismatch_audit.data.spreadsheet import as_whole, column_key
 from mismatch_audit.data.table.annotations import from_label_lists, from_matrix
 from mismatch_audit.data.table.arrow_tables import object_classes
@@ -18,7 +18,6 @@ from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
 
-NONE = "none"  # for --label-column
 SURE_HEADINGS = ("label", "labels", "class")
 _LABEL_HEADINGS = (  # the surest first
     SURE_HEADINGS,
@@ -51,9 +50,9 @@ def label_columns(rows: ListedRows, free: Sequence[int], asked: str | None) -> l
     sheet = rows.sheet
     if asked is not None:
         keys = asked_keys(asked, set(sheet.keys))
-        if not keys <= set(sheet.keys):
-            return []
-        return [place for place, key in enumerate(sheet.keys) if key in keys]
+        return (
+            [place for place, key in enumerate(sheet.keys) if key in keys] if keys <= set(sheet.keys) else []
+        )
     for headings in _LABEL_HEADINGS:
         named = sorted(
             (p for p in free if sheet.keys[p] in headings), key=lambda p: headings.index(sheet.keys[p])
@@ -96,19 +95,23 @@ def _could_be_classes(rows: ListedRows, column: int) -> bool:
     )
 
 
-def label_advice(rows: ListedRows, free: Sequence[int]) -> list[str]:
-    names = [rows.sheet.headings[place] for place in free if _could_be_classes(rows, place)]
-    if not names:
+def label_advice(rows: ListedRows, free: Sequence[int], chosen: Sequence[int]) -> list[str]:
+    """Where no column was chosen by its heading, and others could be the label."""
+    sheet = rows.sheet
+    if (sheet.has_header and chosen) or not (sheet.has_header or chosen):
         return []
-    return [f"No column was taken as the label. If one is, name it with --label-column: {listing(names)}."]
-
-
-def rival_advice(rows: ListedRows, free: Sequence[int], chosen: int) -> list[str]:
-    """For a list with no header, in which a later column may be the label, or the rest of it: `1.jpg big cat`."""
-    keys = rows.sheet.keys
-    if rivals := [keys[place] for place in free if place != chosen and _could_be_classes(rows, place)]:
+    others = [
+        sheet.headings[place] or sheet.keys[place]
+        for place in free
+        if place not in chosen and _could_be_classes(rows, place)
+    ]
+    if others and chosen:
         return [
-            f"In {rows.first.path}, {keys[chosen]} was taken as the label. Or pass --label-column {rivals[0]}."
+            f"In {rows.first.path}, {sheet.keys[chosen[0]]} was taken as the label. Or pass --label-column {others[0]}."
+        ]
+    if others:
+        return [
+            f"No column was taken as the label. If one is, name it with --label-column: {listing(others)}."
         ]
     return []
 
@@ -122,12 +125,8 @@ def with_labels(part: Part, rows: ListedRows, columns: Sequence[int], split: str
     sheet, heading = rows.sheet, rows.sheet.headings[columns[0]]
     part = replace(part, labels=None, annotations=None)
     each = [
-        [
-            name
-            for value, cell in zip(values, cells, strict=True)
-            for name in _names(sheet, columns[0], value, cell)
-        ]
-        for values, cells in zip(rows.values(columns[0]), rows.cells(columns[0]), strict=True)
+        [name for found, row in places for name in _names(found.sheet, columns[0], row)]
+        for places in rows.places
     ]
     if not any(each):
         return part  # withheld, as a test set's are
@@ -148,15 +147,16 @@ def with_labels(part: Part, rows: ListedRows, columns: Sequence[int], split: str
     if several:
         return replace(part, annotations=from_label_lists(each))
     if _continuous([name for names in each for name in names]):
-        return replace(part, notes=(*part.notes, f"'{heading}' is continuous, so it is not compared."))
+        return part.with_notes(f"'{heading}' is continuous, so it is not compared.")
     return replace(part, labels=np.array([names[0] if names else "" for names in each]), label_names=None)
 
 
-def _names(sheet: Sheet, column: int, value: Any, cell: str) -> list[str]:
+def _names(sheet: Sheet, column: int, row: int) -> list[str]:
     """The labels in one cell: `cat`, `cat|dog`, `3 17`, a JSON list, or Hugging Face's `objects`."""
-    if isinstance(value, list | dict):
+    if isinstance(value := sheet.rows[row][column], list | dict):
         names = sheet.class_names.get(column)
         return [names[each] if names else str(each) for each in object_classes(value)]
+    cell = sheet.cell(row, column)
     spaced = sheet.keys[column] == "tags" or re.fullmatch(r"\d+( +\d+)+", cell)
     pieces = cell.split() if spaced else cell.split("|")
     return [as_whole(piece.strip()) for piece in pieces if piece.strip()]

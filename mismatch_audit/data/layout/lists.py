@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -74,25 +73,15 @@ class ListedRows:
         self.images, self.lists = images, lists
         self.first, self.sheet = lists[0], lists[0].sheet
         self.paths = [self.first.finder.paths[image] for image in images]
-        # By image: the number of the list, and the row in it, of each of its rows.
+        # By image: each of its rows, with the list that it is in.
         self.places = [
-            [(number, row) for number, found in enumerate(lists) for row in found.rows_of.get(image, ())]
-            for image in images
-        ]
-
-    def cells(self, column: int) -> list[list[str]]:
-        """By image: the cell of each of its rows."""
-        texts = [found.sheet.text(column) for found in self.lists]
-        return [[texts[number][row] for number, row in places] for places in self.places]
-
-    def values(self, column: int) -> list[list[Any]]:
-        return [
-            [self.lists[number].sheet.rows[row][column] for number, row in places] for places in self.places
+            [(found, row) for found in lists for row in found.rows_of.get(image, ())] for image in images
         ]
 
     def column(self, column: int) -> np.ndarray:
         """One cell an image: its first."""
-        return np.array([cells[0] if cells else "" for cells in self.cells(column)])
+        firsts = (next(iter(places), (None, 0)) for places in self.places)
+        return np.array([found.sheet.cell(row, column) if found else "" for found, row in firsts])
 
 
 def is_main_list(path: str) -> bool:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -19,23 +20,29 @@ from mismatch_audit.data.names import (
     names_masks,
     qualifier,
 )
+from mismatch_audit.data.options import NONE
+from mismatch_audit.data.tree import matches
 from mismatch_audit.runtime.errors import AuditError
 
-NONE = "none"  # for --masks
 _ENDINGS = MASK_WORDS | OUTPUT_WORDS
 _LOOKED_AT = 5  # files of a folder
 _LABEL_SUFFIXES = (".txt", ".xml", ".json")
-_IMAGE_FOLDERS = {"image", "images", "img", "imgs"}
+_IMAGE_FOLDERS = [
+    case(name) for name in ("image", "images", "img", "imgs") for case in (str.lower, str.title, str.upper)
+]
 _MASK_COLOURS = 40  # this many colours cover nearly all of a mask
 
 
 def find_masks(root: Path, images: Sequence[str], files: Sequence[str], option: str | None) -> frozenset[str]:
     """`files` are the paths of all files below `root`, and `images` those of its image files."""
-    if option is not None:
-        return _as_told(root, images, option)
+    if option is not None and option.casefold() == NONE:
+        return frozenset()
     folders = defaultdict(list)
     for path in images:
         folders[posixpath.dirname(path)].append(path)
+    if option is not None:
+        beside = (paths for folder, paths in folders.items() if _lies_beside_images(folder, folders))
+        return _as_told(root, images, option).union(*beside)
     candidates = {
         folder: found for folder, paths in folders.items() if (found := _named_as_masks(folder, paths))
     }
@@ -67,15 +74,9 @@ def is_output(path: str) -> bool:
 
 def _as_told(root: Path, images: Sequence[str], option: str) -> frozenset[str]:
     pattern = option.casefold().replace("\\", "/").strip("/")
-    if pattern == NONE:
-        return frozenset()
-    globs = [
-        f"*/{pattern}/*",
-        f"*/{pattern}",
-        f"*{pattern}.*" if pattern[:1] in "_-" else f"*.{pattern.lstrip('.')}",
-    ]
+    ending = f"*{pattern}.*" if pattern[:1] in "_-" else f"*.{pattern.lstrip('.')}"
     masks = frozenset(
-        path for path in images if any(fnmatchcase(f"/{path.casefold()}", glob) for glob in globs)
+        path for path in images if matches(path, [pattern]) or fnmatchcase(path.casefold(), ending)
     )
     if images and len(masks) in (0, len(images)):
         raise AuditError(
@@ -103,20 +104,19 @@ def _are_masks(root: Path, paths: Sequence[str], finder: Finder, folders: Mappin
     if all(map(names_images, set(image_folder.split("/")) - set(mask_folder.split("/")))):
         return True
     masks, images = [mask for mask, _ in pairs], [image for _, image in pairs]
-    if _look_like_masks(root, masks) and not _look_like_masks(root, images):
+    if _could_be_masks_of(root, masks, images):
         return True
-    if len(_siblings(mask_folder, folders)) <= 2 and _stems(paths) == _stems(folders[image_folder]):
+    siblings = sum(posixpath.dirname(other) == posixpath.dirname(mask_folder) for other in folders)
+    if siblings <= 2 and _stems(paths) == _stems(folders[image_folder]):
         raise _undecided(root, f"{mask_folder}/", f"{image_folder}/", mask_folder.rpartition("/")[2])
     return False
 
 
 def _lies_beside_images(folder: str, folders: Mapping[str, list[str]]) -> bool:
     """`label/` beside `image/` holds masks, however its files are named."""
-    name = posixpath.basename(folder)
+    parent, name = posixpath.split(folder)
     only_masks = names_masks(name) and set(qualifier(name)) <= MASK_WORDS
-    return only_masks and any(
-        posixpath.basename(each).lower() in _IMAGE_FOLDERS for each in _siblings(folder, folders)
-    )
+    return only_masks and any(posixpath.join(parent, each) in folders for each in _IMAGE_FOLDERS)
 
 
 def _refuse_unnamed_masks(root: Path, folders: Mapping[str, list[str]]) -> None:
@@ -129,13 +129,13 @@ def _refuse_unnamed_masks(root: Path, folders: Mapping[str, list[str]]) -> None:
             by_suffix[path.rpartition(".")[2]].append(path)
         twins[f"{folder}/*"] = [(f"{folder}/*.{each}", f"'*.{each}'", own) for each, own in by_suffix.items()]
     for pair in (pair for pair in twins.values() if len(pair) == 2):
-        (first, first_flag, first_paths), (second, second_flag, second_paths) = pair
-        if len(first_paths) == len(second_paths) and _stems(first_paths) == _stems(second_paths):
-            flat = _look_like_masks(root, first_paths), _look_like_masks(root, second_paths)
-            if flat == (True, False):
-                raise _undecided(root, first, second, first_flag)
-            if flat == (False, True):
-                raise _undecided(root, second, first, second_flag)
+        for (shown, flag, paths), (other, _, others) in permutations(pair):
+            if (
+                len(paths) == len(others)
+                and _stems(paths) == _stems(others)
+                and _could_be_masks_of(root, paths, others)
+            ):
+                raise _undecided(root, shown, other, flag)
 
 
 def _undecided(root: Path, masks: str, images: str, flag: str) -> AuditError:
@@ -146,12 +146,12 @@ def _undecided(root: Path, masks: str, images: str, flag: str) -> AuditError:
     )
 
 
-def _siblings(folder: str, folders: Mapping[str, list[str]]) -> list[str]:
-    return [other for other in folders if posixpath.dirname(other) == posixpath.dirname(folder)]
-
-
 def _stems(paths: Sequence[str]) -> set[str]:
     return set(map(stem_of, paths))
+
+
+def _could_be_masks_of(root: Path, masks: Sequence[str], images: Sequence[str]) -> bool:
+    return _look_like_masks(root, masks) and not _look_like_masks(root, images)
 
 
 def _look_like_masks(root: Path, paths: Sequence[str]) -> bool:

@@ -56,15 +56,14 @@ class Sheet:
     def has_header(self) -> bool:
         return any(self.headings)
 
+    def cell(self, row: int, column: int) -> str:
+        value, names = self.rows[row][column], self.class_names.get(column)
+        if names and type(value) is int:
+            return names[value] if value >= 0 else ""  # Hugging Face stores no label as -1
+        return cell_text(value)
+
     def text(self, column: int) -> list[str]:
-        names = self.class_names.get(column)
-
-        def as_text(value: Any) -> str:
-            if names and type(value) is int:
-                return names[value] if value >= 0 else ""  # Hugging Face stores no label as -1
-            return cell_text(value)
-
-        return [as_text(row[column]) for row in self.rows]
+        return [self.cell(row, column) for row in range(len(self.rows))]
 
     def at(self, row: int) -> str:
         return f"{self.file}, line {self.lines[row]}"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ class Annotations:
 
 
 def annotations_from(
-    images: Sequence[int],
+    images: ArrayLike,
     names: Sequence[str],
-    boxes: Sequence[Sequence[float]] | None = None,
+    boxes: ArrayLike | None = None,
     ids: Mapping[str, int] | None = None,
 ) -> Annotations:
     """From each object's image, class name and box. The classes are ordered by their `ids`, or else by name."""

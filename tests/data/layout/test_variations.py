@@ -88,3 +88,31 @@ def test_img2datasets_shards_within_splits_are_no_classes(tmp_path):
         pq.write_table(pa.table({"url": ["a", "b"]}), tmp_path / f"{shard}.parquet")
     dataset = load_dataset(tmp_path)
     assert (dataset.split_sizes, dataset.labels) == ({"train": 4, "val": 2}, None)
+
+
+def test_lists_label_every_split_though_only_train_has_boxes(tmp_path):
+    lists = {"train.txt": "a0 7\na1 3", "test.txt": "b0 3\nb1 7"}
+    boxes = {"xmls/a0.xml": "<annotation><object><name>head</name></object></annotation>"}
+    dataset = load_dataset(write(save(tmp_path, "images/a{}.png", "images/b{}.png"), lists | boxes))
+    assert classes(dataset) == ["7", "3", "3", "7"]
+
+
+def test_a_column_of_other_files_makes_them_follow_their_images(tmp_path):
+    rows = "file,label,split,report\n" + "".join(
+        f"{'ab'[k // 2]}{k % 2}.png,{k % 2},{('train', 'test')[k // 2]},notes/r{9 - k}.md\n" for k in range(4)
+    )
+    files = {"all.csv": rows} | {f"notes/r{9 - k}.md": "seen" for k in range(4)}
+    stock = load_dataset(write(save(tmp_path, "a{}.png", "b{}.png"), files)).origin.inventory
+    assert stock.side_files == {k: [f"notes/r{9 - k}.md"] for k in range(4)}
+
+
+def test_naming_one_folder_of_masks_does_not_make_a_class_of_another(tmp_path):
+    folders = (f"{name}/{kind}" for name in ("train", "test") for kind in ("images", "mask", "1st_manual"))
+    dataset = load_dataset(save(tmp_path, *(folder + "/{}.png" for folder in folders)), masks="1st_manual")
+    assert (dataset.split_sizes, dataset.labels) == ({"train": 2, "test": 2}, None)
+
+
+def test_excluding_every_image_of_a_declared_dataset_is_a_message(tmp_path):
+    write(save(tmp_path, "images/{}.png"), {"data.yaml": "train: images\nnames: [cat]"})
+    with pytest.raises(AuditError, match=r"no images .* that --exclude leaves"):
+        load_dataset(tmp_path, exclude="*.png")
