@@ -207,6 +207,17 @@ def test_a_folder_called_trainval_becomes_train_beside_a_new_val(tmp_path):
     assert not list(tmp_path.glob("new/*/trainval"))
 
 
+@pytest.mark.parametrize("ratios", [None, "50,25,25"])
+def test_a_list_called_train_val_stays_the_union_of_the_two(tmp_path, ratios):
+    save, read, _ = LAYOUTS["text lists"]
+    save(tmp_path / "d", {"train_val": DATA["train"], "test": DATA["test"]})
+    split(tmp_path / "d", output=tmp_path / "new", ratios=ratios, ssim=1)
+    was, now = (
+        sorted(read(tmp_path / root, "train_val") + read(tmp_path / root, "test")) for root in ("d", "new")
+    )
+    assert now == was
+
+
 def test_a_new_test_split_does_not_join_a_val_that_lies_in_a_folder_called_test(tmp_path):
     LAYOUTS["roboflow yolo"][0](tmp_path / "d", DATA)
     text(tmp_path / "d/data.yaml", "train: train/images\nval: test/images\nnames: [bird, cat, dog]")

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mismatch_audit.data.layout.finder import stem_of
 from mismatch_audit.data.layout.homes import WHOLE, is_trainval, names_a_split
 from mismatch_audit.data.layout.inventory import Inventory
-from mismatch_audit.data.names import without_shard
+from mismatch_audit.data.names import names_union, without_shard
 from mismatch_audit.data.write.moves import Move, Moves
 
 
@@ -33,10 +34,13 @@ def plan_members(moves: Moves, images_of: Mapping[str, Collection[int]]) -> list
     families, splits_of = defaultdict(list), {}
     for path, images in images_of.items():
         own = {moves.stock.splits[image] for image in images}
-        templates = (moves.old_home(split).template(path, of_several=len(own) > 1) for split in sorted(own))
+        is_union = _is_union(moves.stock, path)
+        templates = (
+            moves.old_home(split).template(path, of_several=len(own) > 1 or is_union) for split in sorted(own)
+        )
         template = next(filter(names_a_split, templates), path)
         splits_of[path] = own if names_a_split(template) else {*moves.splits}
-        if is_trainval(path) and names_a_split(template) and own <= {"train", "val"}:
+        if is_union and names_a_split(template) and own <= {"train", "val"}:
             splits_of[path] = {"train", "val"}
         if WHOLE in moves.homes:  # each new split gets a file of its own
             splits_of[path] = set()
@@ -49,6 +53,12 @@ def plan_members(moves: Moves, images_of: Mapping[str, Collection[int]]) -> list
         for template, paths in families.items()
         for member in _members(moves, template, paths, images_of, splits_of)
     ]
+
+
+def _is_union(stock: Inventory, path: str) -> bool:
+    """Of train and val. train_val.txt is if it gave the split train, and may otherwise be VOC's list of a class."""
+    gave_train = "train" in stock.parts and stock.file(path) in stock.parts["train"].files
+    return is_trainval(path) or (gave_train and names_union(stem_of(path)))
 
 
 def _members(
@@ -79,7 +89,7 @@ def _members(
     covered = {
         split
         for splits, own in shards.items()
-        if not (has_new_val and is_trainval(own[0]))
+        if not (has_new_val and _is_union(moves.stock, own[0]))
         for split in splits
     }
     for split in dict.fromkeys(move.stored_in for move in listed):

@@ -63,7 +63,7 @@ def test_a_file_that_seems_to_belong_to_images_and_cannot_be_carried_is_a_refusa
     audit, tmp_path, name, content, phrase
 ):
     text(save_folders(tmp_path / "d", splits()) / name, content)
-    assert name in audit("leaks", "--dataset", tmp_path / "d").out
+    assert name in audit("leaks", "--dataset", tmp_path / "d").err
     assert audit("remix", tmp_path / "d", "-o", tmp_path / "new").refused(name, phrase)
     assert not (tmp_path / "new").exists()
 
