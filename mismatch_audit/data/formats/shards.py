@@ -21,7 +21,7 @@ MAX_JOINED_BYTES = 2**33  # they are joined in memory
 def are_shards(stems: Sequence[str]) -> bool:
     """Shards count from 0 or 1, unlike train_32 and train_64."""
     numbers = (re.search(r"\d+", stem.removeprefix(without_shard(stem))) for stem in stems)
-    return len(stems) > 1 and any(number and int(number[0]) <= 1 for number in numbers)
+    return len(set(stems)) == len(stems) > 1 and any(number and int(number[0]) <= 1 for number in numbers)
 
 
 def are_named_apart(splits: Sequence[str], place: Place) -> bool:

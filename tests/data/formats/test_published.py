@@ -74,6 +74,7 @@ def test_hdf5_shards_are_joined_in_the_order_of_their_numbers_and_can_be_split(t
     ("files", "sizes_then"),
     [
         ("train_0.h5 val.h5 train_1.h5", {"train_0": 4, "train_1": 4, "val": 4}),
+        ("train_0.npz val.npz train_1.npz", {"train": 4, "val": 4, "train_1": 4}),
         ("train.npz val.npz eval.npz", {"train": 4, "val": 4, "eval": 4}),
     ],
 )

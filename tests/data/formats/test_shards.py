@@ -50,3 +50,8 @@ def test_numbered_files_stay_splits_if_they_are_compared_or_do_not_count_from_on
     )
     sizes = save(tmp_path / "sizes", suffix, ["train", "test_32", "test_64"])
     assert load_dataset(sizes).split_sizes == {"train": 6, "test_32": 6, "test_64": 6}
+
+
+def test_the_splits_within_one_numbered_file_are_not_joined(tmp_path):
+    np.savez(tmp_path / "fold_1.npz", x_train=IMAGES[:12], x_test=IMAGES[12:])
+    assert load_dataset(tmp_path).split_sizes == {"train": 12, "test": 6}
