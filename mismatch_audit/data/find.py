@@ -1,7 +1,7 @@
 """Find the dataset in whatever lies at a path."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,8 +23,9 @@ from mismatch_audit.runtime.errors import AuditError, check_choice, listing
 _DEPTH = 3  # of wrapping folders, such as an archive adds
 
 
-def read_path(path: Path, options: SplitOptions) -> Origin:
-    place = _place(path, options)
+def read_path(path: Path, options: SplitOptions, images: Collection[str] = ()) -> Origin:
+    """These `images` are no masks, whatever their names."""
+    place = _place(path, options, images)
     found = _one_dataset(path, place)
     layout = found.layout
     parts = {
@@ -84,7 +85,7 @@ def _with_spelling(split: str, part: Part) -> Part:
     return part.with_notes(note) if meant == split else part
 
 
-def _place(path: Path, options: SplitOptions) -> Place:
+def _place(path: Path, options: SplitOptions, images: Collection[str]) -> Place:
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its name)
     if path.name == ASSIGNMENT_FILE and read_manifest(path.parent):  # beside the dataset that it describes
         path = path.parent
@@ -101,15 +102,15 @@ def _place(path: Path, options: SplitOptions) -> Place:
     else:
         source = _source(home, options) if home and home != path.parent else Source(path.parent, options)
         return Place(source, source.folder, options, path)
-    source = _source(root, options)
+    source = _source(root, options, images)
     folder = source.folder
     folder.masks.update(f"{folder.path}/{mask}" for mask in source.masks)
     return Place(source, folder, options)
 
 
-def _source(root: Path, options: SplitOptions) -> Source:
+def _source(root: Path, options: SplitOptions, images: Collection[str] = ()) -> Source:
     """A file that the dataset lists among its images is one, though it is named like a mask."""
-    source = Source(root, options)
+    source = Source(root, options, images)
     if options.masks is not None or not source.masks:
         return source
     masks = Finder(sorted(source.masks))
@@ -120,7 +121,7 @@ def _source(root: Path, options: SplitOptions) -> Source:
         if len(found := masks.named(cell, path)) == 1
         for mask in found
     }
-    return Source(root, options, declared) if declared else source
+    return Source(root, options, {*images, *declared}) if declared else source
 
 
 def _best(place: Place, formats: Sequence[Format], depth: int) -> list[Found]:

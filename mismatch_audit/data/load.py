@@ -14,7 +14,7 @@ from mismatch_audit.data.formats.memory import read_object
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.named import NAMED, named_files
 from mismatch_audit.data.names import UNSPLIT, main_pair, name_splits, role_of, split_word
-from mismatch_audit.data.older_lists import files_unread_then, stored_rows_then
+from mismatch_audit.data.older_lists import files_unread_then, images_then, stored_rows_then
 from mismatch_audit.data.options import LAYOUT_OPTIONS, SplitOptions
 from mismatch_audit.data.side_files import inventory_of
 from mismatch_audit.data.table.assemble import assemble, choose_pair, role_notes, split_by_column
@@ -89,6 +89,8 @@ def _listed(source: Any, path: Path, stored: Mapping[str, Any], options: SplitOp
     whole = read_dataset(stored["source_path"], reading)
     if unread := files_unread_then(whole, stored):
         whole = read_dataset(stored["source_path"], replace(reading, exclude=[*reading.globs(), *unread]))
+    if stored["source_path"] and (images := images_then(whole, path if path.is_dir() else path.parent)):
+        whole = assemble(whole.name, read_path(Path(stored["source_path"]), reading, images), reading)
     stock, then = whole.origin.inventory, stored_rows_then(whole, stored["before"]["split_sizes"])
     if then is None or (stock and stock.images):  # image files are listed by their paths
         listed = with_listed_splits(whole, path, stored)

@@ -1,15 +1,18 @@
-"""Lists of row numbers from releases up to 0.2.0, which took `eval`, `fit` and some shards for further splits.
+"""Lists from releases up to 0.2.0, which took some masks for images, and `eval`, `fit` and shards for further splits.
 
-Rows count train, then test, then the other splits, so such a list counts the same images in another order.
+Rows count train, then test, then the other splits, so a list of row numbers counts the same images in another order.
 """
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mismatch_audit.data.names import main_pair, rare_spelling, split_word
+from mismatch_audit.data.spreadsheet import read_spreadsheet
 from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.data.write.records import ASSIGNMENT_FILE
 
 
 def files_unread_then(source: Dataset, stored: Mapping[str, Any]) -> list[str]:
@@ -17,6 +20,14 @@ def files_unread_then(source: Dataset, stored: Mapping[str, Any]) -> list[str]:
     known = {path.rpartition("/")[2] for path in stored["source"]["sha256"]["files"]}
     files = (file for part in source.origin.parts.values() if not part.homes for file in part.files)
     return [file.name for file in files if rare_spelling(file.stem) and file.name not in known]
+
+
+def images_then(source: Dataset, folder: Path) -> frozenset[str]:
+    """The files that the list in this folder names, and that are now taken for masks, as 7_predict.png is."""
+    stock = source.origin.inventory
+    if stock is None or not stock.masks or not stock.images:
+        return frozenset()
+    return stock.masks.intersection(read_spreadsheet(folder / ASSIGNMENT_FILE, ["file"]).columns["file"])
 
 
 def stored_rows_then(source: Dataset, sizes_then: Mapping[str, int]) -> np.ndarray | None:

@@ -19,7 +19,6 @@ from mismatch_audit.data.names import (
     names_further_split,
     names_images,
     names_masks,
-    names_union,
     path_parts,
     qualifier,
     rare_spelling,
@@ -60,10 +59,7 @@ def split_folders(place: Place) -> dict[str, Folder]:
     classes = {class_key(name) for split in chosen for name in folders[split].folders}
     for name, folder in folders.items():
         same_classes = 2 * len(classes & set(map(class_key, folder.folders))) > len(folder.folders)
-        is_whole = names_union(name) and {"train", "val"} <= set(map(split_word, chosen))
-        further = (
-            chosen and not names_masks(name) and not is_whole and (same_classes or names_further_split(name))
-        )
+        further = chosen and not names_masks(name) and (same_classes or names_further_split(name))
         if name not in chosen and (further or place.knows_split(name)):
             chosen = [*chosen, name]
     return {split: folders[name] for name, split in name_splits(chosen).items()}

@@ -48,15 +48,10 @@ def test_pixels_in_a_csv_with_a_full_width_split_word_or_a_row_of_units(tmp_path
         load_dataset(tmp_path / "b")
 
 
-def test_train_val_plays_train_beside_test_alone_and_is_no_split_beside_train_and_val(tmp_path):
+def test_train_val_plays_train_beside_test_alone(tmp_path):
     lists = {"train_val_list.txt": "a0.png\na1.png\nb0.png", "test_list.txt": "b1.png"}
     listed = write(save(tmp_path / "lists", "images/a{}.png", "images/b{}.png"), lists)
     assert load_dataset(listed).split_sizes == {"train": 3, "test": 1}
-    dataset = load_dataset(
-        save(tmp_path / "d", *(f"{name}/cat/{{}}.png" for name in ("train", "val", "trainval")))
-    )
-    assert dataset.split_sizes == {"train": 2, "val": 2}
-    assert [entry["count"] for entry in dataset.origin.passed_over] == [2]
 
 
 def test_the_folders_of_listed_images_are_classes_if_the_user_says_so(tmp_path):
@@ -116,3 +111,12 @@ def test_excluding_every_image_of_a_declared_dataset_is_a_message(tmp_path):
     write(save(tmp_path, "images/{}.png"), {"data.yaml": "train: images\nnames: [cat]"})
     with pytest.raises(AuditError, match=r"no images .* that --exclude leaves"):
         load_dataset(tmp_path, exclude="*.png")
+
+
+def test_a_list_from_before_a_models_outputs_were_known_keeps_all_its_images(tmp_path):
+    root = save(tmp_path / "d", "train/a{}.png", "test/{}.png", "test/{}_predict.png")
+    split(root, masks="none", folds=2, output=tmp_path / "list", ssim=1)
+    manifest = json.loads((tmp_path / "list/manifest.json").read_text())
+    del manifest["read_options"]["masks"]
+    write(tmp_path, {"list/manifest.json": manifest})
+    assert (len(load_dataset(root)), len(load_dataset(tmp_path / "list"))) == (4, 6)
