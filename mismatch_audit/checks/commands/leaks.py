@@ -20,7 +20,7 @@ from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.repair.clean import write_clean
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.options import takes
-from mismatch_audit.runtime.words import counted, short_name
+from mismatch_audit.runtime.words import counted
 
 _LOSSES_SHOWN = 10
 
@@ -74,9 +74,7 @@ def blocks(result: Result[LeaksEntry, NoSummary]) -> list[Block]:
     top: list[Block]
     if clean := entry["clean"]:
         removed = counted(clean["removed"], "image")
-        wrote = Text(
-            f"Wrote {clean['output']}, which has no such leak: it lacks {removed} of {short_name(entry['dataset'])}."
-        )
+        wrote = Text(f"Wrote {clean['output']}, without {removed}. No leak is left in it.")
         top = [judgement.outcomes(), wrote, *_losses(clean), Fold(), counts]
     else:
         top = [*judgement.conclusion(), counts, Fold(), *judgement.alternative.blocks()]

@@ -51,6 +51,7 @@ def _suggested_finding(suggested: SuggestedGroups, rows: list[Row]) -> Finding:
         message += f". {shared:,} of {counted(count, 'such group')} {lie} in more than one split."
     else:
         message += f", in {counted(count, 'group')}."
+    are_few = count + suggested.get("n_alone", 0) < FEWEST_GROUPS
     few = f"With only {counted(count, 'group')}, any two splits will differ. Only more data mends that."
     return Finding(
         "groups",
@@ -60,7 +61,7 @@ def _suggested_finding(suggested: SuggestedGroups, rows: list[Row]) -> Finding:
         suggested.get("splits", []),
         rows,
         cure=Cure.SEPARATE,
-        why_splits_differ=few if count + suggested.get("n_alone", 0) < FEWEST_GROUPS else None,
+        why_splits_differ=few if are_few and suggested.get("look_alike", True) else None,
     )
 
 

@@ -92,6 +92,7 @@ def _suggested(dataset: Dataset, suggestion: Suggestion) -> SuggestedGroups:
         "description": suggestion.description,
         "example": None if suggestion.names is None else str(suggestion.names[example]),
         "n_groups": int((sizes > 1).sum()),
+        "look_alike": suggestion.resemblance > 0,
         "n_alone": int((sizes == 1).sum()),
         "shared_groups": len(shared),
         "splits": [split for split in dataset.split_sizes if split in holding],

@@ -24,6 +24,7 @@ class SuggestedGroups(TypedDict):
     description: str
     example: NotRequired[str | None]  # the name of one
     n_groups: int  # of two or more images
+    look_alike: NotRequired[bool]  # false for a column of ids, which needs no evidence in the images
     n_alone: NotRequired[int]  # images in none of those
     shared_groups: int  # in two or more splits
     splits: NotRequired[list[str]]  # that those lie in
