@@ -206,3 +206,10 @@ def test_the_cache_of_copies_tells_two_datasets_of_one_size_apart():
     images = np.stack(textures(21))
     sound, leaky = images[10:20], np.concatenate([images[10:19], images[:1, :, ::-1]])
     assert [len(audit_leaks((images[:10], test)).results[0]["pairs"]) for test in (sound, leaky)] == [0, 1]
+
+
+def test_write_clean_says_when_it_costs_most_of_a_split(audit, tmp_path):
+    data = splits()
+    data["test"][0][::3], data["test"][0][1:28:3] = data["train"][0][:10], data["train"][0][10:19]
+    outcome = audit("leaks", save_npz(tmp_path / "d", data), "--ssim", 1, "--write-clean", tmp_path / "clean")
+    assert "It keeps only 11 of 30 test images" in outcome.out

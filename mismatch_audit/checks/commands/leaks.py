@@ -20,7 +20,7 @@ from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.repair.clean import write_clean
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.options import takes
-from mismatch_audit.runtime.words import counted
+from mismatch_audit.runtime.words import counted, joined, spoken
 
 _LOSSES_SHOWN = 10
 
@@ -73,13 +73,25 @@ def blocks(result: Result[LeaksEntry, NoSummary]) -> list[Block]:
     judgement, counts = _judgement(entry, options), copies_evidence.counts(entry)
     top: list[Block]
     if clean := entry["clean"]:
-        removed = counted(clean["removed"], "image")
-        wrote = Text(f"Wrote {clean['output']}, without {removed}. No leak is left in it.")
-        top = [judgement.outcomes(), wrote, *_losses(clean), Fold(), counts]
+        top = [judgement.outcomes(), *_wrote(clean, entry), *_losses(clean), Fold(), counts]
     else:
         top = [*judgement.conclusion(), counts, Fold(), *judgement.alternative.blocks()]
     groups = evidence_of({"groups": entry} if "groups" in judgement.checks else {})
     return [*opening_lines(entry), *top, *copies_evidence.pairs_shown(entry), *groups, *modes_note(entry)]
+
+
+def _wrote(clean: Cleaned, entry: LeaksEntry) -> list[Text]:
+    told = [
+        Text(f"Wrote {clean['output']}, without {counted(clean['removed'], 'image')}. No leak is left in it.")
+    ]
+    before = entry.get("split_sizes", {})
+    if halved := [
+        f"{left:,} of {before[split]:,} {spoken(split)} images"
+        for split, left in clean.get("split_sizes", {}).items()
+        if 2 * left < before.get(split, 0)
+    ]:
+        told.append(Text(f"It keeps only {joined(halved)}. `audit split` would keep them all.", "warning"))
+    return told
 
 
 def _losses(clean: Cleaned) -> list[Table]:
