@@ -17,6 +17,7 @@ from mismatch_audit.data.layout.homes import homes_of, ultralytics_label, withou
 from mismatch_audit.data.names import class_key, usual_name
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.table.groups import GROUPS_FILE
+from mismatch_audit.data.write.mentions import SideMove
 from mismatch_audit.data.write.moves import image_numbers
 from mismatch_audit.data.write.pairing import Pairing
 from mismatch_audit.runtime.progress import track
@@ -172,16 +173,16 @@ def _side_file_difference(old: _Side, new: _Side, place: int) -> str | None:
 
 
 def _same_side_file(old: _Side, path: str, new: _Side, new_path: str, place: int) -> bool:
-    """The same bytes, but for the image's new name, and for YOLO's class numbers, which are compared by name."""
-    if same_bytes(old.file(path), new.file(new_path)):
+    """The same bytes, but for the image's new path, and for YOLO's class numbers, which are compared by name."""
+    side = SideMove(path, old.path(place), new_path, new.path(place))
+    if not side.may_change() and same_bytes(old.file(path), new.file(new_path)):
         return True
     was, now = old.stock.file(path).read_bytes(), new.stock.file(new_path).read_bytes()
     if old.stock.annotated_as == "yolo" and path.lower().endswith(".txt"):
         return [line.split()[1:] for line in was.splitlines()] == [
             line.split()[1:] for line in now.splitlines()
         ]
-    old_name, new_name = (posixpath.basename(side.path(place)).encode() for side in (old, new))
-    return was.replace(new_name, old_name) == now.replace(new_name, old_name)
+    return side.may_change() and side.rewritten(was) == now
 
 
 def _kinds(old: _Side, new: _Side) -> dict[str, tuple[str, ...]]:

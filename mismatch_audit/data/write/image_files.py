@@ -10,6 +10,7 @@ from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.spreadsheet import write_csv
 from mismatch_audit.data.table.groups import GROUPS_FILE
+from mismatch_audit.data.write.mentions import SideMove
 from mismatch_audit.data.write.moves import Move, Moves
 from mismatch_audit.data.write.records import MANIFEST_FILE
 from mismatch_audit.data.write.rewrite_lists import rewritten_lists
@@ -57,16 +58,13 @@ def _write_groups(moves: Moves, folder: Path) -> None:
 
 
 def _copy(stock: Inventory, move: Move, path: str, file: Path, link: bool) -> None:
-    old_name, new_name = posixpath.basename(stock.images[move.image]), posixpath.basename(move.path)
-    if old_name == new_name or not path.lower().endswith((".xml", ".json")):
-        if link:
-            file.symlink_to(stock.file(path).resolve())
-        else:
-            shutil.copyfile(stock.file(path), file)
-        return
-    # Pascal VOC and LabelMe name the image inside its annotation.
-    named = rb'(?<=[>"/\\])' + re.escape(old_name.encode()) + rb'(?=[<"])'
-    file.write_bytes(re.sub(named, lambda _: new_name.encode(), stock.file(path).read_bytes()))
+    source, side = stock.file(path), SideMove(path, stock.images[move.image], move.files[path], move.path)
+    if side.may_change() and (new := side.rewritten(old := source.read_bytes())) != old:
+        file.write_bytes(new)
+    elif link:
+        file.symlink_to(source.resolve())
+    else:
+        shutil.copyfile(source, file)
 
 
 def _check_moves(moves: Moves) -> None:
