@@ -87,7 +87,8 @@ def read_utf8(path: Path, limit: int = MAX_BYTES) -> str:
     """For the formats that are always UTF-8, to which --encoding does not apply."""
     with reading(path, "Save it in UTF-8"):
         check_bytes(path, limit)
-        return path.read_text("utf-8-sig")
+        with path.open("rb", buffering=0) as stream:  # a text stream takes twice as long for a label file
+            return stream.read().decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path, limit: int, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:

@@ -1,6 +1,5 @@
 """YOLO: a text file of boxes or outlines for each image, and perhaps a data.yaml of the splits and class names."""
 
-import posixpath
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -19,7 +18,7 @@ from mismatch_audit.data.formats.yolo_files import (
 from mismatch_audit.data.formats.yolo_names import label_files, names_by_file, nearest_file
 from mismatch_audit.data.formats.yolo_write import rewrite
 from mismatch_audit.data.images.sets import FileImages
-from mismatch_audit.data.layout.finder import OUTSIDE_NOTE
+from mismatch_audit.data.layout.finder import OUTSIDE_NOTE, folder_of
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import name_splits, split_word
@@ -129,12 +128,15 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     ids: dict[str, int] = {}
 
     def objects(image: int) -> list[Object]:
-        names = names_in(posixpath.dirname(files[image]))
-        boxes = _boxes(stock.file(files[image]), keypoints)
-        ids.update((names.get(label, str(label)), label) for label, _, _ in boxes)
-        return [(names.get(label, str(label)), (width, height)) for label, width, height in boxes]
+        names = names_in(folder_of(files[image]))
+        found = []
+        for label, width, height in _boxes(stock.file(files[image]), keypoints):
+            name = names[label] if label in names else str(label)
+            ids[name] = label
+            found.append((name, (width, height)))
+        return found
 
-    numberings = map(names_in, set(map(posixpath.dirname, files.values())))
+    numberings = map(names_in, set(map(folder_of, files.values())))
     return with_numbering_note(with_objects(stock, parts, files, objects, ids), numberings)
 
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 
 from mismatch_audit.data.ids import id_key
@@ -15,8 +15,18 @@ _SPLITS = {"train", "val", "test"}
 _MOST_ENDINGS = 3  # words that a side file's name may add to its image's, as in 12_gtFine_labelIds.png
 
 
+def folder_of(path: str) -> str:
+    """This and the next run several times for each file, and posixpath's take four times as long."""
+    return path.rpartition("/")[0]
+
+
+def without_suffix(path: str) -> str:
+    stem, _, suffix = path.rpartition(".")
+    return path if "/" in suffix or stem.rstrip(".")[-1:] in ("", "/") else stem
+
+
 def stem_of(path: str) -> str:
-    return posixpath.splitext(path.rpartition("/")[2])[0]
+    return without_suffix(path.rpartition("/")[2])
 
 
 def tokens(stem: str) -> list[str]:
@@ -30,8 +40,14 @@ def core(stem: str) -> tuple[str, ...]:
 
 def label_path(image: str) -> str:
     """The text file in `labels` that mirrors an image in `images`, or else the one beside it, as a `class_key`."""
-    stem = posixpath.splitext(f"/{class_key(image)}")[0]
+    stem = without_suffix(f"/{class_key(image)}")
     return "/labels/".join(stem.rsplit("/images/", 1))[1:] + ".txt"
+
+
+def label_folders(images: Iterable[str]) -> set[str]:
+    """Those of `label_path`, for the images below a folder `images`."""
+    one_each = {folder_of(path): path for path in images}.values()
+    return {folder_of(label_path(path)) for path in one_each if "/images/" in f"/{path}"}
 
 
 def is_foreign(cell: str) -> bool:
@@ -56,7 +72,7 @@ class Finder:
         found = defaultdict(list)
         for number, path in enumerate(map(class_key, self._all)):
             found[path].append(number)
-            found[posixpath.splitext(path)[0]].append(number)
+            found[without_suffix(path)].append(number)
         return found
 
     @cached_property
@@ -97,10 +113,10 @@ class Finder:
         own = _words(list_path) & _SPLITS
 
         def splits_of(number: int) -> frozenset[str]:
-            return _words(posixpath.dirname(self.paths[number])) & _SPLITS
+            return _words(folder_of(self.paths[number])) & _SPLITS
 
         at_home = [each[0] for each in found if each and splits_of(each[0]) == own] if len(own) == 1 else []
-        names = (class_key(posixpath.basename(self.paths[number])) for number in at_home)
+        names = (class_key(self.paths[number].rpartition("/")[2]) for number in at_home)
         is_local = own <= _words(posixpath.dirname(list_path)) or any(
             len(self._by_name[name]) > 1 for name in names
         )
@@ -120,7 +136,7 @@ class Finder:
         return [number for number in numbers if number < len(self.paths)]
 
     def _named(self, cell: str, list_path: str, row: Sequence[str]) -> list[int]:
-        found = self._candidates(cell.strip(), posixpath.dirname(list_path))
+        found = self._candidates(cell.strip(), folder_of(list_path))
         if len(found) > 1:
             name = path_parts(cell.strip())[-1]
             spelled = [n for n in found if name in (self._all[n].rpartition("/")[2], stem_of(self._all[n]))]
@@ -128,6 +144,8 @@ class Finder:
         return found
 
     def _candidates(self, cell: str, folder: str) -> list[int]:
+        if found := self._by_path.get(class_key(f"{folder}/{cell}" if folder else cell)):
+            return found
         parts = path_parts(class_key(cell))
         if not parts:
             return []
@@ -148,7 +166,7 @@ class Finder:
     def owners(self, path: str) -> list[int]:
         """The images that a side file could belong to: those of its name, in the folder most like its own."""
         folder, stem = posixpath.dirname(path), stem_of(path)
-        if found := self._by_path.get(class_key(posixpath.splitext(path)[0])):
+        if found := self._by_path.get(class_key(without_suffix(path))):
             return self._kept(found)
         near, own = _words(folder), core(stem)
         named = self._fitting(self._by_name.get(class_key(stem), []), near)

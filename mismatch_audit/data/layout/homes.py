@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from mismatch_audit.data.layout.finder import folder_of, without_suffix
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.names import UNSPLIT, qualifier, split_word, words
 from mismatch_audit.runtime.errors import AuditError
@@ -86,7 +87,7 @@ def without_split_words(path: str, names: Iterable[str]) -> tuple[str, ...]:
 
 def ultralytics_label(image: str) -> str:
     """Where Ultralytics looks for an image's labels."""
-    above, found, below = f"/{posixpath.splitext(image)[0]}".rpartition("/images/")
+    above, found, below = f"/{without_suffix(image)}".rpartition("/images/")
     return f"{above}{'/labels/' if found else ''}{below}.txt"[1:]
 
 
@@ -147,13 +148,13 @@ def _home(stock: Inventory, split: str) -> Home:
     own = (stock.sources[prefix].relative(folder) for folder in part.homes)
     folders = tuple(prefix + ("" if folder == "." else f"{folder}/") for folder in own)
     if not folders:
-        common = posixpath.commonpath(list(map(posixpath.dirname, paths))).split("/")
+        common = posixpath.commonpath(list(set(map(folder_of, paths)))).split("/")
         unplaced = Home(split)
         depth = max((place + 1 for place, name in enumerate(common) if unplaced.named_in(name)), default=0)
         folders = ("/".join(common[:depth]) + "/",) if depth else ()
     inner = ""
     if part.class_folders:
-        below_class = {posixpath.dirname(path.removeprefix(folders[0]).partition("/")[2]) for path in paths}
+        below_class = {folder_of(path.removeprefix(folders[0]).partition("/")[2]) for path in paths}
         if len(below_class) == 1:
             inner = f"{below_class.pop()}/".lstrip("/")
     return Home(split, folders, part.class_folders, inner)

@@ -12,7 +12,14 @@ from mismatch_audit.data.ids import id_key
 from mismatch_audit.data.images.decode import is_image_name
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout import sheets
-from mismatch_audit.data.layout.finder import Finder, label_path, stem_of
+from mismatch_audit.data.layout.finder import (
+    Finder,
+    folder_of,
+    label_folders,
+    label_path,
+    stem_of,
+    without_suffix,
+)
 from mismatch_audit.data.layout.lists import ImageList, as_image_list, is_main_list, is_submission
 from mismatch_audit.data.layout.masks import is_output
 from mismatch_audit.data.layout.source import Source
@@ -75,13 +82,16 @@ class Inventory:
 
     def prefix_of(self, path: str) -> str:
         """For a path, or for the name of a split and a slash."""
+        if "" in self.sources:
+            return ""
         return next(prefix for prefix in self.sources if path.startswith(prefix))
 
     def source_of(self, path: str) -> Source:
         return self.sources[self.prefix_of(path)]
 
     def file(self, path: str) -> Path:
-        return self.source_of(path).folder.path / path.removeprefix(self.prefix_of(path))
+        prefix = self.prefix_of(path)
+        return self.sources[prefix].folder.path / path.removeprefix(prefix)
 
     def side_files_with(self, suffix: str) -> dict[int, str]:
         """By image: its first side file of this kind."""
@@ -181,22 +191,20 @@ def _take_side_files(stock: Inventory) -> None:
     loose_images = any(map(at_the_top, stock.images))
     # Where a file's place says whose it is, an image of a like name in another folder cannot claim it.
     strays = [path for path in (*stock.others, *stock.excluded) if stock.is_plain_image(path)]
-    stray_stems = {posixpath.splitext(path)[0] for path in strays}
-    stray_stems -= {posixpath.splitext(path)[0] for path in stock.images}
-    mirroring = {
-        posixpath.dirname(label_path(path)) for path in (*stock.images, *strays) if "/images/" in f"/{path}"
-    }
+    stray_stems = set(map(without_suffix, strays))
+    stray_stems.difference_update(map(without_suffix, stock.images if strays else ()))
+    mirroring = label_folders([*stock.images, *strays])
     mirrored, taken = defaultdict(list), []
     for image, path in enumerate(stock.images if mirroring else ()):
         mirrored[label_path(path)].append(image)
     for path in stock.others:
         if stock.is_plain_image(path) or (at_the_top(path) and not loose_images):
             continue
-        if (key := class_key(path)).endswith(".txt") and posixpath.dirname(key) in mirroring:
+        if (key := class_key(path)).endswith(".txt") and folder_of(key) in mirroring:
             named = key.removesuffix(".txt")  # which may be 1.jpg
             owners = mirrored.get(label_path(named) if is_image_name(named) else key, [])
         else:
-            owners = [] if posixpath.splitext(path)[0] in stray_stems else stock.finder.owners(path)
+            owners = [] if without_suffix(path) in stray_stems else stock.finder.owners(path)
         if owners and stock.finder.is_one(owners):
             for image in owners:
                 stock.side_files.setdefault(image, []).append(path)
@@ -223,8 +231,9 @@ def _take_groups_file(stock: Inventory) -> None:
 def _take_lists(stock: Inventory) -> None:
     # The labels of images that are gone, or in no split, are no lists.
     every_stem = {stem_of(path) for path in stock.others if is_image_name(path)}
-    of_labels = set(map(posixpath.dirname, stock.side_files_with(".txt").values()))
-    of_labels.update(posixpath.dirname(label_path(path)) for path in stock.images if "images/" in path)
+    of_labels = set(map(folder_of, stock.side_files_with(".txt").values()))
+    one_each = {folder_of(path): path for path in stock.images}.values()
+    of_labels.update(folder_of(label_path(path)) for path in one_each if "images/" in path)
     for path in stock.others:
         name = posixpath.basename(path)
         if not name.lower().endswith(sheets.SUFFIXES) or is_document(name) or stem_of(path) in every_stem:

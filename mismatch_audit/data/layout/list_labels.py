@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -156,7 +157,10 @@ def _names(sheet: Sheet, column: int, row: int) -> list[str]:
     if isinstance(value := sheet.rows[row][column], list | dict):
         names = sheet.class_names.get(column)
         return [names[each] if names else str(each) for each in object_classes(value)]
-    cell = sheet.cell(row, column)
-    spaced = sheet.keys[column] == "tags" or re.fullmatch(r"\d+( +\d+)+", cell)
-    pieces = cell.split() if spaced else cell.split("|")
-    return [as_whole(piece.strip()) for piece in pieces if piece.strip()]
+    return list(_names_in_text(sheet.cell(row, column), sheet.keys[column] == "tags"))
+
+
+@lru_cache(maxsize=2**12)
+def _names_in_text(cell: str, are_tags: bool) -> tuple[str, ...]:
+    pieces = cell.split() if are_tags or re.fullmatch(r"\d+( +\d+)+", cell) else cell.split("|")
+    return tuple(as_whole(piece.strip()) for piece in pieces if piece.strip())

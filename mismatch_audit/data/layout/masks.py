@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.data.images.decode import Encoded
-from mismatch_audit.data.layout.finder import Finder, label_path, stem_of, tokens
+from mismatch_audit.data.layout.finder import Finder, folder_of, label_path, stem_of, tokens
 from mismatch_audit.data.names import (
     MASK_WORDS,
     OUTPUT_WORDS,
@@ -39,7 +39,7 @@ def find_masks(root: Path, images: Sequence[str], files: Sequence[str], option: 
         return frozenset()
     folders = defaultdict(list)
     for path in images:
-        folders[posixpath.dirname(path)].append(path)
+        folders[folder_of(path)].append(path)
     if option is not None:
         beside = (paths for folder, paths in folders.items() if _lies_beside_images(folder, folders))
         return _as_told(root, images, option).union(*beside)

@@ -63,6 +63,8 @@ class Sheet:
         return cell_text(value)
 
     def text(self, column: int) -> list[str]:
+        if column not in self.class_names:
+            return [cell_text(row[column]) for row in self.rows]
         return [self.cell(row, column) for row in range(len(self.rows))]
 
     def at(self, row: int) -> str:

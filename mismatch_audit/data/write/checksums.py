@@ -116,6 +116,8 @@ def _absolute(path: Path) -> Path:
 
 
 def _changed(folder: Path, written: Checksums) -> list[str]:
+    if not written["sha256"]:  # while it is read back
+        return []
     entries = {_composed(name): paths for name, paths in _entries(folder).items()}
     return [
         name

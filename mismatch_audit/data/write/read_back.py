@@ -1,9 +1,11 @@
 """Before a written dataset gets its name, it is opened as a user would open it, and compared with its source."""
 
 import csv
+import gc
 import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,19 @@ from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.progress import track
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Opening makes several small lists an image, which set off scans of all that is in memory, and free nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def read_back(files: WrittenFiles, read_with: Mapping[str, Any]) -> tuple[Dataset | None, str | None]:
     """The written dataset if it opens, and its first difference from the source, as the end of a sentence."""
     try:
