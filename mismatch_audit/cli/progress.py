@@ -1,5 +1,6 @@
 """Progress on stderr: a bar in a terminal, and a line now and then in a log."""
 
+import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,7 +37,10 @@ class Terminal(Listener):
 
     def say(self, text: str) -> None:
         self.said.add(text)
-        self.console.print(printable(text))
+        for line in printable(text).splitlines():
+            if self.console.is_terminal:  # between words, so that a path stays whole
+                line = textwrap.fill(line, self.console.width, break_long_words=False, break_on_hyphens=False)
+            self.console.print(line)
 
     @contextmanager
     def track(self, label: str, total: int, faster: str | None) -> Iterator[Advance]:
