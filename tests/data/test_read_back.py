@@ -275,3 +275,17 @@ def test_a_list_of_files_says_when_its_images_have_changed(tmp_path):
     shutil.copyfile(min(tmp_path.glob("d/train/*/*")), min(tmp_path.glob("d/test/*/*")))
     [warning] = load_dataset(tmp_path / "list").origin.alterations
     assert "have changed since assignment.csv was made" in warning
+
+
+@pytest.mark.parametrize("rare", [2, 12])
+def test_it_is_said_when_image_folder_would_number_the_classes_differently(tmp_path, rare):
+    from torchvision.datasets import ImageFolder
+
+    for number, item in enumerate(item for _, _, item in each(DATA)):
+        name = "ant" if number < rare else "bee"
+        put(tmp_path / f"source/train/{name}/{number}.png", encoded(item.image))
+    split(tmp_path / "source", output=tmp_path / "new", ratios="40,30,30", ssim=1)
+
+    numberings = {tuple(ImageFolder(tmp_path / "new" / name).classes) for name in ("train", "val", "test")}
+    notes = json.loads((tmp_path / "new/manifest.json").read_text()).get("writing_notes", [])
+    assert any("ImageFolder" in note for note in notes) == (len(numberings) > 1) == (rare == 2)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.data.layout.inventory import Inventory
+from mismatch_audit.data.names import class_key
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.runtime.errors import listing
 
@@ -119,13 +120,25 @@ def _image_folders(written: Dataset, folders: Mapping[str, str]) -> list[str]:
         "With torchvision:",
         _code("from torchvision.datasets import ImageFolder\n", f"folders = {_literal(classed)}", load),
     ]
-    counts = {split: len(np.unique(np.asarray(parts[split].labels))) for split in classed}
-    if short := [split for split in classed if counts[split] < len(written.class_names)]:
-        paragraphs.append(
-            f"**Some classes are missing from {listing(short)}, so `ImageFolder` numbers the classes differently in "
-            "different splits.** Go by `.classes`, or use the code below."
-        )
-    return paragraphs
+    advice = "Go by `.classes`, or use the code below."
+    return paragraphs + [f"**{warning}** {advice}" for warning in numbering_warnings(written)]
+
+
+def numbering_warnings(written: Dataset) -> list[str]:
+    """ImageFolder numbers the folders that it finds, so one missing class shifts those after it."""
+    parts = written.origin.parts
+    classes = {
+        split: {class_key(str(name)) for name in np.unique(np.asarray(part.labels))}
+        for split, part in parts.items()
+        if part.class_folders and split in written.split_sizes and written.has_classes(split)
+    }
+    every = set().union(*classes.values())
+    if short := [split for split, own in classes.items() if own != every]:
+        return [
+            f"Some classes are missing from {listing(short)}, "
+            "so `ImageFolder` numbers the classes differently in different splits."
+        ]
+    return []
 
 
 def _yolo(written: Dataset, stock: Inventory) -> list[str]:

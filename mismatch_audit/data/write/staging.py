@@ -18,7 +18,7 @@ from mismatch_audit.data.write.checksums import Checksums, checksums_of, image_c
 from mismatch_audit.data.write.contents import Destination, write_files
 from mismatch_audit.data.write.conversion import choose_format
 from mismatch_audit.data.write.leftovers import sort_leftovers
-from mismatch_audit.data.write.loading_guide import loading_guide
+from mismatch_audit.data.write.loading_guide import loading_guide, numbering_warnings
 from mismatch_audit.data.write.read_back import read_back
 from mismatch_audit.data.write.records import LOADING_FILE, MANIFEST_FILE
 from mismatch_audit.runtime.errors import AuditError
@@ -153,6 +153,9 @@ def _build(
             f"Nothing was written, since the copy differed from {dataset.title} when it was read back: {difference}.\n"
             + _remedy(destination)
         )
+    if files and written:
+        files.notes += [f"{warning} See {LOADING_FILE}." for warning in numbering_warnings(written)]
+        record |= files.manifest_keys()
     (folder / LOADING_FILE).write_text(loading_guide(written, folder, read_with), encoding="utf-8")
     _write_manifest(record, checksums_of(folder), folder)
     return files.notes if files else []
