@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -72,7 +73,11 @@ def as_whole(cell: str) -> str:
 
 
 def check_bytes(path: Path, limit: int) -> None:
-    if path.stat().st_size > limit:
+    _check_size(path, path.stat().st_size, limit)
+
+
+def _check_size(path: Path, size: int, limit: int) -> None:
+    if size > limit:
         raise AuditError(f"{path} is over the limit of {limit // 2**20:,} MiB for such a file.")
 
 
@@ -85,10 +90,10 @@ def read_text(path: Path, encoding: str, limit: int = MAX_BYTES) -> str:
 
 def read_utf8(path: Path, limit: int = MAX_BYTES) -> str:
     """For the formats that are always UTF-8, to which --encoding does not apply."""
-    with reading(path, "Save it in UTF-8"):
-        check_bytes(path, limit)
-        with path.open("rb", buffering=0) as stream:  # a text stream takes twice as long for a label file
-            return stream.read().decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    # Unbuffered, since a dataset has one small label file an image, and a text stream takes twice as long for each.
+    with reading(path, "Save it in UTF-8"), io.FileIO(path) as stream:
+        _check_size(path, os.fstat(stream.fileno()).st_size, limit)
+        return stream.readall().decode().removeprefix(BOM).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path, limit: int, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:

@@ -161,10 +161,9 @@ def _side_file_difference(old: _Side, new: _Side, place: int) -> str | None:
     before, unmatched = old.side_files(place), list(new.side_files(place))
     for path in before:
         candidates = unmatched
-        if path.endswith(".txt") and path == ultralytics_label(
-            old.path(place)
-        ):  # it must be where YOLO looks
-            candidates = [each for each in unmatched if each == ultralytics_label(new.path(place))]
+        if path.endswith(".txt") and path == ultralytics_label(old.path(place)):
+            looked_for = ultralytics_label(new.path(place))  # it must be where YOLO looks
+            candidates = [looked_for] if looked_for in unmatched else []
         twin = next((each for each in candidates if _same_side_file(old, path, new, each, place)), None)
         if twin is None:
             return f"would lose {path}"

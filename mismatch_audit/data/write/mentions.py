@@ -6,15 +6,14 @@ import posixpath
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 _JSON_TEXT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 _XML_TEXT = re.compile(r'(?<=[>"])[^<>"]+(?=[<"])')
 
 
-@dataclass(frozen=True)
-class SideMove:
+class SideMove(NamedTuple):
     """The paths of a side file and of its image, before and after."""
 
     path: str
