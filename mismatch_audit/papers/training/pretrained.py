@@ -36,7 +36,7 @@ def is_pretrained(name: str) -> bool:
 
 def load_pretrained(name: str) -> Pretrained:
     diffusers = import_extra("diffusers", "diffusers")
-    diffusers.logging.set_verbosity_error()
+    diffusers.logging.set_verbosity(diffusers.logging.CRITICAL)  # it would log the errors that we report
     warnings.filterwarnings("ignore", "The `local_dir_use_symlinks`")  # which diffusers passes, and not we
     source = name.removeprefix(PREFIX)
     source = str(Path(source).expanduser()) if source.startswith("~") else source
