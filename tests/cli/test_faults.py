@@ -148,7 +148,7 @@ def test_any_command_can_be_the_first_to_be_imported():
 import sys
 from importlib import import_module
 from mismatch_audit import _MODULES
-for module in [*_MODULES.values(), "render.files", "core.cache", "core.datasets", "data.layout.inventory"]:
+for module in {*_MODULES.values(), "render.files", "core.cache", "core.datasets", "data.layout.inventory"}:
     for name in [name for name in sys.modules if name.startswith("mismatch_audit")]:
         del sys.modules[name]
     import_module(f"mismatch_audit.{module}")

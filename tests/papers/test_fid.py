@@ -13,7 +13,7 @@ from tests.samples import FAST, figures, pictures, save_folders, save_npz, split
 
 def test_digits_are_a_mismatch_and_the_files_reproduce_the_table(audit, tmp_path):
     outcome = audit(
-        "fid", "--dataset", "digits", "--extractor", "pixels", "-o", tmp_path, "--fail-on-mismatch"
+        "fid", "digits", "--extractor", "pixels", "--permutations", 199, "-o", tmp_path, "--fail-on-mismatch"
     )
     assert outcome.status == 3
     assert outcome.out.startswith("FAIL  mismatch")

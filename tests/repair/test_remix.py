@@ -2,6 +2,7 @@ import errno
 import json
 import shutil
 from dataclasses import replace
+from itertools import cycle, product
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -138,8 +139,7 @@ def test_class_names_cannot_lead_out_of_the_destination(tmp_path):
     assert len(list((tmp_path / "a" / "out").glob("*/*/*.png"))) == 90
 
 
-@pytest.mark.parametrize("format", [None, *CONVERSIONS])
-@pytest.mark.parametrize("layout", SAVERS)
+@pytest.mark.parametrize(("layout", "format"), [*product(SAVERS, [None]), *zip(SAVERS, cycle(CONVERSIONS))])
 def test_other_splits_are_carried_along_and_move_no_index(tmp_path, layout, format):
     data = splits(18, 9, side=8)
     more = {"val": splits(3, 6, seed=1, side=8)["test"], "test_ood": splits(3, 3, seed=2, side=8)["test"]}

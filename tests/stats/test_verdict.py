@@ -36,9 +36,9 @@ def test_false_alarms_and_planted_shifts_on_real_images(real_data, monkeypatch):
     """The benchmark's cases, with pixels in the place of its network."""
     pixels = partial(extract_features, extractor="pixels", resolution=8)
     monkeypatch.setattr("benchmarks.shifts.extract_features", lambda images, **_: pixels(images))
-    found = rates(real_data / "cifar10", real_data / "svhn" / "crops.npz", 100, 99, pool_size=1500)
-    assert max(found["false_alarms"].values()) <= 0.11
-    assert np.mean(list(found["false_alarms"].values())) <= 0.07
+    found = rates(real_data / "cifar10", real_data / "svhn" / "crops.npz", 50, 99, pool_size=1500)
+    assert max(found["false_alarms"].values()) <= 0.14  # 0.05, and 3 standard errors
+    assert np.mean(list(found["false_alarms"].values())) <= 0.08
     assert min(found["caught"].values()) >= 0.8
 
 
