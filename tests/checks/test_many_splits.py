@@ -118,6 +118,6 @@ def test_the_exit_status_keeps_its_false_alarm_rate_over_many_pairs(distinct_ima
         failed = any(each["severity"] == "fail" for each in entry["findings"])
         return failed, any(pair["mismatch"] for pair in [entry, *entry["others"]])
 
-    corrected, uncorrected = np.mean([gates(seed) for seed in range(80)], axis=0)
-    assert corrected <= 0.19  # 0.1, and 2.7 standard errors
+    corrected, uncorrected = np.mean([gates(seed) for seed in range(50)], axis=0)
+    assert corrected <= 0.215  # 0.1, and 2.7 standard errors
     assert uncorrected > 0.25

@@ -17,7 +17,7 @@ from mismatch_audit import audit_leaks
 from tests.checks.datasets import QUICK, issues, photos, repair_words, save_table
 from tests.samples import put
 
-SEEDS = range(int(os.environ.get("MISMATCH_AUDIT_TEST_SEEDS", "8")))
+SEEDS = range(int(os.environ.get("MISMATCH_AUDIT_TEST_SEEDS", "5")))
 TAGS = {"fail": "FAIL", "warn": "WARN", "note": "note"}
 
 

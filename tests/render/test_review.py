@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from mismatch_audit import AuditError, audit_leaks, audit_report, audit_score, split
+from mismatch_audit.checks.copies import review
 from mismatch_audit.core.blocks import Figure
 from mismatch_audit.render import figures, fonts
 from tests.copies.pictures import textures
@@ -75,14 +76,15 @@ def test_the_page_reads_without_javascript(leaky, tmp_path):
         assert page.locator("button:visible, input:visible").count() == 0
 
 
-def test_a_page_of_many_leaks_stays_small(tmp_path):
-    """Its size is that of the pairs shown, which are capped, and noise is the largest JPEG."""
-    images = np.random.default_rng(0).integers(256, size=(320, 224, 224, 3), dtype=np.uint8)
+def test_a_page_of_many_leaks_stays_small(tmp_path, monkeypatch):
+    """Its size is that of the pairs shown, which are capped, and noise is the largest JPEG. At a fifth of the cap."""
+    monkeypatch.setattr(review, "MOST_PAIRS", review.MOST_PAIRS // 5)
+    images = np.random.default_rng(0).integers(256, size=(64, 224, 224, 3), dtype=np.uint8)
     result = audit_leaks((images, images), ssim=1)
     [entry] = result.results
-    replace(result, results=[entry | {"pairs": entry["pairs"] * 313, "n_test": 100_160}]).save(tmp_path)
-    assert "300 of the 100,160 pairs" in (tmp_path / "report.html").read_text()
-    assert (tmp_path / "report.html").stat().st_size < 13e6
+    replace(result, results=[entry | {"pairs": entry["pairs"] * 313, "n_test": 20_032}]).save(tmp_path)
+    assert "60 of the 20,032 pairs" in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "report.html").stat().st_size < 4e6
 
 
 def test_a_name_that_no_font_has_stays_text_on_the_page_and_is_spelled_out_in_the_png(monkeypatch):

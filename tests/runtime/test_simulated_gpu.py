@@ -35,7 +35,7 @@ STATISTICS = [
 ]
 NETWORKS = [
     "fid --dataset data --extractor resnet18 --resolution 32 --size 8 --splits 1 --batch-size 8 --permutations 199",
-    f"bpd --dataset data --no-remix {TRAINING} --model vdm --model vae --model vae-resnet",
+    f"bpd --dataset data --no-remix --resolution 8 {TRAINING} --model vdm --model vae --model vae-resnet",
     "bpd --dataset data --no-remix --model autoregressive",
     "bpd --dataset data --model diffusers:ddpm --size 4",
     CLASSIFIER,

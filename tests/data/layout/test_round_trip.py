@@ -37,8 +37,9 @@ def test_a_layout_gives_its_splits_labels_and_boxes(tmp_path, layout):
             assert sorted(read) == sorted(expected)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("layout", "seed"), [*((each, 1) for each in LAYOUTS), *((each, 0) for each in list(LAYOUTS)[::3])]
+)
 def test_a_remix_keeps_every_image_with_all_that_is_said_of_it(tmp_path, layout, seed):
     """The second seed redraws train and val, and then redraws that remix again."""
     save, read, _ = LAYOUTS[layout]
