@@ -1,6 +1,5 @@
 """Progress on stderr: a bar in a terminal, and a line now and then in a log."""
 
-import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from mismatch_audit.core.blocks import printable
 from mismatch_audit.runtime.progress import Advance, Listener
+from mismatch_audit.runtime.words import wrapped
 
 LONG_SECONDS = 600
 _SETTLED_SECONDS = 5  # of work, before an estimate is worth printing
@@ -38,9 +38,7 @@ class Terminal(Listener):
     def say(self, text: str) -> None:
         self.said.add(text)
         for line in printable(text).splitlines():
-            if self.console.is_terminal:  # between words, so that a path stays whole
-                line = textwrap.fill(line, self.console.width, break_long_words=False, break_on_hyphens=False)
-            self.console.print(line)
+            self.console.print(wrapped(line, self.console.width) if self.console.is_terminal else line)
 
     @contextmanager
     def track(self, label: str, total: int, faster: str | None) -> Iterator[Advance]:

@@ -1,7 +1,6 @@
 """Text and tables in a terminal, or in a pipe."""
 
 import sys
-import textwrap
 from collections.abc import Iterable
 
 import rich.box
@@ -10,6 +9,7 @@ import rich.table
 import rich.text
 
 from mismatch_audit.core.blocks import Block, Outcomes, Table, Text, cell_text, printable
+from mismatch_audit.runtime.words import wrapped
 
 _STYLES = {
     "heading": "bold underline",
@@ -64,13 +64,7 @@ def _draw_outcomes(block: Outcomes, console: rich.console.Console) -> None:
         name = f"{line.check}: " if text and len(line.check) >= _NAME_WIDTH else line.check.ljust(_NAME_WIDTH)
         indent = " " * (_TAG_WIDTH + _NAME_WIDTH)
         width = max(console.width, 2 * len(indent)) if console.is_terminal else sys.maxsize
-        whole = textwrap.fill(
-            f"{line.tag.ljust(_TAG_WIDTH)}{name}{text}",
-            width,
-            subsequent_indent=indent,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+        whole = wrapped(f"{line.tag.ljust(_TAG_WIDTH)}{name}{text}", width, indent)
         styled = rich.text.Text(whole)
         styled.stylize(_TAG_STYLES[line.outcome], 0, len(line.tag))
         console.print(styled, soft_wrap=True)

@@ -1,6 +1,7 @@
 """Small pieces of the sentences that users read."""
 
 import os
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -37,3 +38,10 @@ def joined(parts: Sequence[str], rest: str = "{} more") -> str:
 def spoken(split: str) -> str:
     """Its name in a sentence, where a bare number would read as a count."""
     return f"split {split}" if split.isdecimal() else split
+
+
+def wrapped(line: str, width: int, indent: str = "") -> str:
+    """Broken only at spaces, so that a path or a flag stays whole. `indent` starts each line after the first."""
+    return textwrap.fill(
+        line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
