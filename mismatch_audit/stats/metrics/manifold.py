@@ -14,7 +14,7 @@ PRECISION_NEIGHBOURS, DENSITY_NEIGHBOURS = 3, 5
 
 
 @dataclass(frozen=True)
-class _Overlap:
+class Overlap:
     precision: float
     recall: float
     density: float
@@ -22,37 +22,42 @@ class _Overlap:
 
 
 def precision(real: FeatureSet, generated: FeatureSet) -> float:
-    return generated.once(_overlap, real).precision
+    return generated.once(_usual_overlap, real).precision
 
 
 def recall(real: FeatureSet, generated: FeatureSet) -> float:
-    return generated.once(_overlap, real).recall
+    return generated.once(_usual_overlap, real).recall
 
 
 def density(real: FeatureSet, generated: FeatureSet) -> float:
-    return generated.once(_overlap, real).density
+    return generated.once(_usual_overlap, real).density
 
 
 def coverage(real: FeatureSet, generated: FeatureSet) -> float:
-    return generated.once(_overlap, real).coverage
+    return generated.once(_usual_overlap, real).coverage
 
 
-def _squared_radii(each: FeatureSet) -> torch.Tensor:
+def _usual_overlap(generated: FeatureSet, real: FeatureSet) -> Overlap:
+    return overlap(real, generated)
+
+
+def squared_radii(each: FeatureSet) -> torch.Tensor:
     """Column k is the squared distance to the k-th nearest other row."""
     return nearest(each.rows, each.rows, DENSITY_NEIGHBOURS + 1)[0].square()
 
 
-def _overlap(generated: FeatureSet, real: FeatureSet) -> _Overlap:
-    radii, own = real.once(_squared_radii), generated.once(_squared_radii)[:, PRECISION_NEIGHBOURS, None]
+def overlap(real: FeatureSet, generated: FeatureSet, k: int = PRECISION_NEIGHBOURS) -> Overlap:
+    """`k`, up to 5, is that of precision and recall. Density and coverage always take 5."""
+    radii, own = real.once(squared_radii), generated.once(squared_radii)[:, k, None]
     recalled, covered = torch.zeros(2, len(real), dtype=torch.bool, device=real.device)
     inside, balls = torch.zeros(2, dtype=torch.int64, device=real.device)
     for at, squares in squared_distances(generated.rows, real.rows):
-        inside += (squares <= radii[:, PRECISION_NEIGHBOURS]).any(dim=1).sum()
+        inside += (squares <= radii[:, k]).any(dim=1).sum()
         recalled |= (squares <= own[at]).any(dim=0)
         within = squares < radii[:, DENSITY_NEIGHBOURS]
         balls += within.count_nonzero()
         covered |= within.any(dim=0)
-    return _Overlap(
+    return Overlap(
         precision=int(inside) / len(generated),
         recall=int(recalled.sum()) / len(real),
         density=int(balls) / (DENSITY_NEIGHBOURS * len(generated)),
