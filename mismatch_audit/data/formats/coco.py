@@ -118,6 +118,7 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
             annotated[split] = replace(parts[split], annotations=own[path]).with_notes(
                 *_notes(stock, split, path, files[path])
             )
+            stock.label_files |= dict.fromkeys(stock.numbers[split], path)
             numberings.append(files[path].categories)
     return with_numbering_note(annotated, numberings)
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from mismatch_audit.data.formats.objects import NO_BOX
 from mismatch_audit.data.layout.finder import Finder
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.spreadsheet import read_json
-from mismatch_audit.data.table.annotations import Annotations, annotations_from
+from mismatch_audit.data.table.annotations import PLACEMENT, Annotations, Shape, annotations_from
 from mismatch_audit.runtime.errors import AuditError, reading
 
 MAX_JSON_BYTES = 2**31
 _ANNOTATION_KEYS = ("category_id", "bbox", "segmentation", "segments_info", "keypoints")
-_NO_BOX = (0, 0, float("nan"), float("nan"))
 
 
 def parse(file: Path, shrink: Callable[[dict[str, Any]], Any]) -> Any:
@@ -43,7 +43,8 @@ class CocoFile:
     # One entry an object.
     image_ids: list[Any] = field(default_factory=list)
     category_ids: list[Any] = field(default_factory=list)
-    sizes: "array[float]" = field(default_factory=lambda: array("f"))  # widths and heights in pixels, in turn
+    boxes: "array[float]" = field(default_factory=lambda: array("f"))  # the four numbers of each, in turn
+    shapes: list[Shape] = field(default_factory=list)
     _candidates: dict[Finder, list[list[int]]] = field(default_factory=dict)
 
     @property
@@ -64,16 +65,19 @@ class CocoFile:
     def objects(self, finder: Finder, path: str) -> Annotations:
         """Its objects, with each one's image given by the finder's number."""
         found = {
-            image["id"]: (each[0], image.get("width") or np.nan, image.get("height") or np.nan)
+            image["id"]: (each[0], image.get("width") or 0, image.get("height") or 0)
             for image, each in zip(self.images, self.candidates(finder, path), strict=True)
             if len(each) == 1
         }
         kept = np.array([image_id in found for image_id in self.image_ids], bool)
         owners = np.array([found[each] for each in self.image_ids if each in found], np.float64)
         owners = owners.reshape(-1, 3)  # for each object: its image's number, width and height
-        names = [self.categories.get(each, str(each)) for each in compress(self.category_ids, kept)]
+        ids, placements = list(compress(self.category_ids, kept)), np.empty(len(owners), PLACEMENT)
+        placements["box"], placements["frame"] = np.asarray(self.boxes).reshape(-1, 4)[kept], owners[:, 1:]
+        placements["shape"] = np.array(self.shapes)[kept]
+        placements["declared"] = [not self.categories or each in self.categories for each in ids]
         return annotations_from(
-            owners[:, 0], names, np.asarray(self.sizes).reshape(-1, 2)[kept] / owners[:, 1:]
+            owners[:, 0], [self.categories.get(each, str(each)) for each in ids], placements
         )
 
     def add(self, annotation: dict[str, Any]) -> None:
@@ -83,7 +87,11 @@ class CocoFile:
             if "category_id" in each:
                 self.image_ids.append(annotation["image_id"])
                 self.category_ids.append(each["category_id"])
-                self.sizes.extend(map(float, (each.get("bbox") or _NO_BOX)[2:4]))
+                box = each.get("bbox") or ()
+                self.boxes.extend(map(float, box[:4] if len(box) >= 4 else NO_BOX))
+                # Regions such as sky and grass may well have one box.
+                is_region = self.panoptic or isinstance(each.get("segmentation"), dict)
+                self.shapes.append(Shape.TAG if not box else Shape.OUTLINE if is_region else Shape.BOX)
 
 
 def coco_file(source: Source, file: Path) -> CocoFile | None:

@@ -7,15 +7,17 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree
 
 from mismatch_audit.data.formats.base import Beside, Format, Parts
-from mismatch_audit.data.formats.objects import Object, extent, parsed_xml, with_objects
+from mismatch_audit.data.formats.objects import Object, box_around, ellipse_corners, parsed_xml, with_objects
 from mismatch_audit.data.layout.families import plan_members
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.spelling import style_of
+from mismatch_audit.data.table.annotations import Shape
 from mismatch_audit.data.write.image_files import new_file
 from mismatch_audit.data.write.moves import Moves
 from mismatch_audit.runtime.errors import AuditError, reading
 
 MAX_XML_BYTES = 2**29
+_SHAPES = {"box": Shape.BOX, "tag": Shape.TAG} | dict.fromkeys(("points", "polyline", "skeleton"), Shape.LINE)
 
 
 def _root(stock: Inventory, path: str) -> Element:
@@ -49,17 +51,28 @@ def _claim(stock: Inventory) -> list[str]:
 def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     paths = stock.claimed.get("cvat", ())
     entries = {image: (path, entry) for path in paths for image, entry in _entries(stock, path).items()}
+    declared = {
+        path: {name.text for name in _root(stock, path).findall("meta//label/name")} for path in paths
+    }
 
     def objects(image: int) -> Iterable[Object]:
         path, entry = entries[image]
         with reading(stock.file(path), "Its sizes and points must be numbers"):
             size = float(entry.get("width", 0)), float(entry.get("height", 0))
             return [
-                (each.attrib["label"], extent(_outline(each), *size)) for each in entry.findall("*[@label]")
+                Object(
+                    each.attrib["label"],
+                    box_around(_outline(each)),
+                    size,
+                    _SHAPES.get(each.tag, Shape.OUTLINE),
+                    not declared[path] or each.attrib["label"] in declared[path],
+                )
+                for each in entry.findall("*[@label]")
             ]
 
     is_converted = any(part.annotations for part in parts.values())
-    return with_objects(stock, parts, entries, objects) if entries and not is_converted else None
+    files = {image: path for image, (path, _) in entries.items()}
+    return with_objects(stock, parts, files, objects) if entries and not is_converted else None
 
 
 def _outline(shape: Element) -> list[list[float]]:
@@ -71,9 +84,10 @@ def _outline(shape: Element) -> list[list[float]]:
     if shape.tag == "box":
         return [numbers("xtl", "ytl"), numbers("xbr", "ybr")]
     if shape.tag == "ellipse":
-        return [[0, 0], [2 * radius for radius in numbers("rx", "ry")]]
+        return ellipse_corners(numbers("cx", "cy"), *numbers("rx", "ry"))
     if shape.tag == "mask":
-        return [[0, 0], numbers("width", "height")]
+        left, top, width, height = numbers("left", "top", "width", "height")
+        return [[left, top], [left + width, top + height]]
     return [list(map(float, point.split(","))) for point in shape.get("points", "").split(";") if point]
 
 

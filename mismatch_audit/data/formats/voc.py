@@ -7,9 +7,10 @@ from pathlib import Path
 
 from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place, folders_agree
 from mismatch_audit.data.formats.listed import Lists, images_of, one_list_a_split, read_lists
-from mismatch_audit.data.formats.objects import Object, parsed_xml, with_objects
+from mismatch_audit.data.formats.objects import NO_BOX, Object, parsed_xml, with_objects
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.inventory import Inventory
+from mismatch_audit.data.table.annotations import Shape
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import reading
 
@@ -60,11 +61,10 @@ def _objects(file: Path) -> list[Object]:
         width, height = (float(root.findtext(f"size/{side}") or 0) for side in ("width", "height"))
         for each in root.findall("object"):
             cells = [each.findtext(f"bndbox/{corner}") for corner in ("xmin", "ymin", "xmax", "ymax")]
-            box = (float("nan"), float("nan"))
-            if all(cells) and width and height:
-                left, top, right, bottom = (float(cell or 0) for cell in cells)
-                box = (right - left) / width, (bottom - top) / height
-            objects.append(((each.findtext("name") or "").strip(), box))
+            left, top, right, bottom = (float(cell or "nan") for cell in cells)
+            box = (left, top, right - left, bottom - top) if all(cells) else NO_BOX
+            shape = Shape.TAG if each.find("bndbox") is None else Shape.BOX
+            objects.append(Object((each.findtext("name") or "").strip(), box, (width, height), shape))
     return objects
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place
 from mismatch_audit.data.formats.listed import read_lists
-from mismatch_audit.data.formats.objects import Object, with_numbering_note, with_objects
+from mismatch_audit.data.formats.objects import Box, Object, box_around, with_numbering_note, with_objects
 from mismatch_audit.data.formats.yolo_files import (
     MAX_LABEL_BYTES,
     SPLIT_KEYS,
@@ -23,6 +23,7 @@ from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.names import name_splits, split_word
 from mismatch_audit.data.spreadsheet import read_utf8
+from mismatch_audit.data.table.annotations import Shape
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
 
@@ -122,6 +123,7 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     if not files or not (configs or _look_like_labels([stock.file(path) for path in files.values()])):
         return None
     lists, keypoints = names_by_file(stock), bool(configs) and configs[0].keypoints
+    n_classes = configs[0].n_classes if configs else None
     stock.consulted.update(lists)
     names_in = cache(lambda folder: lists.get(nearest_file(lists, folder) or "", {}))
 
@@ -130,10 +132,11 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     def objects(image: int) -> list[Object]:
         names = names_in(folder_of(files[image]))
         found = []
-        for label, width, height in _boxes(stock.file(files[image]), keypoints):
+        for label, box, shape in _boxes(stock.file(files[image]), keypoints):
             name = names[label] if label in names else str(label)
             ids[name] = label
-            found.append((name, (width, height)))
+            declared = label in names if names else not n_classes or label < n_classes
+            found.append(Object(name, box, (1, 1), shape, declared))
         return found
 
     numberings = map(names_in, set(map(folder_of, files.values())))
@@ -143,12 +146,12 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
 def _look_like_labels(files: Sequence[Path]) -> bool:
     with suppress(AuditError):
         boxes = next(filter(None, (_boxes(file, keypoints=False) for file in files)), [])
-        return bool(boxes) and all(max(width, height) <= 1.5 for _, width, height in boxes)
+        return bool(boxes) and all(max(box[2:]) <= 1.5 for _, box, _ in boxes)
     return False
 
 
-def _boxes(file: Path, keypoints: bool) -> list[tuple[int, float, float]]:
-    """Each object's class, width and height. A line is a class, then a centre and a size, or an outline's points."""
+def _boxes(file: Path, keypoints: bool) -> list[tuple[int, Box, Shape]]:
+    """Each object's class, box and shape. A line is a class, then a centre and a size, or an outline's points."""
     boxes = []
     for number, line in enumerate(read_utf8(file, MAX_LABEL_BYTES).splitlines(), 1):
         if not line.strip():
@@ -163,10 +166,11 @@ def _boxes(file: Path, keypoints: bool) -> list[tuple[int, float, float]]:
                 "Expected a class number and at least four numbers, with spaces between them and decimal points."
             ) from None
         if len(values) < 6 or keypoints or len(values) % 2:
-            boxes.append((int(label), values[2], values[3]))
+            x, y, width, height = values[:4]
+            boxes.append((int(label), (x - width / 2, y - height / 2, width, height), Shape.BOX))
         else:
-            xs, ys = values[::2], values[1::2]
-            boxes.append((int(label), max(xs) - min(xs), max(ys) - min(ys)))
+            points = list(zip(values[::2], values[1::2], strict=True))
+            boxes.append((int(label), box_around(points), Shape.OUTLINE))
     return boxes
 
 

@@ -23,6 +23,7 @@ class Config:
     base: str  # the key `path`
     names: dict[int, str]
     keypoints: bool
+    n_classes: int | None  # the key `nc`
 
 
 def read_config(file: Path) -> Config | None:
@@ -40,7 +41,9 @@ def read_config(file: Path) -> Config | None:
             if isinstance(names, dict)
             else enumerate(_texts(names))
         )
-        return Config(file, entries, _texts(stored.get("path", ""))[0], dict(numbered), "kpt_shape" in stored)
+        base, count = _texts(stored.get("path", ""))[0], str(stored.get("nc"))
+        n_classes = int(count) if count.isdecimal() else None
+        return Config(file, entries, base, dict(numbered), "kpt_shape" in stored, n_classes)
 
 
 def _texts(value: object) -> list[str]:

@@ -49,6 +49,7 @@ class Inventory:
     consulted: set[str] = field(default_factory=set)  # others that were read, such as classes.txt
     excluded: list[str] = field(default_factory=list)  # by --exclude
     annotated_as: str | None = None  # the format of the annotations beside the images
+    label_files: dict[int, str] = field(default_factory=dict)  # by image: where its objects were read from
     faults: dict[str, AuditError] = field(default_factory=dict)  # of the others that might be lists
 
     @cached_property

@@ -2,9 +2,32 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+
+class Shape(IntEnum):
+    BOX = 0
+    OUTLINE = 1  # a polygon or a region, of which only the box around it is kept
+    LINE = 2  # or a point, so it needs no area
+    TAG = 3  # a label of the whole image
+
+
+# An object as its file gives it, in that file's units.
+PLACEMENT = np.dtype(
+    [
+        ("box", "f8", 4),  # left, top, width and height
+        (
+            "frame",
+            "f4",
+            2,
+        ),  # the image's width and height: 1 where boxes are shares of it, and 0 if not given
+        ("shape", "u1"),
+        ("declared", "?"),  # whether its class is in the dataset's list of classes, or there is no list
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -15,14 +38,17 @@ class Annotations:
     labels: np.ndarray  # indexing `names`
     names: tuple[str, ...]
     boxes: np.ndarray | None = None  # (objects, 2): width and height as shares of the image's, or NaN
+    placements: np.ndarray | None = None  # of the dtype PLACEMENT, wherever there are `boxes`
 
     def take(self, images: np.ndarray) -> "Annotations":
         """The objects of these distinct images. Each image is renumbered by its place in `images`."""
         place = np.full(max(self.images.max(initial=0), images.max(initial=0)) + 1, -1)
         place[images] = np.arange(len(images))
         kept = place[self.images] >= 0
-        boxes = None if self.boxes is None else self.boxes[kept]
-        return replace(self, images=place[self.images[kept]], labels=self.labels[kept], boxes=boxes)
+        taken = replace(self, images=place[self.images[kept]], labels=self.labels[kept])
+        if self.boxes is None or self.placements is None:
+            return taken
+        return replace(taken, boxes=self.boxes[kept], placements=self.placements[kept])
 
     def only_class(self, count: int) -> np.ndarray | None:
         """The class of each of `count` images, or None unless every image has objects of exactly one class."""
@@ -42,15 +68,18 @@ class Annotations:
 def annotations_from(
     images: ArrayLike,
     names: Sequence[str],
-    boxes: ArrayLike | None = None,
+    placements: np.ndarray | None = None,
     ids: Mapping[str, int] | None = None,
 ) -> Annotations:
-    """From each object's image, class name and box. The classes are ordered by their `ids`, or else by name."""
+    """From each object's image, class name and placement. The classes are ordered by their `ids`, or else by name."""
     classes = sorted(set(names), key=lambda name: (ids[name] if ids else 0, name))
     numbers = {name: number for number, name in enumerate(classes)}
     labels = np.array([numbers[name] for name in names], np.int64)
-    sizes = None if boxes is None else np.array(boxes, np.float32).reshape(-1, 2)
-    return Annotations(np.array(images, np.int64), labels, tuple(classes), sizes)
+    sizes = None
+    if placements is not None:
+        frames = np.where(placements["frame"] == 0, np.nan, placements["frame"])
+        sizes = (placements["box"][:, 2:] / frames).astype(np.float32)
+    return Annotations(np.array(images, np.int64), labels, tuple(classes), sizes, placements)
 
 
 def from_label_lists(lists: Iterable[Iterable[str]]) -> Annotations:
@@ -72,9 +101,11 @@ def joined(each: Sequence[Annotations], starts: Sequence[int]) -> Annotations:
     numbers = {name: number for number, name in enumerate(names)}
     labels = [np.array([numbers[name] for name in own.names], np.int64)[own.labels] for own in each]
     boxes = [own.boxes for own in each if own.boxes is not None]
+    placements = [own.placements for own in each if own.placements is not None]
     return Annotations(
         np.concatenate([own.images + start for own, start in zip(each, starts, strict=True)]),
         np.concatenate(labels),
         tuple(names),
         np.concatenate(boxes) if len(boxes) == len(each) else None,
+        np.concatenate(placements) if len(placements) == len(each) else None,
     )
