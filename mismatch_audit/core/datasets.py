@@ -39,11 +39,11 @@ def list_datasets(download: Sequence[str]) -> Result[NamedEntry, NoSummary]:
 
 
 def _download(names: list[str]) -> None:
-    from mismatch_audit.measure.extractors import EXTRACTORS, build_extractor
+    from mismatch_audit.measure.extractors import CHOICES, build_extractor, is_of_a_library
 
     for name in names:
-        if not name.startswith("timm:"):
-            check_choice("--download", name, [*NAMED, *EXTRACTORS, "timm:NAME"])
+        if not is_of_a_library(name):
+            check_choice("--download", name, [*NAMED, *CHOICES])
     for name in names:
         if name in NAMED:
             named_files(name)

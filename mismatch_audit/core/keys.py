@@ -21,7 +21,7 @@ class Provenance(TypedDict):
     data: NotRequired[dict[str, str]]  # hashes
     weights: NotRequired[str | None]
     official_weights: NotRequired[bool]
-    resolution: NotRequired[int]
+    resolution: NotRequired[int | None]
     half_precision_error: NotRequired[float | None]
     processes: NotRequired[int]
 

@@ -15,7 +15,7 @@ from mismatch_audit.core.keys import (
     ShownImage,
     SplitNames,
 )
-from mismatch_audit.runtime.words import short_name, spoken
+from mismatch_audit.runtime.words import at_size, short_name, spoken
 
 _Entry = TypeVar("_Entry", bound=SplitNames)
 
@@ -99,7 +99,9 @@ def features_note(provenance: Provenance) -> list[Text]:
         f"{provenance['device']} in {provenance['precision']}",
     )
     return [
-        Text(f"The features are those of {extractor} at {provenance['resolution']} px, on {where}.", "note")
+        Text(
+            f"The features are those of {extractor} {at_size(provenance['resolution'])}, on {where}.", "note"
+        )
     ]
 
 

@@ -19,7 +19,7 @@ from mismatch_audit.data.images.decode import encode_png, resize
 from mismatch_audit.runtime.errors import check_format, reading
 from mismatch_audit.runtime.options import Options
 from mismatch_audit.runtime.version import __version__
-from mismatch_audit.runtime.words import counted
+from mismatch_audit.runtime.words import counted, extractor_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,6 +103,8 @@ def provenance(options: Options, compute: "Compute | None" = None, **resolved: A
     given = {field.name: getattr(options, field.name) for field in fields(options)}
     if isinstance(options, CopyOptions):  # `ssim` is always a number
         given |= {"ssim": options.ssim or DEFAULT_SSIM, "aligned": options.ssim is None}
+    if callable(given.get("extractor")):
+        given["extractor"] = extractor_name(given["extractor"])
     if isinstance(options, IgnoreOption):
         given["ignore"] = options.ignored
     return {

@@ -9,13 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.measure.extractors import Extractor, build_extractor, check_extractor
-from mismatch_audit.measure.runner import Runner, network_input
-from mismatch_audit.measure.store import Shelf
+from mismatch_audit.measure.own_extractor import OwnExtractor, OwnRunner, own_extractor
+from mismatch_audit.measure.runner import Runner
+from mismatch_audit.measure.store import EmptyShelf, Shelf
 from mismatch_audit.runtime.devices import Compute, resolve_compute
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.executors import Cluster
 from mismatch_audit.runtime.options import ExtractorOptions, LongRunOptions
 from mismatch_audit.runtime.progress import say
+from mismatch_audit.runtime.words import at_size, extractor_name
 
 PRECISION_IMAGES = 16  # on which half precision is compared with fp32
 PRECISION_TOLERANCE = 0.03  # the norm of half precision's error, over the norm of the features
@@ -32,34 +34,44 @@ class FeatureSource:
         self.options, self.compile = options, long_run.compile
         self.cluster = Cluster(long_run.scheduler, long_run.workers, options.device)
         self.weights = None if options.weights is None else Path(options.weights).expanduser().absolute()
-        check_extractor(options.extractor, self.weights, options.resolution)
-        weightless = options.extractor == "pixels"
-        self.compute = resolve_compute(options.device, "fp32" if weightless else options.precision)
+        self.name, self.is_own = extractor_name(options.extractor), not isinstance(options.extractor, str)
+        if isinstance(options.extractor, str):
+            check_extractor(options.extractor, self.weights, options.resolution)
+        # The user's function may not work in half precision, so it gets that only when asked.
+        exact = options.extractor == "pixels" or (self.is_own and options.precision == "auto")
+        self.compute = resolve_compute(options.device, "fp32" if exact else options.precision)
         self.settled = options.precision != "auto" or self.compute.precision == "fp32"
         self.half_precision_error: float | None = None
         self._runners: dict[Compute, Runner] = {}
+        if self.is_own:
+            self.load()
 
     def __str__(self) -> str:
-        return f"{self.options.extractor} at {self.extractor.side} px on {self.compute}"
+        return f"{self.name} {at_size(self.extractor.side)} on {self.compute}"
 
     @property
     def distance_name(self) -> str:
         """Only Inception's Fréchet distance is called FID."""
-        name = self.options.extractor
-        return "FID" if name == "inception" else f"FD-{name.removeprefix('timm:')}"
+        return self.extractor.distance or f"FD-{self.name.split(':', 1)[-1].strip('<>')}"
 
     @cached_property
-    def extractor(self) -> Extractor:
-        return build_extractor(self.options.extractor, self.weights, self.options.resolution)
+    def extractor(self) -> Extractor | OwnExtractor:
+        if isinstance(self.options.extractor, str):
+            return build_extractor(self.options.extractor, self.weights, self.options.resolution)
+        return own_extractor(self.options.extractor, self.weights, self.options.resolution)
 
-    def load(self) -> Extractor:
+    def load(self) -> Extractor | OwnExtractor:
         """Build the extractor now, so that missing weights are found before any long work."""
         return self.extractor
 
     def network_input(self, image: np.ndarray) -> np.ndarray:
-        return network_input(image, self.extractor)
+        """What is kept of a decoded image for the network."""
+        side = self.extractor.side
+        return image if side is None else self.extractor.resizing.on_thread(image, side)
 
-    def runner(self, compute: Compute) -> Runner:
+    def runner(self, compute: Compute) -> Runner | OwnRunner:
+        if isinstance(self.extractor, OwnExtractor):
+            return OwnRunner(self.extractor, compute, self.options.batch_size)
         if compute not in self._runners:
             only_to_compare = not self.settled and compute != self.compute
             compile = self.compile and not only_to_compare
@@ -67,6 +79,8 @@ class FeatureSource:
         return self._runners[compute]
 
     def shelf(self, compute: Compute | None = None) -> Shelf:
+        if isinstance(self.extractor, OwnExtractor):
+            return EmptyShelf()  # no digest shows all that a function depends on, so nothing is kept
         compute = compute or self.compute
         return Shelf(
             "features",
@@ -81,7 +95,8 @@ class FeatureSource:
 
     def extract(self, inputs: Inputs) -> dict[bytes, np.ndarray]:
         """The float32 features of each image, by its hash. They also go to the store."""
-        batches = self._on_cluster(inputs) if self.cluster.remote else self.runner(self.compute).run(inputs)
+        remote = self.cluster.remote and not self.is_own  # a worker may hold an older version of its code
+        batches = self._on_cluster(inputs) if remote else self.runner(self.compute).run(inputs)
         found = self._shelved(batches, self.compute)
         if not all(np.isfinite(features).all() for features in found.values()):
             raise AuditError(

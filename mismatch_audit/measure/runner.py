@@ -12,8 +12,6 @@ import torch
 from torch import nn
 
 from mismatch_audit.measure.extractors import Extractor
-from mismatch_audit.measure.resize import bicubic, resize_batch, shrink_like_tensorflow
-from mismatch_audit.measure.thumbnails import shrink
 from mismatch_audit.runtime.devices import Compute, out_of_memory, without_tf32
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import say
@@ -24,15 +22,6 @@ _BATCH_SIZES = {"cpu": (8, 64), "mps": (64, 256), "cuda": (256, 1024)}
 _BATCHES_A_TRANSFER = {"cpu": 1, "mps": 8, "cuda": 8}
 _FP32_BATCH_SIZE = 16  # for the few images that overflow fp16
 Key = TypeVar("Key")
-
-
-def network_input(image: np.ndarray, extractor: Extractor) -> np.ndarray:
-    """A large image is shrunk at once, on the thread that decoded it. A small one is enlarged on the device."""
-    if max(image.shape[:2]) <= extractor.side:
-        return image
-    if extractor.kernel is bicubic:
-        return shrink(image, extractor.side, extractor.side)
-    return shrink_like_tensorflow(torch.tensor(image), extractor.side).numpy()
 
 
 class Runner:
@@ -51,6 +40,11 @@ class Runner:
             for values in (extractor.mean, extractor.std)
         )
 
+    @property
+    def chunk_size(self) -> int:
+        """How many images `run` takes at a time. Fewer cost as much as a whole batch."""
+        return self.batch_size * _BATCHES_A_TRANSFER[self.compute.device.type]
+
     def run(
         self, inputs: Iterable[tuple[Key, np.ndarray]], *, mend_overflow: bool = True
     ) -> Iterator[tuple[list[Key], np.ndarray]]:
@@ -59,7 +53,7 @@ class Runner:
         With `mend_overflow`, an image whose fp16 features are not finite is computed again in fp32.
         """
         queue = iter(inputs)
-        while chunk := list(islice(queue, self.batch_size * _BATCHES_A_TRANSFER[self.compute.device.type])):
+        while chunk := list(islice(queue, self.chunk_size)):
             images = [image for _, image in chunk]
             features = self._features(images)
             overflowed = np.flatnonzero(~np.isfinite(features).all(axis=1))
@@ -101,7 +95,7 @@ class Runner:
                 batch = torch.from_numpy(np.stack(list(alike)))
                 batch = batch.pin_memory() if on_cuda else batch
                 batch = batch.to(compute.device, non_blocking=on_cuda)
-                resized.append(resize_batch(batch, self.extractor.side, self.extractor.kernel))
+                resized.append(self.extractor.resizing.on_device(batch, self.extractor.side))
         x = torch.cat(resized).sub_(self.mean).div_(self.std)
         x = x.to(compute.dtype, memory_format=torch.channels_last)
         with compute.autocast():

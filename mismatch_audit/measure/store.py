@@ -83,6 +83,16 @@ class Shelf:
         return sorted(self.folder.glob("[!.]*.npz"))
 
 
+class EmptyShelf(Shelf):
+    """It keeps nothing. Each has a new name, so what is stored under that name is never read again."""
+
+    def __init__(self) -> None:
+        super().__init__("features", {"once": uuid.uuid4().hex})
+
+    def add(self, key: bytes, value: np.ndarray) -> None:
+        pass
+
+
 @contextmanager
 def _opened(shard: Path) -> Iterator[Mapping[str, np.ndarray]]:
     """A shard's arrays. One that is damaged, which the zip's CRC shows, is deleted and holds nothing."""

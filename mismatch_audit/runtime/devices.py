@@ -1,7 +1,7 @@
 """How a device computes: its precision, its memory layout, and what happens when it is full."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -78,6 +78,15 @@ def without_tf32() -> Iterator[None]:
         yield
     finally:
         set_all(cudnn_tf32, matmul, precisions)
+
+
+@contextmanager
+def without_autocast() -> Iterator[None]:
+    """Leave the autocast of a training loop that calls us, which would round our statistics to half precision."""
+    with ExitStack() as stack:
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        yield
 
 
 def place_for_training(model: nn.Module, device: torch.device) -> None:

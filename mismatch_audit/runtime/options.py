@@ -1,6 +1,6 @@
 """How an option is declared: once, as a dataclass field with its type, default, limits and help.
 
-A command's flags and its function's keywords are both made from its dataclass. Nothing here imports torch.
+A command's flags and its function's keywords are both made from its dataclass. Declaring them imports no torch.
 """
 
 import inspect
@@ -17,6 +17,10 @@ Given = TypeVar("Given")
 Outcome = TypeVar("Outcome")
 
 DATA, FEATURES, COMPUTE, OUTPUT = "Data", "Features", "Compute", "Output"  # the panels of --help
+EXTRACTOR_NAMES = (
+    "inception, inception-clean, dinov2-large, dinov2 (ViT-S), resnet18, pixels, timm:NAME or hf:NAME"
+)
+ExtractorChoice = str | Callable[[Any], Any]  # a name, or a function from a uint8 NCHW tensor to (N, d)
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,11 @@ def takes(
     def decorate(function: Callable[[Given], Outcome]) -> Callable[Keywords, Outcome]:
         @wraps(function)
         def public(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Outcome:
-            return function(options(*arguments, **keywords))
+            given = options(*arguments, **keywords)
+            from mismatch_audit.runtime.devices import without_autocast
+
+            with without_autocast():
+                return function(given)
 
         parameters = inspect.signature(options).parameters.values()
         signature = inspect.signature(function).replace(
@@ -104,8 +112,8 @@ class NetworkOptions(DeviceOption):
 @dataclass(frozen=True, kw_only=True)
 class ExtractorOptions(NetworkOptions):
     extractor: Annotated[
-        str,
-        Flag("inception, resnet18, dinov2, pixels or timm:NAME.", FEATURES),
+        ExtractorChoice,
+        Flag(f"{EXTRACTOR_NAMES}.", FEATURES, takes=str),
     ] = "inception"
     weights: Annotated[
         str | Path | None,

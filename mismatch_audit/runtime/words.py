@@ -28,6 +28,18 @@ def short_name(dataset: str) -> str:
     return " | ".join(f"{path.parent.name}/{path.name}" if os.sep in dataset else path.name for path in paths)
 
 
+def extractor_name(extractor: object) -> str:
+    """A function or module goes by its name in angle brackets, as results record all objects given in Python."""
+    if isinstance(extractor, str):
+        return extractor
+    return f"<{getattr(extractor, '__name__', type(extractor).__name__).strip('<>')}>"
+
+
+def at_size(side: int | None) -> str:
+    """The size at which an extractor saw the images."""
+    return f"at {side} px" if side else "at each image's own size"
+
+
 def joined(parts: Sequence[str], rest: str = "{} more") -> str:
     """Such as "a, b and c". Of a long list, the first few, and `rest` with the number of the others."""
     if len(parts) > _MOST_JOINED:

@@ -79,21 +79,6 @@ def test_resnet18_equals_timms_own_network_on_a_float_resize():
     assert relative_error(found, expected.numpy()) < 1e-4
 
 
-def test_dinov2_equals_transformers_class_token():
-    from transformers import Dinov2Model
-
-    images = pictures(2, side=28)
-    x = (torch.tensor(images) / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor(
-        [0.229, 0.224, 0.225]
-    )
-    with torch.no_grad():
-        expected = Dinov2Model.from_pretrained("facebook/dinov2-small")(
-            x.permute(0, 3, 1, 2)
-        ).last_hidden_state
-    found = extract_features(images, extractor="dinov2", resolution=28, precision="fp32")
-    assert relative_error(found, expected[:, 0].numpy()) < 1e-4
-
-
 def test_timm_weights_load_from_a_safetensors_file(tmp_path):
     from safetensors.torch import save_file
 

@@ -12,7 +12,7 @@ from mismatch_audit.core.naming import pairs_of, split_names
 from mismatch_audit.evaluate.score import page as score
 from mismatch_audit.evaluate.score.keys import ScoreEntry
 from mismatch_audit.runtime.errors import listing
-from mismatch_audit.runtime.words import short_name
+from mismatch_audit.runtime.words import at_size, short_name
 
 _OUTCOMES = {True: "found a mismatch", False: "found no mismatch", None: "had too little data"}
 
@@ -35,7 +35,7 @@ def methods_paragraph(
         f"Searching for copies {how}{marked}: {listing(counts, 10)}.",
         *(_suggested(each) for each in leaks.get("suggested_groups", []) if each["shared_groups"]),
         f"We compared splits by a permutation test at alpha {options['alpha']:g}, on image properties and on "
-        f"{options['extractor']} features at {provenance.get('resolution')} px{weights}.",
+        f"{options['extractor']} features {at_size(provenance.get('resolution'))}{weights}.",
         *map(_comparison, pairs_of(fid)),
         *(score.inflation_text(each) for each in scores if not each["probe"]),
     ]

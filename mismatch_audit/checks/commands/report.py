@@ -64,7 +64,7 @@ def audit_report(options: ReportOptions) -> Result[ReportEntry, NoSummary]:
     checks = checks_to_run(options, [name for name in check_names() if name not in always], always)
     audit = open_audit(options.dataset, options, source, checks, _wanted)
     dataset, wanted = audit.dataset, _wanted(audit)
-    choose_model(options.is_model, audit.draws[0].pair, options.extractor)
+    choose_model(options.is_model, audit.draws[0].pair, source.name)
     models = None if options.predictions is None else users_models(dataset, options)
     audit.measurements.prepare(wanted)
 

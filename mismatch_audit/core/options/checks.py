@@ -17,8 +17,10 @@ from mismatch_audit.core.options.shared import (
 )
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import (
+    EXTRACTOR_NAMES,
     FEATURES,
     OUTPUT,
+    ExtractorChoice,
     ExtractorOptions,
     Flag,
     LongRunOptions,
@@ -39,10 +41,11 @@ class AgainstOption(Options):
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions(LongRunOptions, CopyOptions, VerdictOptions, AgainstOption, IgnoreOption, DatasetOptions):
     extractor: Annotated[
-        str,
+        ExtractorChoice,
         Flag(
-            f"resnet18 (at {CHECK_RESOLUTION} px without --resolution), pixels, dinov2, inception or timm:NAME.",
+            f"{EXTRACTOR_NAMES}. Without --resolution, resnet18 runs at {CHECK_RESOLUTION} px.",
             FEATURES,
+            takes=str,
         ),
     ] = CHECK_EXTRACTOR
 
@@ -64,8 +67,12 @@ class LeaksOptions(
     IgnoreOption, AgainstOption, LongRunOptions, WriteOptions, CopyOptions, ExtractorOptions, DatasetOptions
 ):
     extractor: Annotated[
-        str | None,
-        Flag("Also compare each image with its nearest by this network, such as resnet18.", FEATURES),
+        ExtractorChoice | None,
+        Flag(
+            "Also compare each image with its nearest by this network, such as resnet18.",
+            FEATURES,
+            takes=str | None,
+        ),
     ] = None  # type: ignore[assignment]
     write_clean: Annotated[
         str | Path | None,

@@ -57,7 +57,7 @@ def _datasets(given: Any) -> list[Any]:
 def _opened(given: Any, options: FidOptions, source: FeatureSource) -> Audit:
     audit = open_audit(given, options, source, wanted=lambda audit: wanted_by(audit.draws))
     require_subsets(audit.draws[0].pair, whole_groups=False)
-    choose_model(options.is_model, audit.draws[0].pair, options.extractor)
+    choose_model(options.is_model, audit.draws[0].pair, source.name)
     return audit
 
 
