@@ -15,6 +15,7 @@ from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import (
     DATA,
     FEATURES,
+    ExtractorChoice,
     Flag,
     LongRunOptions,
 )
@@ -68,7 +69,8 @@ class ScoreOptions(IgnoreOption, LongRunOptions, CopyOptions, VerdictOptions, Pr
     predictions: _Predictions = None  # here it may be given by position
     _: KW_ONLY
     extractor: Annotated[
-        str, Flag("The features in which outliers are found, such as resnet18.", FEATURES)
+        ExtractorChoice,
+        Flag("The features in which outliers are found, such as resnet18.", FEATURES, takes=str),
     ] = "pixels"
 
 
