@@ -183,7 +183,7 @@ def probe_models(draw: Draw, search: Search) -> Models | None:
     predicted = _probe_answers(
         measurements.features(seen), labels[seen], measurements.features(rows), measurements.device
     )
-    extractor = measurements.source.options.extractor
+    extractor = measurements.source.name
     models = [
         Model(f"{kind} on {extractor}", RIGHT * (each == labels[rows]), notes=notes)
         for kind, each in predicted.items()
