@@ -35,6 +35,7 @@ class BpdEntry(VariantKeys, Gap):
     importance_weighted: Gap | None
     curve: list[GapPoint]
     samples: list[str]
+    n_scored: NotRequired[list[int]]  # the train and test images behind the means; `size` counts pairs
     train_se: NotRequired[float | None]  # standard errors, for independent images
     test_se: NotRequired[float | None]
     png_bpd: NotRequired[float]  # of the same images, both splits together

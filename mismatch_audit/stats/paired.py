@@ -1,4 +1,4 @@
-"""An interval for the mean of paired differences, whose two sides may each come in groups."""
+"""Intervals for the gap between the means of two sides, paired or not, which may each come in groups."""
 
 import numpy as np
 from scipy import stats
@@ -29,6 +29,29 @@ def paired_interval(
     variance = max(by_a + by_b - by_both, by_a, by_b)
     half_width = float(stats.t.isf(alpha / 2, units - 1) * np.sqrt(variance))
     return mean - half_width, mean + half_width
+
+
+def unpaired_interval(
+    a: np.ndarray, b: np.ndarray, groups_a: np.ndarray | None, groups_b: np.ndarray | None, alpha: float
+) -> tuple[float, float] | None:
+    """A 1 - alpha interval for the mean of `b` less that of `a`, or None with too few values or groups.
+
+    It is the jackknife that leaves out one group, from both sides if both have it. Without groups the variance is
+    Welch's. The degrees of freedom are the smaller side's.
+    """
+    both = np.arange(len(a) + len(b)) if groups_a is None else np.concatenate([groups_a, groups_b])
+    names, numbers = np.unique(both, return_inverse=True)
+    sides = np.split(numbers, [len(a)])
+    units = [len(np.unique(groups)) for groups in sides]
+    if min(units) < FEWEST_UNITS:
+        return None
+    shifts = []
+    for values, groups, count in zip((a, b), sides, units, strict=True):
+        sums, sizes = (np.bincount(groups, each, len(names)) for each in (values - values.mean(), None))
+        shifts.append(sums / (len(values) - sizes) * np.sqrt((count - 1) / count))
+    half_width = float(stats.t.isf(alpha / 2, min(units) - 1) * np.linalg.norm(shifts[1] - shifts[0]))
+    gap = float(b.mean() - a.mean())
+    return gap - half_width, gap + half_width
 
 
 def predicted_gap(values: np.ndarray, covariate: np.ndarray) -> float:

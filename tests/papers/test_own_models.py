@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mismatch_audit import audit_bpd
+from mismatch_audit import AuditError, audit_bpd
+from mismatch_audit.core.options.papers import BpdOptions
+from mismatch_audit.papers.bpd.units import UNITS, as_bpd
 from mismatch_audit.papers.training.density_presets import DENSITY_MODELS
+from mismatch_audit.runtime.options import declared
 from tests.papers.test_bpd import noise, saved
 from tests.samples import encoded, pictures, put, save_folders, splits
 
@@ -97,12 +100,62 @@ def test_a_file_an_array_and_a_function_give_one_gap(tmp_path):
     }
     given = [put(tmp_path / f"{name}.csv", "\n".join(each).encode()) for name, each in lines.items()]
     result = audit_bpd(folder, scores=[*given, values.ravel(), lambda images: np.array(png_size(images)) / 2])
-    nats = audit_bpd(folder, scores=values.ravel() * 16 * 16 * 3 * math.log(2), unit="nats")
     assert len(result.results) == 5
-    for entry in (*result.results, *nats.results):
+    for entry in result.results:
         assert (entry["variant"], entry["flipped"]) == ("original", True)
         assert entry["gap"] == pytest.approx(values[1].mean() - values[0].mean())
         assert entry["gap_from_png"] == pytest.approx(entry["gap"])
+
+
+def test_every_unit_gives_each_splits_mean_over_all_its_values(tmp_path):
+    rng, data, nats = np.random.default_rng(0), (noise(200), noise(20, seed=1)), 8 * 8 * 3 * math.log(2)
+    train, test = rng.normal(3, 0.3, 200), rng.normal(2.5, 0.3, 20)
+    bpd = np.concatenate([train, test])
+    columns = {  # by unit, its column's name and values
+        "bpd": ("Bits/dim", bpd),
+        "nats-per-dim": ("nats_per_dim", bpd * math.log(2)),
+        "bits": ("total bits", bpd * 8 * 8 * 3),
+        "nats": ("NLL", bpd * nats),
+        "log-likelihood": ("logLikelihood", -bpd * nats),
+        "log-likelihood-per-dim": ("log p(x) / dim", -bpd * math.log(2)),
+        "log-density": ("log_prob", (8 - bpd) * nats),
+    }
+    assert tuple(columns) == tuple(UNITS) == declared(BpdOptions)["unit"][1].choices
+    for unit, (heading, values) in columns.items():
+        lines = [f"row,seconds,{heading}", *(f"{row},1,{value}" for row, value in enumerate(values))]
+        [entry] = audit_bpd(
+            data, scores=put(tmp_path / "s.csv", "\n".join(lines).encode()), unit=unit
+        ).results
+        assert (entry["n_scored"], entry["flipped"]) == ([200, 20], True)
+        found = [entry[key] for key in ("train_bpd", "test_bpd", "gap", "train_se")]
+        assert found == pytest.approx(
+            [train.mean(), test.mean(), test.mean() - train.mean(), stats.sem(train)]
+        )
+
+
+@pytest.mark.parametrize(
+    ("heading", "train", "test", "unit", "phrase"),
+    [
+        ("value", 2.3, 2.3, "nats", "--unit nats-per-dim"),
+        ("value", -3, -3, "bpd", "--unit log-likelihood-per-dim"),
+        ("value", -7000, -7000, "nats", "--unit log-likelihood for"),
+        ("value", 7000, 7000, "bpd", "--unit nats for"),
+        ("value", 7000, 7000, "log-likelihood", "--unit log-density"),
+        ("value", 3, 7000, "bpd", "about 7000"),
+        ("value", 0.0004, 0.0004, "bpd", "about 0.0004"),
+        ("log_likelihood", 9000, 9000, "nats", "Pass --unit log-density"),
+        ("LogLik", 3, 3, "bpd", "rename the column"),
+        ("nats/dim", 2.3, 2.3, "bpd", "Pass --unit nats-per-dim"),
+        ("nll_bits", 9000, 9000, "nats", "Pass --unit bits"),
+        ("-log p", 9000, 9000, "log-density", "called '-log p'"),
+        ("neg_log_likelihood", -7000, -7000, "log-likelihood", "rename the column"),
+    ],
+)
+def test_a_unit_that_the_values_or_their_name_contradict_is_refused(heading, train, test, unit, phrase):
+    with pytest.raises(AuditError, match=phrase):
+        as_bpd(
+            [np.full(3, train), np.full(2, test)], [np.full(3, 3072), np.full(2, 3072)], unit, "m", heading
+        )
 
 
 @pytest.mark.parametrize(
@@ -114,8 +167,8 @@ def test_a_file_an_array_and_a_function_give_one_gap(tmp_path):
         ("row,bpd\n0,3\n90,3", "matched no image"),
         ("row,bpd\n0,3", "no test image"),
         ("row,bpd\n0,3\n60,", "line 3"),
-        ("row,bpd\n0,-3\n60,-3", "log-likelihoods"),
-        ("row,bpd\n0,3000\n60,3000", "--unit nats"),
+        ("row,log_likelihood\n0,3\n60,3", "called 'log_likelihood'"),
+        ("row,nll\n0,3000\n60,3000", "--unit nats"),
         ("row;bpd\n0;3,000\n60;3,000", "thousands"),
         ("row,a,b\n0,3,3", "--value"),
         ("row,split,bpd\n0,dev2,3", "dev2"),
@@ -154,9 +207,11 @@ def test_a_pretrained_ddpm_is_scored_in_pairs_and_never_on_a_remix(pipeline, tmp
         ("pickle", "safetensors"),
         ("code", "not a DDPM"),
         ("size", "--resolution 8"),
+        ("snr", "zero terminal SNR"),
     ],
 )
 def test_a_model_that_cannot_be_scored_safely_is_refused(audit, pipeline, tmp_path, fault, phrase):
+    pipeline.scheduler.register_to_config(rescale_betas_zero_snr=fault == "snr")
     pipeline.save_pretrained(tmp_path / "model", safe_serialization=fault != "pickle")
     index = tmp_path / "model/model_index.json"
     changes = {"latent": {"vqvae": ["diffusers", "VQModel"]}, "code": {"unet": ["my_unet", "MyUNet"]}}

@@ -70,7 +70,19 @@ class BpdOptions(AlphaOption, VariantOptions):
     ] = None
     unit: Annotated[
         str,
-        Flag("Of --scores: bpd, or nats for each image's negative log-likelihood.", choices=("bpd", "nats")),
+        Flag(
+            "Of --scores. Lower is more likely: bpd, nats-per-dim, and bits or nats an image. Higher is: "
+            "log-likelihood, log-likelihood-per-dim, and log-density of pixels in 0..1.",
+            choices=(
+                "bpd",
+                "nats-per-dim",
+                "bits",
+                "nats",
+                "log-likelihood",
+                "log-likelihood-per-dim",
+                "log-density",
+            ),
+        ),
     ] = "bpd"
     value: Annotated[str | None, Flag("The column of --scores, if it has several.")] = None
     learn_schedule: Annotated[bool, Flag("Let the VDM learn the ends of its noise schedule.")] = False

@@ -1,6 +1,5 @@
 """`audit bpd --scores`: the likelihoods that the user's own model gave each image."""
 
-import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,19 +11,20 @@ import numpy as np
 
 from mismatch_audit.core.options.papers import BpdOptions
 from mismatch_audit.data.table.comparison import Comparison
-from mismatch_audit.data.table.per_image import read_per_image
+from mismatch_audit.data.table.per_image import PerImage, read_per_image
+from mismatch_audit.papers.bpd.units import agrees, said_by
 from mismatch_audit.runtime.errors import AuditError, listing, reading
 from mismatch_audit.runtime.progress import track
 
 _HEADINGS = {"bpd": ("bpd", "bits_per_dim", "bits_per_dimension", "bits/dim"), "nats": ("nats", "nll")}
 _BATCH = 64
-_MOST_BPD = 100
 
 
 @dataclass(frozen=True)
 class OwnScores:
     name: str
     values: np.ndarray | None  # by row of the dataset, NaN where there is none
+    heading: str = ""  # of their column
     function: Callable[[np.ndarray], Any] | None = None
 
 
@@ -39,22 +39,20 @@ def own_scores(pair: Comparison, options: BpdOptions, taken: Sequence[str]) -> l
         if name in (*taken, *(other.name for other in found)):
             name = f"{name} {len(found) + 1}"
         if callable(each):
-            found.append(OwnScores(name, None, each))
+            found.append(OwnScores(name, None, function=each))
         else:
-            found.append(OwnScores(name, _values(each, pair, options)))
+            found.append(OwnScores(name, *_values(each, pair, options)))
     return found
 
 
-def _values(given: Any, pair: Comparison, options: BpdOptions) -> np.ndarray:
+def _values(given: Any, pair: Comparison, options: BpdOptions) -> tuple[np.ndarray, str]:
     values, is_path = np.full(len(pair.dataset), np.nan), isinstance(given, str | os.PathLike)
     name = Path(given).expanduser() if is_path else Path("the scores")
+    heading = ""
     if is_path and name.suffix.lower() != ".npy":
         listed = read_per_image(name, pair.dataset, (pair.reference, pair.query), options.encoding)
-        candidates = [key for key in _HEADINGS[options.unit] if key in listed.others] or listed.others
-        if options.value is None and len(candidates) != 1:
-            there = listing(listed.sheet.headings[key] for key in listed.others) or "none"
-            raise AuditError(f"Which column of {name} holds the scores? Pass --value; it has: {there}.")
-        values[listed.rows] = listed.numbers(listed.column(options.value or candidates[0]))
+        column = listed.column(options.value) if options.value else _column_of(listed, options.unit)
+        values[listed.rows], heading = listed.numbers(column), listed.sheet.headings[column]
     else:
         with reading(name, "Give one number an image"):
             array = np.asarray(np.load(name, allow_pickle=False) if is_path else given, float).squeeze()
@@ -67,7 +65,19 @@ def _values(given: Any, pair: Comparison, options: BpdOptions) -> np.ndarray:
     for split in (pair.reference, pair.query):
         if np.isnan(values[pair.dataset.rows_of(split)]).all():
             raise AuditError(f"{name} has no {split} image. A gap needs scores of both splits.")
-    return values
+    return values, heading
+
+
+def _column_of(listed: PerImage, unit: str) -> str:
+    """The one with the unit's usual name, or else the one whose name fits the unit, or else the only one."""
+    headings = {key: listed.sheet.headings[key] for key in listed.others}
+    usual = [key for key in _HEADINGS.get(unit, ()) if key in headings]
+    fitting = [key for key, heading in headings.items() if said_by(heading) and agrees(heading, unit)]
+    candidates = usual or fitting or listed.others
+    if len(candidates) != 1:
+        there = listing(headings.values()) or "none"
+        raise AuditError(f"Which column of {listed.path} holds the scores? Pass --value; it has: {there}.")
+    return candidates[0]
 
 
 def call_in_batches(scores: OwnScores, images: Iterator[tuple[int, np.ndarray]], count: int) -> np.ndarray:
@@ -86,17 +96,3 @@ def call_in_batches(scores: OwnScores, images: Iterator[tuple[int, np.ndarray]],
                 values[[place for place, _ in batch]] = found
                 advance(len(batch))
     return values
-
-
-def as_bpd(values: np.ndarray, dimensions: np.ndarray, unit: str, name: str) -> np.ndarray:
-    bpd = values / (dimensions * math.log(2)) if unit == "nats" else values
-    if np.median(bpd) < 0:
-        raise AuditError(
-            f"The scores of {name} are negative, as log-likelihoods are, which would reverse the gap.\n"
-            "Give negative log-likelihoods of the 8-bit pixels, so that lower is more likely."
-        )
-    if np.median(bpd) > _MOST_BPD:
-        raise AuditError(
-            f"The scores of {name} are too large for bits per dimension. For nats, pass --unit nats."
-        )
-    return bpd

@@ -130,10 +130,10 @@ def _notes(result: Result[BpdEntry, VariantSummary], level: str) -> list[Text]:
     height, width, channels = result.summary["shape"]
     units = "resample whole groups" if result.summary["grouped"] else "assume independent images"
     sides = f"with {width} × {height} × {channels} dimensions" if height and width else "each at its own size"
-    sizes = " or ".join(f"{size:,}" for size in dict.fromkeys(entry["size"] for entry in result.results))
+    counts = " or ".join(dict.fromkeys(map(_images_scored, result.results)))
     notes = [
         Text(
-            f"Scored on {sizes} random images of each split, {sides}. The {level} intervals {units}; "
+            f"Scored on {counts}, {sides}. The {level} intervals {units}; "
             "they cover the choice of images, not of seed.",
             "note",
         )
@@ -146,6 +146,13 @@ def _notes(result: Result[BpdEntry, VariantSummary], level: str) -> list[Text]:
             )
             notes.append(Text(text, "note"))
     return notes
+
+
+def _images_scored(entry: BpdEntry) -> str:
+    train, test = entry.get("n_scored", [entry["size"]] * 2)
+    if train == test == entry["size"]:
+        return f"{train:,} random images of each split"
+    return f"all {train:,} train and {test:,} test images that {entry['model']} has values for"
 
 
 def _resized(result: Result[BpdEntry, VariantSummary]) -> list[Text]:

@@ -1,5 +1,6 @@
 """What a mismatch does to likelihoods: Figure 2b and 2c of the SVHN paper, for any dataset."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -10,7 +11,8 @@ from mismatch_audit.core.keys import Provenance
 from mismatch_audit.core.options.papers import BpdOptions
 from mismatch_audit.core.result import Result, provenance, thumbnail
 from mismatch_audit.data.images.decode import encode_png
-from mismatch_audit.papers.bpd.own_scores import OwnScores, as_bpd, call_in_batches, own_scores
+from mismatch_audit.papers.bpd.own_scores import OwnScores, call_in_batches, own_scores
+from mismatch_audit.papers.bpd.units import UNITS, as_bpd
 from mismatch_audit.papers.models.autoregressive import AutoregressiveConfig
 from mismatch_audit.papers.models.vae import VAEConfig
 from mismatch_audit.papers.models.vdm import VDMConfig
@@ -34,17 +36,20 @@ from mismatch_audit.runtime.errors import AuditError, check_choice
 from mismatch_audit.runtime.executors import Cluster
 from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say, track
-from mismatch_audit.stats.paired import paired_interval, predicted_gap
+from mismatch_audit.stats.paired import paired_interval, predicted_gap, unpaired_interval
 
 PNG = "png"
 LARGEST_SIDE = 64  # of images that are held in memory without --resolution
 Key = tuple[str, str]  # model and variant
+Sides = Sequence[np.ndarray]  # of train and of test
 
 
 @dataclass(frozen=True)
 class Scored:
     rows: np.ndarray  # (2, N): of train and of test images to pair
     density: Density
+    # Train's and test's rows and BPD, where the user gave more values than can be paired.
+    unpaired: tuple[Sides, Sides] | None = None
 
 
 @takes(BpdOptions)
@@ -135,18 +140,23 @@ def _paired(variant: Variant, size: int, seed: int) -> np.ndarray:
 
 
 def _own(scores: OwnScores, variants: Variants, options: BpdOptions) -> Scored:
-    """Stored values cost nothing, so as many are used as can be paired."""
+    """Stored values cost nothing, so all of them count."""
     original, values = variants.each[0], scores.values
     if values is None:
         rows = _paired(original, options.size or SCORED_PAIRS[options.preset], options.seed)
         images = variants.pixels.stream(variants.places(rows.ravel()))
-        found = call_in_batches(scores, images, rows.size).reshape(rows.shape)
+        sides, values = list(rows), np.full(len(variants.pair.dataset), np.nan)
+        values[rows.ravel()] = call_in_batches(scores, images, rows.size)
     else:
-        train, test = (side[~np.isnan(values[side])] for side in (original.train, original.test))
-        rows = _paired(replace(original, train=train, test=test), options.size or len(train), options.seed)
-        found = values[rows]
-    dimensions = variants.pixels.dimensions(variants.places(rows))
-    return Scored(rows, untrained(as_bpd(found, dimensions, options.unit, scores.name)))
+        sides = [side[~np.isnan(values[side])] for side in (original.train, original.test)]
+        with_values = replace(original, train=sides[0], test=sides[1])
+        rows = _paired(with_values, options.size or len(sides[0]), options.seed)
+    dimensions = [variants.pixels.dimensions(variants.places(side)) for side in sides]
+    found = as_bpd([values[side] for side in sides], dimensions, options.unit, scores.name, scores.heading)
+    say(f"The scores of {scores.name} are read as {UNITS[options.unit].meaning} (--unit {options.unit}).")
+    bpd = np.full(len(values), np.nan)
+    bpd[np.concatenate(sides)] = np.concatenate(found)
+    return Scored(rows, untrained(bpd[rows]), (sides, found) if sum(map(len, sides)) > rows.size else None)
 
 
 def _trained(
@@ -217,20 +227,25 @@ def _entry(
     density, groups = scored.density, variants.pair.dataset.groups
 
     def gap(bpd: np.ndarray) -> Gap:
-        train, test = bpd.astype(np.float64)
-        train_groups, test_groups = (None, None) if groups is None else groups[scored.rows]
-        interval = paired_interval(test - train, train_groups, test_groups, alpha)
+        rows, sides = scored.unpaired or (scored.rows, bpd)
+        train, test = (side.astype(np.float64) for side in sides)
+        train_groups, test_groups = (None if groups is None else groups[side] for side in rows)
+        if scored.unpaired:
+            interval = unpaired_interval(train, test, train_groups, test_groups, alpha)
+        else:
+            interval = paired_interval(test - train, train_groups, test_groups, alpha)
         return {
             "train_bpd": train.mean(),
             "test_bpd": test.mean(),
-            "gap": (test - train).mean(),
+            "gap": test.mean() - train.mean(),
             "gap_ci": None if interval is None else list(interval),
         }
 
     final, weighted = gap(density.bpd[-1]), density.importance_weighted
     bpd = density.bpd[-1].astype(np.float64)
+    sides = scored.unpaired[1] if scored.unpaired else list(bpd)
     flipped = None if final["gap_ci"] is None else final["gap_ci"][1] < 0
-    train_se, test_se = scipy.stats.sem(bpd, axis=1) if bpd.shape[1] > 1 else (None, None)
+    train_se, test_se = (scipy.stats.sem(side) if len(side) > 1 else None for side in sides)
     return {
         **variants.keys(name, variant),
         **final,
@@ -241,6 +256,7 @@ def _entry(
         "png_bpd": png.mean(),
         "gap_from_png": predicted_gap(bpd, png),
         "size": bpd.shape[1],
+        "n_scored": [len(side) for side in sides],
         "importance_weighted": None if weighted is None else gap(weighted),
         "curve": [
             {"images_seen": seen, **gap(point)}

@@ -63,6 +63,11 @@ def load_pretrained(name: str) -> Pretrained:
         raise AuditError(f"{source} is conditioned on a class. Score it yourself, and pass --scores FILE.")
     if unet.config.out_channels != unet.config.in_channels or not config.variance_type.startswith("fixed"):
         raise AuditError(f"{source} learns its variances. Score it yourself, and pass --scores FILE.")
+    if not scheduler.betas[-1] < 1:
+        raise AuditError(
+            f"{source} has zero terminal SNR (rescale_betas_zero_snr): its last step holds no signal, which this "
+            "bound divides by.\nScore it yourself, and pass --scores FILE."
+        )
     clip = config.clip_sample_range if config.clip_sample else None
     diffusion = Diffusion(scheduler.betas, "large" in config.variance_type, config.prediction_type, clip)
     return Pretrained(name, unet.eval(), diffusion)
@@ -101,4 +106,9 @@ def score_pretrained(model: Pretrained, pixels: Pixels, rows: np.ndarray, draws:
     weights = digest(*(each.cpu().numpy() for each in (model.diffusion.betas, *unet.state_dict().values())))
     settings = {key: value for key, value in unet.config.items() if not key.startswith("_")}
     key = (weights, settings, replace(model.diffusion, betas=torch.empty(0)), pairs, draws, run.seed)
-    return untrained(remembered(lambda: score_pairs(bound, pairs, shape, run, model.name), "ddpm", *key))
+    bpd = remembered(lambda: score_pairs(bound, pairs, shape, run, model.name), "ddpm", *key)
+    if not np.isfinite(np.asarray(bpd)).all():
+        raise AuditError(
+            f"The bound of {model.name} is not finite. Check its weights and its scheduler's betas."
+        )
+    return untrained(bpd)
