@@ -29,6 +29,8 @@ def suggest(command: str, name: str, options: Mapping[str, Any], carried: Sequen
         carried = ("train", "test", *carried)
     else:
         words += ["--dataset", name] if name.startswith("-") else [name]
+    if str(options.get("extractor")).startswith("<"):  # a function, which no flag can name
+        carried = [option for option in carried if option not in ("extractor", "resolution")]
     for option in carried:
         value, flag = options.get(option), flag_name(option)
         if value is True:
