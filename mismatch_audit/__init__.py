@@ -7,6 +7,7 @@ from mismatch_audit.runtime.version import __version__ as __version__
 
 __all__ = [
     "AuditError",
+    "Evaluator",
     "audit_bpd",
     "audit_check",
     "audit_classifier",
@@ -34,6 +35,7 @@ if TYPE_CHECKING:  # what mypy and editors see
     from mismatch_audit.core.features import extract_features
     from mismatch_audit.core.opening import load_dataset
     from mismatch_audit.core.torch_dataset import torch_dataset
+    from mismatch_audit.evaluate.evaluator.evaluator import Evaluator
     from mismatch_audit.evaluate.samples.run import audit_samples
     from mismatch_audit.evaluate.score.run import audit_score
     from mismatch_audit.papers.bpd.run import audit_bpd
@@ -48,6 +50,7 @@ if TYPE_CHECKING:  # what mypy and editors see
 else:  # each is imported on first use, so that `audit --help` does not wait for torch
     _MODULES = {
         "AuditError": "runtime.errors",
+        "Evaluator": "evaluate.evaluator.evaluator",
         "audit_bpd": "papers.bpd.run",
         "audit_check": "checks.commands.check",
         "audit_classifier": "papers.classifier.run",

@@ -98,11 +98,23 @@ class FeatureSource:
         remote = self.cluster.remote and not self.is_own  # a worker may hold an older version of its code
         batches = self._on_cluster(inputs) if remote else self.runner(self.compute).run(inputs)
         found = self._shelved(batches, self.compute)
-        if not all(np.isfinite(features).all() for features in found.values()):
+        self._check_finite(found.values())
+        return found
+
+    def extract_unstored(self, inputs: Sequence[tuple[bytes, np.ndarray]]) -> np.ndarray:
+        """(inputs, d) float32, in this process and past the store. The first call settles the precision."""
+        if not self.settled:
+            first = dict(inputs[:PRECISION_IMAGES])
+            self.settle_precision(sorted(first), first)
+        features = np.concatenate([batch for _, batch in self.runner(self.compute).run(inputs)])
+        self._check_finite(features)
+        return features
+
+    def _check_finite(self, features: Iterable[np.ndarray]) -> None:
+        if not all(np.isfinite(each).all() for each in features):
             raise AuditError(
                 f"The features are not finite on {self.compute}. Check --weights, or try --precision fp32."
             )
-        return found
 
     @property
     def _fp32(self) -> Compute:

@@ -43,14 +43,18 @@ def own_extractor(function: Any, weights: Path | None, resolution: int | None) -
     return OwnExtractor(function, resolution)
 
 
+def module_of(function: object) -> nn.Module:
+    """The module itself, that of a method such as `model.embed`, or else an empty one."""
+    owner = getattr(function, "__self__", function)
+    return owner if isinstance(owner, nn.Module) else nn.Module()
+
+
 class OwnRunner:
     """As `Runner`, but the function is neither copied nor moved, and a batch holds images of one size."""
 
     def __init__(self, extractor: OwnExtractor, compute: Compute, batch_size: int | None) -> None:
         self.extractor, self.compute, self.chunk_size = extractor, compute, batch_size or _BATCH_SIZE
-        self.name, function = extractor_name(extractor.function), extractor.function
-        owner = getattr(function, "__self__", function)  # a method, such as `model.embed`, has a module too
-        self.module = owner if isinstance(owner, nn.Module) else nn.Module()
+        self.name, self.module = extractor_name(extractor.function), module_of(extractor.function)
         tensors = chain(self.module.parameters(), self.module.buffers())
         self.device = next((each.device for each in tensors), compute.device)
 

@@ -1,0 +1,1 @@
+"""`Evaluator`: the figures of a generator, inside its training loop."""
