@@ -1,6 +1,6 @@
 """A dataset's related images: the groups that its names and columns suggest, and joining groupings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,14 +8,18 @@ import numpy as np
 
 from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.spool import spooled
-from mismatch_audit.copies.suggest import Suggestion, suggest_groups
+from mismatch_audit.copies.stems import edited_from, named_augmentations, stem_of
+from mismatch_audit.copies.suggest import names_a_sequence, suggest_groups
+from mismatch_audit.copies.suggestion import Suggestion, in_too_large_a_group
+from mismatch_audit.copies.tiles import tile_suggestions
 from mismatch_audit.data.names import names_groups, names_masks, words
 from mismatch_audit.data.table.columns import whole_column
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.table.groups import numbered_groups
+from mismatch_audit.data.table.times import clock_seconds, exif_seconds, has_exif_times
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import AuditError
-from mismatch_audit.stats.numbering import codes
+from mismatch_audit.stats.numbering import codes, ranks_within
 
 AUTO = "auto"  # for --groups
 _NO_GROUPS = {"images", "labels", "groups", "path", "split", "targets"}  # columns that are never suggested
@@ -29,20 +33,66 @@ def suggestions_for(dataset: Dataset, measurements: Measurements) -> list[Sugges
     _, first, numbers = np.unique(
         measurements.facts(np.arange(len(dataset)))["hash"], return_index=True, return_inverse=True
     )
-    labels = None if dataset.labels is None or len(dataset.class_names) < 2 else dataset.labels
+    are_classes = len(dataset.class_names) > 1 and not all(map(names_a_sequence, dataset.class_names))
     with spooled(len(first), measurements.stream_details(first)) as read:
         found = suggest_groups(
             len(dataset),
             lambda rows: read(numbers[rows]),
             paths=paths if all(paths) else None,
             columns=columns,
-            labels=labels,
+            labels=dataset.labels if are_classes else None,
+            times=_times(dataset, columns),
+            known=[*_versions(dataset, paths), *tile_suggestions(paths, measurements)] if all(paths) else [],
         )
+    return _without_joining_most(
+        [
+            each
+            for each in found
+            if _adds_to_the_groups(dataset, each.groups) and not _names_the_splits(dataset, each)
+        ]
+    )
+
+
+def _times(dataset: Dataset, columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    seconds = {f"the column {name}": clock_seconds(name, cells) for name, cells in columns.items()}
+    if found := {source: each for source, each in seconds.items() if each is not None}:
+        return found
+    return {"their EXIF times": exif_seconds(dataset.images)} if has_exif_times(dataset.images) else {}
+
+
+def _versions(dataset: Dataset, paths: Sequence[str]) -> list[Suggestion]:
+    """Images whose names say that they are edits or augmentations of one photo."""
+    groups = joined_groups(
+        edited_from(paths, dataset.labels), named_augmentations(paths, dataset.labels).sources
+    )
+    if groups.max() + 1 == len(paths) or in_too_large_a_group(groups).any():
+        return []
+    stems = np.array(list(map(stem_of, paths)))
+    # Roboflow's versions of an edited photo have one stem, so each photo goes by its shortest.
+    shortest = np.flatnonzero(ranks_within(groups, np.char.str_len(stems)) == 0)
+    names = stems[shortest[np.argsort(groups[shortest])]][groups]
     return [
-        each
-        for each in found
-        if _adds_to_the_groups(dataset, each.groups) and not _names_the_splits(dataset, each)
+        Suggestion(
+            None, "being versions of one photo, as their names say", groups, names=names, of_versions=True
+        )
     ]
+
+
+def _without_joining_most(suggestions: Sequence[Suggestion]) -> list[Suggestion]:
+    """Two groupings that cross, such as by day and by camera, can together join most images. The later one goes.
+
+    A column of ids always stays, and so do neighbours, which a split can cut.
+    """
+    kept: list[Suggestion] = []
+    for each in suggestions:
+        guessed = [one.groups for one in (*kept, each) if _is_a_guess(one)]
+        if not _is_a_guess(each) or not in_too_large_a_group(joined_groups(*guessed)).any():
+            kept.append(each)
+    return kept
+
+
+def _is_a_guess(suggestion: Suggestion) -> bool:
+    return suggestion.neighbours is None and suggestion.resemblance > 0
 
 
 def _names_the_splits(dataset: Dataset, suggestion: Suggestion) -> bool:

@@ -40,7 +40,7 @@ FORMATS = {
 _PILLOW_FORMATS = [name for name in dict.fromkeys(FORMATS.values()) if name not in ("HEIF", "DICOM")]
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")
 _MODES = {"1": "1-bit", "L": "grey", "LA": "grey with alpha", "P": "palette"}
-_ORIENTATION = 0x0112  # EXIF's tag
+_ORIENTATION, _EXIF_TAGS, _TAKEN_AT = 0x0112, 0x8769, 0x9003  # EXIF's tags
 # Silently passing over these would audit a part of the dataset and call it the whole.
 _UNSUPPORTED_SUFFIXES = (".jp2", ".jxl")
 _IMAGE_SUFFIXES = (*FORMATS, *_UNSUPPORTED_SUFFIXES)
@@ -97,6 +97,13 @@ class Encoded:
                 return None
             stream.seek(0)
             return deep.tiff_header(stream)
+
+    def taken_at(self) -> str:
+        """EXIF's time of the shot, as 2024:05:31 14:30:00, or nothing. It decodes no pixels."""
+        with reading(self.name, _REMEDY), self.stream() as stream, _open(stream) as image:
+            if image.format == "PNG" and "exif" not in image.info:  # Pillow would decode it to look further
+                return ""
+            return str(image.getexif().get_ifd(_EXIF_TAGS).get(_TAKEN_AT, "")).strip("\0 ")
 
     def is_deep(self) -> bool:
         """Whether its values may have over 8 bits, by its header alone."""

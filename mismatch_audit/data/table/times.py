@@ -1,0 +1,120 @@
+"""When each image was taken: from a column of dates or numbers, or from the files' EXIF tags."""
+
+import re
+import warnings
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from mismatch_audit.data.ids import NO_ID
+from mismatch_audit.data.images.decode import Encoded
+from mismatch_audit.data.images.sets import ImageSet, Stored
+from mismatch_audit.data.names import words
+from mismatch_audit.data.table.columns import column_listing, column_named, text_column
+from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.runtime.errors import AuditError, forgiving
+from mismatch_audit.runtime.progress import track
+
+EXIF = "exif"  # for --by-time, in the place of a column
+_SCREENED = 32  # images or cells, of which some must hold a time before all are read
+_CLOCK_TIME = re.compile(r"\d[-/.:]\d.*[ T]\d\d?:\d\d")
+_TIME_WORDS = {"time", "timestamp", "datetime", "epoch", "utc", "ts", "captured", "taken"}
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
+_EPOCH_2001 = 1e9  # seconds
+
+
+def times_of(dataset: Dataset, column: str) -> np.ndarray:
+    """By row, as numbers in the order of time. NaN where it is missing."""
+    parts = dataset.origin.parts
+    if any(column_named(part, column) for part in parts.values()):
+        cells = [text_column(part, column, split) for split, part in parts.items()]
+        return parsed_times(np.concatenate(cells)[dataset.stored_rows], column)
+    if column.lower() == EXIF:
+        return exif_seconds(dataset.images)
+    raise AuditError(
+        f"--by-time '{column}' is not a column (there are: {column_listing(parts)}).\n"
+        f"For the times in the photos' own tags, pass --by-time {EXIF}"
+    )
+
+
+def parsed_times(cells: np.ndarray, column: str, *, any_order: bool = False) -> np.ndarray:
+    """Dates as seconds, and numbers as they are. `any_order` accepts dates whose day and month could be swapped."""
+    cells = np.char.strip(cells)
+    filled = ~np.isin(cells, ["", "NaT", "None", *NO_ID])
+    distinct, places = np.unique(cells[filled], return_inverse=True)
+    texts, times = distinct.tolist(), np.full(len(cells), np.nan)
+    if all(map(_NUMBER.fullmatch, texts)):
+        times[filled] = np.array([float(text.replace(",", ".")) for text in texts])[places]
+        return times
+    readings = [_seconds(texts, layout) for layout in _layouts(texts[0])]
+    whole = [reading for reading in readings if not np.isnan(reading).any()]
+    if not whole:
+        odd = texts[int(np.isnan(min(readings, key=lambda reading: np.isnan(reading).sum())).argmax())]
+        raise AuditError(
+            f"In {column}, '{odd}' is no time, or not written like the others.\n"
+            "Write all of them as numbers, or like 2024-05-31 14:30:00."
+        )
+    if not any_order and any((np.argsort(each) != np.argsort(whole[0])).any() for each in whole[1:]):
+        raise AuditError(
+            f"In {column}, dates such as '{texts[0]}' could begin with the day or with the month.\n"
+            "Write them like 2024-05-31 14:30:00."
+        )
+    times[filled] = whole[0][places]
+    return times
+
+
+def _layouts(example: str) -> list[str]:
+    if re.match(r"\d{4}-\d\d", example):
+        return ["ISO8601"]
+    with warnings.catch_warnings(action="ignore"):  # pandas warns where it overrules `dayfirst`
+        orders = (False,) if re.match(r"\d{4}", example) else (False, True)
+        guessed = [guess_datetime_format(example, dayfirst=first) for first in orders]
+    fixed = ["%Y:%m:%d %H:%M:%S", "%H:%M:%S"]
+    short_years = [
+        f"{date}/%y{clock}" for date in ("%m/%d", "%d/%m") for clock in ("", " %H:%M", " %H:%M:%S")
+    ]
+    return [*fixed, *short_years, *([] if re.match(r"\d{4}:", example) else filter(None, guessed))]
+
+
+def _seconds(texts: list[str], layout: str) -> np.ndarray:
+    times = pd.to_datetime(pd.Series(texts, dtype=object), format=layout, utc=True, errors="coerce")
+    return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+
+
+def clock_seconds(column: str, cells: np.ndarray) -> np.ndarray | None:
+    """The column as seconds, if it holds dates with a time of day, or Unix times under a name that says so."""
+    some = cells[cells != ""][:_SCREENED].tolist()
+    is_dated = any(map(_CLOCK_TIME.search, some))
+    if not is_dated and not (some and _TIME_WORDS & set(words(column))):
+        return None
+    with suppress(AuditError):
+        times = parsed_times(cells, column, any_order=True)
+        if is_dated:
+            return times
+        if not np.isnan(times).all() and (usual := np.nanmedian(times)) >= _EPOCH_2001:
+            return times / 1000 ** (np.log10(usual / _EPOCH_2001) // 3)  # from milliseconds and finer
+    return None
+
+
+def exif_seconds(images: ImageSet) -> np.ndarray:
+    """By row; NaN where a file has none. Only the headers are read."""
+
+    def tag(item: Stored) -> str:
+        with forgiving(True):
+            return item.taken_at() if isinstance(item, Encoded) else ""
+        return ""
+
+    tags = [""] * len(images)
+    with track("Reading EXIF times", len(images)) as advance:
+        for chunk in images.scan(tag):
+            for row, text in chunk:
+                tags[row] = text
+            advance(len(chunk))
+    return _seconds(tags, "%Y:%m:%d %H:%M:%S")
+
+
+def has_exif_times(images: ImageSet) -> bool:
+    rows = np.unique(np.linspace(0, len(images) - 1, _SCREENED).astype(np.int64))
+    return not np.isnan(exif_seconds(images.take(rows))).all()
