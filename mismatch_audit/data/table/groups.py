@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.data.ids import NO_ID, has_lost_digits, in_one_spelling
-from mismatch_audit.data.names import main_pair, path_parts
+from mismatch_audit.data.names import main_pair, path_parts, split_word
 from mismatch_audit.data.options import ReadOptions
 from mismatch_audit.data.spreadsheet import read_spreadsheet
 from mismatch_audit.data.table.columns import column_listing, column_named, text_column
@@ -118,7 +119,47 @@ def _group_values(parts: Mapping[str, Part], option: str, encoding: str) -> list
             Path(option).expanduser(), [path for part in paths for path in part], encoding
         )
         return np.split(pooled, np.cumsum([len(part) for part in paths])[:-1])
-    return [_from_pattern(option, part) for part in paths]
+    values = [_from_pattern(option, part) for part in paths]
+    _refuse_a_captured_split(option, dict(zip(parts, paths, strict=True)), values)
+    return values
+
+
+def _refuse_a_captured_split(
+    option: str, paths: Mapping[str, Sequence[str]], values: Sequence[np.ndarray]
+) -> None:
+    """`(.+)_\\d+` captures `train/slide3` and `test/slide3`, so that no group could ever lie in two splits."""
+    folders = [_split_folder(split, own) for split, own in paths.items()]
+    if len(set(folders)) < max(2, len(folders)) or not all(
+        folder and all(folder in value.split("/") for value in own.tolist())
+        for folder, own in zip(folders, values, strict=True)
+    ):
+        return
+    below = [
+        value.partition(f"{folder}/")[2]
+        for folder, own in zip(folders, values, strict=True)
+        for value in own.tolist()
+    ]
+    remedy = "Capture only what names the patient, video or scene, or list the groups in a CSV file."
+    within_a_name = re.sub(r"(?<!\\)\.(?=[+*])", "[^/]", option.removeprefix("^"))
+    after_the_folder = f"(?:{'|'.join(map(re.escape, filter(None, folders)))})/{option.removeprefix('^')}"
+    for corrected in (within_a_name, after_the_folder):
+        with suppress(AuditError):
+            captured = _from_pattern(corrected, [path for own in paths.values() for path in own]).tolist()
+            if all(new and f"/{old}".endswith(f"/{new}") for old, new in zip(below, captured, strict=True)):
+                remedy = f"Pass --groups '{corrected}'"
+                break
+    raise AuditError(
+        f"--groups '{option}' captures the split's folder too, as in {values[0][0]}, "
+        f"so no group could lie in two splits.\n{remedy}"
+    )
+
+
+def _split_folder(split: str, paths: Sequence[str]) -> str | None:
+    """The name of the folder that is called after this split, and holds all its images."""
+    shared = set(paths[0].split("/")[:-1]) if paths else set()
+    for folder in {path.rpartition("/")[0] for path in paths}:
+        shared &= set(folder.split("/"))
+    return min((name for name in shared if name == split or split_word(name) == split), default=None)
 
 
 def _from_pattern(option: str, paths: Sequence[str]) -> np.ndarray:
