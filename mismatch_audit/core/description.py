@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -82,7 +83,7 @@ def pair_keys(dataset: Dataset, reference: str | None, query: str | None) -> Pai
         "query": query,
         "n_train": len(dataset.rows_of(reference)),
         "n_test": len(dataset.rows_of(query)),
-        "deliberate": why_deliberate(pair) if pair else None,
+        "deliberate": (why_deliberate(pair) or _split_by_time(dataset)) if pair else None,
         "unlabelled": _unlabelled(pair) if pair else None,
         "drawn_by": _drawn_by(pair) if pair else None,
         **contents(dataset),
@@ -96,16 +97,31 @@ def _unlabelled(pair: Comparison) -> str | None:
     return lacking[0] if lacking and any(map(dataset.is_labelled, dataset.split_names)) else None
 
 
+def _our_manifest(dataset: Dataset) -> Mapping[str, Any]:
+    """Empty unless we wrote the dataset, and it is still as we wrote it."""
+    if not dataset.origin.paths or dataset.origin.alterations:
+        return {}
+    path = Path(dataset.name).expanduser()
+    return read_manifest(path.parent if path.is_file() else path) or {}
+
+
+def _split_by_time(dataset: Dataset) -> str | None:
+    if dataset.origin.layout == "a named dataset" or not (column := _our_manifest(dataset).get("by_time")):
+        return None
+    return f"they are periods by {column}"
+
+
 def _drawn_by(pair: Comparison) -> DrawnBy | None:
     """By the dataset's manifest, if it has one of ours and is still as we wrote it."""
     dataset, names = pair.dataset, {pair.reference, pair.query}
     if dataset.origin.layout == "a named dataset" and dataset.name.lower() in NAMED:
         return "remix" if NAMED[dataset.name.lower()].remix_of else None
-    if not dataset.origin.paths or dataset.origin.alterations:
-        return None
-    path = Path(dataset.name).expanduser()
-    stored = read_manifest(path.parent if path.is_file() else path) or {}
-    if stored.get("seed") is None or (pair.dataset.listed and dataset.split_sizes != stored["split_sizes"]):
+    stored = _our_manifest(dataset)
+    if (
+        stored.get("seed") is None
+        or stored.get("by_time")
+        or (pair.dataset.listed and dataset.split_sizes != stored["split_sizes"])
+    ):
         return None
     if "asked_shares" not in stored:
         return "remix" if names == {stored.get("reference", "train"), stored.get("query", "test")} else None

@@ -33,6 +33,14 @@ class Draw:
     subsets: list[Subsets]  # of the table; none if a further split is too small for one
     at_random: np.ndarray  # a random sample of each split, on which the verdict measures shares
     for_image_test: np.ndarray  # the same rows, unless the test could use too few of them
+    # Where train is augmented, the verdict gets a draw of its originals, or else of one version of each photo.
+    with_augmentations: "Draw | None" = None
+    of_originals: bool = False
+
+    @property
+    def for_table(self) -> "Draw":
+        """The paper's table is of all of train."""
+        return self.with_augmentations or self
 
     @cached_property
     def for_verdict(self) -> np.ndarray:

@@ -58,6 +58,8 @@ class Finding:
     by_hand: str | None = None  # what to do first, where a new split would only hide the cause
     why_no_cure: str | None = None  # said if no command is advised
     why_splits_differ: str | None = None  # however they are drawn, so that no split is advised for a mismatch
+    can_be_cut: bool = False  # whether a split can part its related images, by leaving out those between
+    rules_out_folds: bool = False
     caveat: str | None = None  # said with the command that cures it
 
     def keys(self) -> FindingKeys:

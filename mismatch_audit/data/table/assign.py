@@ -1,7 +1,7 @@
 """Which split each row goes to: what a remix and `--write-clean` decide, and the writer carries out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +22,7 @@ class Assignment:
     """Each new split's rows of a dataset, in their new order. A row that is in none is left out."""
 
     rows: Mapping[str, np.ndarray]
+    why_left_out: Mapping[int, str] = field(default_factory=dict)  # by row, where there is more to say
 
     def applied(self, dataset: Dataset) -> Dataset:
         sizes = [len(rows) for rows in self.rows.values()]

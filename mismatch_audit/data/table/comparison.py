@@ -1,6 +1,6 @@
 """Two sets of rows to be compared. Statistics stay two-sample, and more splits are more comparisons."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -20,6 +20,7 @@ class Comparison:
     reference: str  # the split in the place of train
     query: str  # the split in the place of test
     labelled_only: bool = False  # whether it leaves out the unlabelled images, where both splits have classes
+    reference_among: np.ndarray | None = field(default=None, compare=False)  # if only these rows of it count
 
     def _rows_of(self, split: str) -> np.ndarray:
         dataset, rows = self.dataset, self.dataset.rows_of(split)
@@ -33,7 +34,8 @@ class Comparison:
 
     @cached_property
     def reference_rows(self) -> np.ndarray:
-        return self._rows_of(self.reference)
+        rows = self._rows_of(self.reference)
+        return rows if self.reference_among is None else rows[np.isin(rows, self.reference_among)]
 
     @cached_property
     def query_rows(self) -> np.ndarray:
