@@ -40,9 +40,9 @@ def run(audit: Audit) -> SizeEntry:
             "it has no splits" if UNSPLIT in audit.dataset.split_names else "no split can be scored"
         )
     return {
-        "held_out": [_size(split, audit.units[rows]) for split, rows in held_out.items()],
-        "whole": _size(_ALL_FOLDS, audit.units),
-        "folds": min(_FOLDS, len(audit.units) // int(np.bincount(audit.units).max())),
+        "held_out": [_size(split, audit.independent_units[rows]) for split, rows in held_out.items()],
+        "whole": _size(_ALL_FOLDS, audit.independent_units),
+        "folds": min(_FOLDS, len(audit.independent_units) // int(np.bincount(audit.independent_units).max())),
     }
 
 

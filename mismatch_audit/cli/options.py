@@ -43,12 +43,12 @@ class MismatchGate(Options):
 @dataclass(frozen=True, kw_only=True)
 class LeakGate(Options):
     fail_on_leaks: Annotated[
-        bool, Flag("Exit with 3 if any two splits share an image or a group.", OUTPUT)
+        bool, Flag("Exit with 3 if any two splits share an image, a part of one or a group.", OUTPUT)
     ] = False
 
     @property
     def checks(self) -> list[str]:
-        return ["copies", "groups"] if self.fail_on_leaks else []
+        return ["copies", "overlaps", "groups"] if self.fail_on_leaks else []
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:

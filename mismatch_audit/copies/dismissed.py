@@ -55,20 +55,32 @@ def among(dismissed: Pairs, facts: np.ndarray, *, may_be_gone: bool) -> Pairs:
 
 
 def without_dismissed(links: Links, dismissed: Pairs) -> Links:
-    """The links, less the dismissed pairs.
+    numbers = np.concatenate(links.numbers)
+    ends = np.column_stack([links.pairs["a"], links.pairs["b"]])
+    marked = marked_pairs(dismissed, numbers, links.hashes[numbers], links.first_hashes)
+    return replace(
+        links, pairs=links.pairs[still_linked(ends, links.pairs["similarity"] >= SAME_PICTURE, marked)]
+    )
 
-    If a is no copy of b, then neither is a close copy of a, so those links go too.
+
+def marked_pairs(dismissed: Pairs, numbers: np.ndarray, *ids: np.ndarray) -> set[frozenset[int]]:
+    """The dismissed pairs, by the numbers of their images. Each array is by row.
+
+    An id is an image's hash, or the one that an earlier release gave it.
     """
-    numbers = _numbers_by_id(links, {key for pair in dismissed.values() for key in pair})
-    ends = list(zip(links.pairs["a"].tolist(), links.pairs["b"].tolist(), strict=True))
-    marked = {
-        frozenset(pair)
-        for a, b in dismissed.values()
-        for pair in product(numbers.get(a, ()), numbers.get(b, ()))
-    }
+    wanted, by_id = set(chain(*dismissed.values())), defaultdict(set)
+    for keys in ids:
+        for number, key in zip(numbers.tolist(), keys.tolist(), strict=True):
+            if key in wanted:
+                by_id[key].add(number)
+    return {frozenset(pair) for a, b in dismissed.values() for pair in product(by_id[a], by_id[b])}
+
+
+def still_linked(ends: np.ndarray, are_close: np.ndarray, marked: set[frozenset[int]]) -> np.ndarray:
+    """Which of the (n, 2) links hold. If a is unrelated to b, then so is a close copy of a."""
     close = defaultdict(set)
-    for (a, b), similarity in zip(ends, links.pairs["similarity"], strict=True):
-        if similarity >= SAME_PICTURE and frozenset((a, b)) not in marked:
+    for a, b in ends[are_close].tolist():
+        if frozenset((a, b)) not in marked:
             close[a].add(b)
             close[b].add(a)
     gone = set(marked)
@@ -76,14 +88,4 @@ def without_dismissed(links: Links, dismissed: Pairs) -> Links:
         a, b = min(pair), max(pair)
         ours, theirs = {a} | (close[a] - close[b]), {b} | (close[b] - close[a])
         gone |= {frozenset((x, y)) for x in ours for y in theirs}
-    return replace(links, pairs=links.pairs[np.array([frozenset(pair) not in gone for pair in ends], bool)])
-
-
-def _numbers_by_id(links: Links, ids: set[bytes]) -> dict[bytes, set[int]]:
-    """An id is an image's hash, or the one that an earlier release gave it."""
-    first_numbers = zip(np.concatenate(links.numbers).tolist(), links.first_hashes.tolist(), strict=True)
-    numbers = defaultdict(set)
-    for number, key in chain(enumerate(links.hashes.tolist()), first_numbers):
-        if key in ids:
-            numbers[key].add(number)
-    return dict(numbers)
+    return np.array([frozenset(pair) not in gone for pair in ends.tolist()], bool)

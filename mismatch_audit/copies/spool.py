@@ -11,11 +11,13 @@ from mismatch_audit.runtime.progress import track
 
 
 @contextmanager
-def spooled(count: int, details: Iterable[tuple[int, np.ndarray]]) -> Iterator[Read]:
+def spooled(
+    count: int, details: Iterable[tuple[int, np.ndarray]], label: str = "Reading thumbnails"
+) -> Iterator[Read]:
     """`details` gives each of `count` rows and its detail, in any order."""
     spans = np.zeros((count, 2), np.int64)  # start and length
     with tempfile.TemporaryFile() as file:
-        with track("Reading thumbnails", count) as advance:
+        with track(label, count) as advance:
             for row, detail in details:
                 spans[row] = file.tell(), file.write(detail.tobytes())
                 advance(1)

@@ -22,10 +22,12 @@ from mismatch_audit.data.table.assign import Assignment
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.write.records import read_manifest
 from mismatch_audit.measure.measurements import Measurements
+from mismatch_audit.overlaps.by_row import LARGEST_KEPT_WHOLE, Overlaps, overlaps_in, row_pairs
 from mismatch_audit.runtime.devices import resolve_compute
 from mismatch_audit.runtime.executors import Cluster
 from mismatch_audit.runtime.options import DeviceOption, LongRunOptions, Options
 from mismatch_audit.stats.balance import FEWEST_GROUPS
+from mismatch_audit.stats.numbering import codes
 from mismatch_audit.stats.verdict.sample import Sample
 
 
@@ -78,6 +80,26 @@ class Audit:
             dismissed=self.dismissed,
         )
 
+    def copy_pairs(self) -> np.ndarray:
+        """(n, 2) rows that join each cluster of copies. Where aligning found them, each pair is of direct copies."""
+        if "copies" not in self.checks:
+            return np.empty((0, 2), np.int64)
+        if not isinstance(self.search, AlignedSearch):
+            return row_pairs(self.search.clusters, np.empty((0, 2), np.int64))
+        links = self.search.links
+        return row_pairs(links.numbers[0], np.column_stack([links.pairs["a"], links.pairs["b"]]))
+
+    @property
+    def by_ssim(self) -> bool:
+        return isinstance(self.options, CopyOptions) and self.options.ssim is not None
+
+    @cached_property
+    def overlaps(self) -> Overlaps:
+        """Among all images. There are none unless that check is run, without --ssim."""
+        if "overlaps" not in self.checks or self.by_ssim:
+            return Overlaps.none(len(self.dataset))
+        return overlaps_in(self.measurements, self.dismissed)
+
     @cached_property
     def blank(self) -> np.ndarray:
         """By row: whether the image has one colour throughout."""
@@ -110,14 +132,31 @@ class Audit:
         return joined_groups(*declared, *(each.groups for each in self.suggestions))
 
     @cached_property
-    def units(self) -> np.ndarray:
-        """By row: a number that it shares with all that must stay on its side, as a copy or in its group."""
+    def units_without_overlaps(self) -> np.ndarray:
+        """By row: a number that it shares with all that no split may part: its copies, its group and its scene."""
         copies = self.search.clusters if "copies" in self.checks else np.arange(len(self.dataset))
-        return joined_groups(copies) if self.groups is None else joined_groups(copies, self.groups)
+        return joined_groups(
+            copies, self.overlaps.scene_groups(), *([] if self.groups is None else [self.groups])
+        )
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """By row: a number that it shares with all that it is related to, directly or through others."""
+        return joined_groups(self.units_without_overlaps, self.overlaps.clusters())
+
+    @cached_property
+    def independent_units(self) -> np.ndarray:
+        """As `units`, but without the overlaps that join much of the dataset, since its far ends are unrelated."""
+        return self._with_small_overlaps(self.units_without_overlaps)
+
+    def _with_small_overlaps(self, groups: np.ndarray) -> np.ndarray:
+        joined = joined_groups(groups, self.overlaps.clusters(), self.overlaps.scene_groups())
+        is_whole = np.bincount(joined)[joined] > LARGEST_KEPT_WHOLE * len(joined)
+        return joined_groups(np.where(is_whole, len(joined) + codes(groups), joined))
 
     @property
     def n_units(self) -> int:
-        return int(self.units.max()) + 1
+        return int(self.independent_units.max()) + 1
 
     # The verdicts.
 
@@ -144,16 +183,17 @@ class Audit:
         return [sample_of(draw, self.measurements, pictures, self._permuted_groups()) for draw in draws]
 
     def _permuted_groups(self) -> np.ndarray | None:
-        """`check` permutes suggested groups too, unless they are so few that a guess would silence the verdict.
+        """`check` permutes suggested groups and overlaps too, unless so few groups would silence the verdict.
 
         The commands with the paper's table keep to the declared groups, as its subsets do.
         """
-        if (
-            isinstance(self.options, CheckOptions)
-            and self.groups is not None
-            and len(np.unique(self.groups)) >= FEWEST_GROUPS
-        ):
-            return self.groups
+        if not isinstance(self.options, CheckOptions):
+            return self.dataset.groups
+        apart = np.arange(len(self.dataset))
+        related = self._with_small_overlaps(apart if self.groups is None else self.groups)
+        for groups in (related if related.max() < apart[-1] else None, self.groups):
+            if groups is not None and len(np.unique(groups)) >= FEWEST_GROUPS:
+                return groups
         return self.dataset.groups
 
     def _pictures(self, rows: np.ndarray) -> np.ndarray:
@@ -175,6 +215,8 @@ class Audit:
         derived.dismissed = self.dismissed
         if "search" in vars(self):
             derived.search = self.search.of(dataset, derived.measurements, rows)
+        if "overlaps" in vars(self):
+            derived.overlaps = self.overlaps.take(rows)
         if "suggestions" in vars(self):
             derived.suggestions = [each.take(rows) for each in self.suggestions]
         return derived
@@ -185,7 +227,7 @@ class Audit:
     def afresh(self, assignment: Assignment) -> "Audit":
         """As `reassigned`, but it searches again: what stands out as a copy depends a little on the other images."""
         derived = self.reassigned(assignment)
-        for found in ("search", "suggestions"):
+        for found in ("search", "overlaps", "suggestions"):
             vars(derived).pop(found, None)
         return derived
 

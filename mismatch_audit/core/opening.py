@@ -117,9 +117,10 @@ def _with_hints(dataset: Dataset, *, uses_suggestions: bool) -> Dataset:
 
 
 def _with_auto_groups(audit: Audit) -> Audit:
-    searched = replace(audit, checks=audit.checks | {"copies", "groups"})
+    searched = replace(audit, checks=audit.checks - {"overlaps"} | {"copies", "groups"})
     grouped = searched.with_units_as_groups("; ".join(["copies", *searched.group_sources]))
     grouped.checks = audit.checks
+    vars(grouped).pop("overlaps", None)  # they were not looked for
     say(f"--groups auto found {groups_text(grouped.dataset)}.")
     return grouped
 

@@ -5,7 +5,7 @@ those bytes hold, and keeps thumbnails, properties and features under the hash o
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
@@ -123,19 +123,30 @@ class Measurements:
 
     def stream_details(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Each row's place in `rows` and its `detail`, in any order. The rows must be of distinct images."""
+        return self.stream(rows, "detail", detail)
+
+    def stream(
+        self, rows: np.ndarray, kind: str, of_small: Callable[[np.ndarray], np.ndarray]
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """As `stream_details`, for any thumbnail that is empty for a small image. That gives `of_small` of itself."""
+
+        def made_anew(item: Stored) -> np.ndarray:
+            image = reduced(pixels(item))
+            return made if len(made := THUMBNAILS[kind](image)) else of_small(image)
+
         places = {key: place for place, key in enumerate(self.hashes(rows))}
         if self._is_file[rows].any():
             small = []
-            for key, stored in self._shelves["detail"].stream(places):
+            for key, stored in self._shelves[kind].stream(places):
                 if len(stored):
                     yield places.pop(key), stored
                 else:
                     small.append(key)
-            # A small image has no stored detail, since its overview is the image itself.
+            # A small image's overview is the image itself.
             for key, image in self._shelves["overview"].stream(small):
-                yield places.pop(key), detail(image)
+                yield places.pop(key), of_small(image)
         rest = np.array(list(places.values()), np.int64)
-        for chunk in self.images.take(rows[rest]).scan(lambda item: detail(reduced(pixels(item)))):
+        for chunk in self.images.take(rows[rest]).scan(made_anew):
             yield from ((int(rest[place]), made) for place, made in chunk)
 
     def properties(self, rows: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def _all_leaked(audit: Audit, remove_from: str) -> np.ndarray:
 
 
 def _leaked(audit: Audit, remove_from: str) -> np.ndarray:
-    """A cluster of copies, or a group, stays in its earliest split; with `--remove-from train`, in its latest."""
+    """Related images stay in their earliest split; with `--remove-from train`, in their latest."""
     related = [audit.search.clusters]
     if "groups" in audit.checks and audit.groups is not None:
         related.append(audit.groups)  # apart from the clusters, or one copy would cost a whole video
@@ -72,6 +72,7 @@ def _leaked(audit: Audit, remove_from: str) -> np.ndarray:
         losing, keeping = pair.query_rows, pair.reference_rows
         if remove_from == "train":
             losing, keeping = keeping, losing
+        found += audit.overlaps.leaked(losing, keeping).tolist()
         for numbers in related:
             found += losing[np.isin(numbers[losing], numbers[keeping])].tolist()
     partners = audit.dataset.partners
@@ -82,8 +83,8 @@ def _refuse_an_empty_split(dataset: Dataset, removed: np.ndarray, remove_from: s
     for split, rows in without(dataset, removed).rows.items():
         if not len(rows):
             raise AuditError(
-                f"Every {split} image is a copy or shares a group, so --write-clean has none to write.\n"
-                f"For leaks between splits use `audit split`, {_other_side(remove_from)}or --ignore groups."
+                f"Every {split} image is leaked, so --write-clean has none to write.\n"
+                f"For leaks between splits use `audit split`, {_other_side(remove_from)}or --ignore groups,overlaps."
             )
 
 

@@ -1,4 +1,4 @@
-"""How many copies and groups lie on two sides of a split, before and after it is drawn again."""
+"""How many copies, overlaps and groups lie on two sides of a split, before and after it is drawn again."""
 
 from dataclasses import replace
 
@@ -12,11 +12,11 @@ from mismatch_audit.runtime.words import counted, joined
 
 # With more images than this, a remix counts exact copies only, since aligning would take many times as long.
 ALIGNED_UP_TO = 50_000
-LEAK_CHECKS = frozenset(["copies", "groups"])
+LEAK_CHECKS = frozenset(["copies", "groups"])  # a remix does not look for overlaps
 
 
 def crossings(audit: Audit, assignment: Assignment) -> tuple[Crossings, Crossings]:
-    """Before and after the assignment, among all splits, as the checks `copies` and `groups` count them."""
+    """Before and after the assignment, among all splits, as the checks count them."""
     before = audit if audit.dataset.compared is None else audit.of(replace(audit.dataset, compared=None))
     if "copies" not in audit.checks:
         assert isinstance(audit.options, CopyOptions)
@@ -34,12 +34,17 @@ def checks_of_a_remix(audit: Audit) -> frozenset[str]:
 def _count(audit: Audit) -> Crossings:
     search, groups = audit.search, audit.groups
     pairs = every_pair(audit.dataset)
-    return {
-        "leaks": len({copy.row for pair in pairs for copy in search.between(pair.query, pair.reference)}),
+    copied = {copy.row for pair in pairs for copy in search.between(pair.query, pair.reference)}
+    counts: Crossings = {
+        "leaks": len(copied),
         "exact_only": search.method == "ssim" and search.ssim == 1,
         "shared_groups": None if groups is None else len(shared_groups(audit.dataset, groups)),
         "group_sources": audit.group_sources,
     }
+    if audit.overlaps.searched.any():
+        leaked = (audit.overlaps.leaked(pair.query_rows, pair.reference_rows).tolist() for pair in pairs)
+        counts["overlaps"] = len(set().union(*leaked) - copied)
+    return counts
 
 
 def leaks_more(before: Crossings, after: Crossings) -> bool:
@@ -52,6 +57,8 @@ def crossings_text(before: Crossings, after: Crossings) -> str:
         f"{counted(after['leaks'], 'held-out image has', 'held-out images have')} {kind} in another split "
         f"(before: {before['leaks']:,})"
     )
+    if before.get("overlaps") or after.get("overlaps"):
+        text += f", {after['overlaps']:,} share a part with an image there (before: {before['overlaps']:,})"
     if after["shared_groups"] is not None:
         text += (
             f", and {counted(after['shared_groups'], 'group lies', 'groups lie')} on two sides (before: "

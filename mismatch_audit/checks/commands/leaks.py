@@ -1,4 +1,6 @@
-"""`audit leaks`: the checks `copies` and `groups`, and a dataset without what they find."""
+"""`audit leaks`: the checks `copies`, `overlaps` and `groups`, and a dataset without what they find."""
+
+from typing import Any
 
 from mismatch_audit.checks.copies import evidence as copies_evidence
 from mismatch_audit.checks.copies.entry import run as copies_entry
@@ -6,12 +8,13 @@ from mismatch_audit.checks.copies.keys import Cleaned, LeaksEntry
 from mismatch_audit.checks.copies.words import searches_of
 from mismatch_audit.checks.groups.entry import suggestion_keys
 from mismatch_audit.checks.judgement import Judgement, evidence_of, judge
+from mismatch_audit.checks.overlaps.entry import run as overlaps_entry
 from mismatch_audit.copies.search import searched_rows
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.blocks import Block, Cell, Fold, Table, Text
 from mismatch_audit.core.check import Given
 from mismatch_audit.core.keys import NoSummary, Provenance
-from mismatch_audit.core.naming import modes_note, opening_lines
+from mismatch_audit.core.naming import modes_note, opening_lines, split_names
 from mismatch_audit.core.opening import checks_to_run, files_named_by, open_audit
 from mismatch_audit.core.options.checks import LeaksOptions
 from mismatch_audit.core.result import Result, data_hash, provenance
@@ -27,11 +30,11 @@ _LOSSES_SHOWN = 10
 
 @takes(LeaksOptions)
 def audit_leaks(options: LeaksOptions) -> Result[LeaksEntry, NoSummary]:
-    """Which images or groups lie in two splits? The options are the flags of `audit leaks`."""
+    """Which images, parts of images or groups lie in two splits? The options are the flags of `audit leaks`."""
     compute = resolve_compute(options.device, "fp32")
     source = FeatureSource(options, options) if options.extractor else None
     audit = open_audit(
-        options.dataset, options, source, checks_to_run(options, ["groups"], always=["copies"])
+        options.dataset, options, source, checks_to_run(options, ["overlaps", "groups"], always=["copies"])
     )
     destination = None
     if options.write_clean is not None:
@@ -56,12 +59,25 @@ def audit_leaks(options: LeaksOptions) -> Result[LeaksEntry, NoSummary]:
 def leaks_entry(audit: Audit) -> LeaksEntry:
     entry = copies_entry(audit)
     entry.update(suggestion_keys(audit))
+    if "overlaps" in audit.checks:
+        found = overlaps_entry(audit)
+        by_splits = {(each["reference"], each["query"]): each["overlaps"] for each in found["between"]}
+        for pair in searches_of(entry):
+            pair["overlaps"] = by_splits.get(split_names(pair), [])
+        entry["overlap_search"] = {**found, "between": []}
     return entry
 
 
-def leak_checks(entry: LeaksEntry, options: Given) -> dict[str, LeaksEntry]:
-    """The one entry serves both checks."""
-    return {name: entry for name in ("copies", "groups") if name not in options.get("ignore", [])}
+def leak_checks(entry: LeaksEntry, options: Given) -> dict[str, Any]:
+    """By check: its entry. That of `leaks` serves both `copies` and `groups`, and holds that of `overlaps`."""
+    entries: dict[str, Any] = {"copies": entry}
+    if "overlap_search" in entry:
+        between = [
+            {"reference": split_names(pair)[0], "query": split_names(pair)[1], "overlaps": pair["overlaps"]}
+            for pair in searches_of(entry)
+        ]
+        entries["overlaps"] = {**entry["overlap_search"], "between": between}
+    return entries if "groups" in options.get("ignore", []) else entries | {"groups": entry}
 
 
 def _judgement(entry: LeaksEntry, options: Given) -> Judgement:
@@ -76,8 +92,10 @@ def blocks(result: Result[LeaksEntry, NoSummary]) -> list[Block]:
         top = [judgement.outcomes(), *_wrote(clean, entry), *_losses(clean), Fold(), counts]
     else:
         top = [*judgement.conclusion(), counts, Fold(), *judgement.alternative.blocks()]
-    groups = evidence_of({"groups": entry} if "groups" in judgement.checks else {})
-    return [*opening_lines(entry), *top, *copies_evidence.pairs_shown(entry), *groups, *modes_note(entry)]
+    further = evidence_of(
+        {name: own for name, own in leak_checks(entry, options).items() if name != "copies"}
+    )
+    return [*opening_lines(entry), *top, *copies_evidence.pairs_shown(entry), *further, *modes_note(entry)]
 
 
 def _wrote(clean: Cleaned, entry: LeaksEntry) -> list[Text]:

@@ -45,7 +45,13 @@ def methods_paragraph(
 def _leak_count(pair: LeaksEntry | OtherLeaks) -> str:
     reference, query = split_names(pair)
     groups = f" and {pair['shared_groups']:,} groups lay in both" if pair.get("shared_groups") else ""
-    return f"{len(pair['pairs']):,} of {pair['n_test']:,} {query} images had a copy in {reference}{groups}"
+    parts = (
+        f", {len(pair['overlaps']):,} more shared a part with one of its images"
+        if pair.get("overlaps")
+        else ""
+    )
+    copies = f"{len(pair['pairs']):,} of {pair['n_test']:,} {query} images had a copy in {reference}"
+    return f"{copies}{parts}{groups}"
 
 
 def _comparison(pair: FidEntry) -> str:

@@ -40,7 +40,7 @@ from mismatch_audit.papers.fid.inception_scores import choose_model
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import takes
 
-_OWN_KEYS = ("copies", "groups", "mismatch")  # the checks whose entries are `leaks`, `fid` and `explain`
+_OWN_KEYS = ("copies", "overlaps", "groups", "mismatch")  # the checks that `leaks`, `fid` and `explain` hold
 
 
 class ReportEntry(Contents, FindingsKey):

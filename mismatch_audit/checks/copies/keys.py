@@ -3,8 +3,10 @@
 from typing import NotRequired, TypedDict, final
 
 from mismatch_audit.checks.groups.keys import PairGroups, SuggestionKeys
+from mismatch_audit.checks.overlaps.keys import OverlapKeys, OverlapsEntry
+from mismatch_audit.checks.review import ReviewedImage
 from mismatch_audit.core.finding import FindingsKey
-from mismatch_audit.core.keys import NamedImage, PairKeys
+from mismatch_audit.core.keys import PairKeys
 
 
 class TransformKeys(TypedDict):
@@ -71,13 +73,6 @@ class Example(TypedDict):
     transform: NotRequired[TransformKeys]
 
 
-class ReviewedImage(NamedImage):
-    split: str
-    classes: list[str]  # its own, or those that it is annotated with
-    id: str  # from its pixels
-    picture: str  # base64 JPEG, or PNG if it is small
-
-
 class ReviewedPair(TypedDict):
     images: list[ReviewedImage]
     exact: bool
@@ -127,6 +122,7 @@ class LeakCounts(PairKeys, PairGroups):
     against: dict[str, list[FoundElsewhere]]
     examples: dict[str, list[Example]]
     clean: Cleaned | None
+    overlaps: NotRequired[list[OverlapKeys]]  # absent if that check did not run
 
 
 class OtherLeaks(LeakCounts):
@@ -140,3 +136,6 @@ class LeaksEntry(LeakCounts, SuggestionKeys, FindingsKey):
     blank: NotRequired[dict[str, list[int]]]  # by split: the indices of images of one colour
     dismissed: NotRequired[int]  # pairs of --not-copies
     review: NotRequired[list[ReviewedPair]]
+    overlap_search: NotRequired[
+        OverlapsEntry
+    ]  # the entry of that check, with its `between` moved to `overlaps`

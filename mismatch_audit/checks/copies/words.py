@@ -19,7 +19,7 @@ from mismatch_audit.runtime.words import counted
 
 _LOOKED_FOR = (
     "The search finds copies that were flipped, turned, cropped by up to a fifth, shifted, padded, resized, "
-    "recoloured, recompressed or captioned. It does not find another photo of the same thing, or a tile of a mosaic."
+    "recoloured, recompressed or captioned. It does not find another photo of the same thing."
 )
 _LOOKED_FOR_BY_SSIM = (
     "SSIM compares pixels where they lie. It does not find flipped, turned or cropped copies: "

@@ -39,15 +39,16 @@ class _Images:
 def score_models(
     models: Models, audit: Audit, outliers: np.ndarray, seed: int
 ) -> tuple[list[ScoreEntry], ScoreSummary]:
-    """An image is leaked if it has a copy in train, or shares a group with it. `outliers` are rows of the dataset."""
+    """An image is leaked if it has a copy in train, or shares a group or a part with it. `outliers` are rows."""
     pair, rows, dataset = models.pair, models.rows, models.pair.dataset
     search, groups = audit.search, audit.groups
     copied = np.isin(rows, [copy.row for copy in search.between(pair.query, pair.reference)])
     shared = np.zeros_like(copied) if groups is None else np.isin(groups[rows], groups[pair.reference_rows])
+    overlapping = np.isin(rows, audit.overlaps.leaked(pair.query_rows, pair.reference_rows))
     images = _Images(
-        copied | shared,
+        copied | shared | overlapping,
         np.isin(rows, outliers),
-        Resampler(audit.units[rows], seed),
+        Resampler(audit.independent_units[rows], seed),
         None if models.value else RIGHT,
     )
     found = [inflation_of(model.scores, images.leaked, images.resampler, images.top) for model in models.each]
@@ -63,6 +64,7 @@ def score_models(
         "method": search.method,
         "n_copies": int(copied.sum()),
         "n_in_shared_groups": int((shared & ~copied).sum()),
+        "n_overlapping": int((overlapping & ~shared & ~copied).sum()),
         "group_sources": audit.group_sources,
         "dismissed": audit.n_dismissed,
         "ranking": [names[k] for k in order],

@@ -61,6 +61,7 @@ class ScoreSummary(PairKeys):
     method: str  # by which copies were found
     n_copies: int  # of the scored images, those with a copy in train
     n_in_shared_groups: int  # and the others that share a group with train
+    n_overlapping: NotRequired[int]  # and the others still that share a part or a scene with a train image
     group_sources: NotRequired[list[str]]  # what groups were known from
     dismissed: NotRequired[int]  # pairs of --not-copies
     ranking: list[str]  # the highest score first

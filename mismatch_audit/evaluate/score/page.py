@@ -164,15 +164,16 @@ def main_table(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> Table:
 def further(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block]:
     first, ordered, told = entries[0], _best_first(entries), []
     if first["n_leaked"]:
-        shared = summary["n_in_shared_groups"]
-        more = f", and {shared:,} more share a group with it" if shared else ""
+        others = {"a group with it": summary["n_in_shared_groups"]}
+        others["a part with one of its images"] = summary.get("n_overlapping", 0)
+        more = "".join(f", and {count:,} more share {what}" for what, count in others.items() if count)
         told.append(
             f"Of the leaked images, {summary['n_copies']:,} have a copy in {split_names(summary)[0]}{more}."
         )
         told.append("Inflation is the score on all images minus that on clean ones.")
     if sources := summary.get("group_sources"):
         told.append(f"Groups were known from {joined(sources)}.")
-    told.append("The intervals resample whole groups and clusters of copies.")
+    told.append("The intervals resample related images together.")
     return [
         Text(" ".join(told), "note"),
         *_other_views(ordered, summary),

@@ -30,7 +30,7 @@ def audit_score(options: ScoreOptions) -> Result[ScoreEntry, ScoreSummary]:
         )
     source = FeatureSource(options, options)
     audit = open_audit(
-        options.dataset, options, source, checks_to_run(options, ["groups"], always=["copies"])
+        options.dataset, options, source, checks_to_run(options, ["overlaps", "groups"], always=["copies"])
     )
     dataset, measurements = audit.dataset, audit.measurements
     models = users_models(dataset, options)

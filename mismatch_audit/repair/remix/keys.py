@@ -39,6 +39,7 @@ class Crossings(TypedDict):
 
     leaks: int  # images with a copy in an earlier split
     exact_only: bool
+    overlaps: NotRequired[int]  # further images that share a part with one there, if that was looked for
     shared_groups: int | None  # declared or suggested
     group_sources: NotRequired[list[str]]  # what those were known from
 

@@ -1,0 +1,1 @@
+"""The check `overlaps`: images of two splits that share a part."""
