@@ -3,7 +3,7 @@ from mismatch_audit.core.options.evaluate import SamplesOptions
 
 
 def command(options: SamplesOptions, shown: OutputOptions) -> None:
-    """How good are a generative model's samples, against train and against test? Does it copy train?
+    """How good are a generative model's samples, and how do they fail? Does it copy train?
 
     Example: `audit samples cifar10 --samples samples.npz -o samples_report/`
     """

@@ -43,13 +43,14 @@ def test_a_model_that_replays_train_does_not_get_a_clean_page(audit, tmp_path, w
         *FAST,
     )
     assert audit(*command, "-o", tmp_path / "out").out.startswith(
-        "replay.npz: memorised. 40.0% of 50 samples"
+        "FAIL  copies    Memorised: 40.0% of 50 samples"
     )
     [entry] = audit(*command, "--json").json["results"]
     assert (entry["memorised"], entry["copied_share"], entry["copied_share_floor"]) == (True, 0.4, 0)
     assert [(copy["index"], copy["train_index"]) for copy in entry["copies"]] == [
         (30 + k, k) for k in range(20)
     ]
+    assert (entry["exact_copies"], entry["distinct"]) == (0, 50)
     assert entry["closest"][0]["transform"]["mirror"]
     assert (entry["metrics"]["kid"]["test"] is not None) == with_test
     assert audit("report", "--from", tmp_path / "out").status == 0

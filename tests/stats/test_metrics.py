@@ -1,12 +1,15 @@
+from functools import partial
+
 import numpy as np
 import pytest
+import scipy.stats
 import torch
 from scipy.spatial.distance import cdist
 from torch_fidelity.metric_kid import kid_features_to_metric
 from torch_fidelity.metric_prc import prc_features_to_metric
 
 from mismatch_audit.stats import neighbours
-from mismatch_audit.stats.metrics import METRICS, frechet, noise, sets
+from mismatch_audit.stats.metrics import METRICS, floor, frechet, noise, sets
 from mismatch_audit.stats.metrics.sets import FeatureSet
 
 CPU = torch.device("cpu")
@@ -50,10 +53,29 @@ def test_a_gaussian_fitted_in_blocks_is_numpys(features):
     np.testing.assert_allclose(fitted.covariance, np.cov(features[0].T), atol=1e-12)
 
 
-def test_two_sets_from_one_model_differ_at_the_rate_alpha():
+def test_the_jackknife_of_a_mean_is_the_paired_t_test():
+    a, b = np.random.default_rng(0).normal(size=(2, 20, 1))
+    mean = {"mean": lambda each: float(each.features.mean())}
+    found = noise.contrast(*(noise.jackknife(each, mean, CPU)["mean"] for each in (a, b)))
+    assert found.p_value == pytest.approx(scipy.stats.ttest_rel(a[:, 0], b[:, 0]).pvalue)
+
+
+def test_two_sets_from_one_model_differ_at_the_rate_alpha_at_most():
     def p_values(rng):
         real, *others = rng.normal(size=(3, 100, 3)).astype(np.float32)
-        a, b = (noise.in_blocks(real, 1.5 * each, CPU) for each in others)
-        return [noise.p_value_of(a[name] - b[name]) for name in METRICS]
+        measures = {name: partial(each.compute, FeatureSet(real, CPU)) for name, each in METRICS.items()}
+        a, b = (noise.jackknife(1.5 * each, measures, CPU) for each in others)
+        return [noise.contrast(a[name], b[name]).p_value for name in METRICS]
 
-    assert 0.02 < np.mean(np.array([p_values(np.random.default_rng(k)) for k in range(40)]) <= 0.1) < 0.16
+    assert 0.02 < np.mean(np.array([p_values(np.random.default_rng(k)) for k in range(25)]) <= 0.1) < 0.14
+
+
+@pytest.mark.parametrize("count", [12, 100, 1500])
+def test_the_floor_is_what_further_real_rows_get(count):
+    rng = np.random.default_rng(0)
+    real = rng.normal(size=(1000, 60))
+    expected = np.mean([frechet.frechet_distance(real, rng.normal(size=(count, 60))) for _ in range(5)])
+    assert floor.frechet_floor(real, count, None, 0, CPU) == pytest.approx(expected, rel=0.15)
+    table = floor.floor_table(real, None, 0, CPU)
+    assert floor.interpolated_floor(table, count, 1000, 60) == pytest.approx(expected, rel=0.15)
+    assert (floor.frechet_floor(real[:100], count, None, 0, CPU) is None) == (count > 50)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from mismatch_audit.core.options.shared import (
@@ -15,6 +16,7 @@ from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.options import (
     DATA,
     FEATURES,
+    OUTPUT,
     ExtractorChoice,
     Flag,
     LongRunOptions,
@@ -79,6 +81,34 @@ class SamplesOptions(LongRunOptions, TableOptions, DatasetOptions):
     samples: Annotated[
         Any,
         Flag(
-            "Generated images: a folder, an npz, or any other source. Repeats.", DATA, takes=list[str] | None
+            "Generated images, as a folder, an npz or any other source; or their (N, d) features. Repeats.",
+            DATA,
+            takes=list[str] | None,
         ),
     ] = None
+    _: KW_ONLY
+    reference_stats: Annotated[
+        str | Path | None,
+        Flag(
+            "Take the FID from this npz of mu and sigma. Then --dataset is optional.", DATA, takes=Path | None
+        ),
+    ] = None
+    save_stats: Annotated[
+        str | Path | None,
+        Flag(
+            "Write the dataset's mu and sigma to this npz. Then --samples is optional.",
+            OUTPUT,
+            takes=Path | None,
+        ),
+    ] = None
+    protocol: Annotated[
+        str | None,
+        Flag(
+            "Also give precision and recall with the sizes and k of adm, dgm-eval or torch-fidelity.",
+            choices=("adm", "dgm-eval", "torch-fidelity"),
+        ),
+    ] = None
+
+    @property
+    def has_dataset(self) -> bool:
+        return any(each is not None for each in (self.dataset, self.train, self.test))

@@ -1,7 +1,5 @@
 """NumPy's .npz: a file for each split, or all splits in one, as Keras and MedMNIST keep them. Nothing is unpickled."""
 
-import math
-import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -20,6 +18,7 @@ from mismatch_audit.data.formats.arrays import (
     sort_into_splits,
 )
 from mismatch_audit.data.formats.base import Evidence, Format, Found, Parts, Place, one_file_a_split
+from mismatch_audit.data.formats.npz_stream import StreamedImages, headers
 from mismatch_audit.data.formats.outgoing import Outgoing, save_npz, stored_names
 from mismatch_audit.data.names import split_word
 from mismatch_audit.data.table.dataset import Part
@@ -31,13 +30,31 @@ def detect(place: Place) -> list[Found]:
 
 
 def read(file: Path) -> Part:
-    shapes = _shapes(file)
+    return part_of(_arrays(file, _shapes(file)), "npz", (file,))
+
+
+def read_streamed(file: Path) -> Part | None:
+    """For images that are only measured: they stay in the file, which may be of any size.
+
+    None if the file holds splits, or no images that lie one after another.
+    """
+    found = headers(file)
+    shapes = {key: header.shape for key, header in found.items()}
+    arrays = _arrays(file, shapes)
+    key = next((array.key for array in arrays if array.meaning == "images"), None)
+    if key is None or found[key].fortran_order or found[key].dtype.hasobject or sort_into_splits(shapes):
+        return None
+    for other in found.keys() - {key}:
+        check_size(file, found[other].size)
+    return part_of(arrays, "npz", (file,), StreamedImages(file, key, found[key]))
+
+
+def _arrays(file: Path, shapes: dict[str, tuple[int, ...]]) -> list[Array]:
     if list(shapes) == ["arr_0"]:
         meanings = {"arr_0": "images"}
     else:
         meanings = images_among({key: meaning_of(key) for key in shapes}, shapes)
-    arrays = [Array(key, meanings[key], shapes[key], partial(_load, file, key)) for key in shapes]
-    return part_of(arrays, "npz", (file,))
+    return [Array(key, meanings[key], shapes[key], partial(_load, file, key)) for key in shapes]
 
 
 def write(splits: Sequence[Outgoing], folder: Path) -> None:
@@ -92,16 +109,10 @@ def _load(file: Path, key: str) -> np.ndarray:
 
 def _shapes(file: Path) -> dict[str, tuple[int, ...]]:
     """From the headers alone, so that an array past the limit is refused before it is unpacked."""
-    shapes = {}
-    with reading(file), zipfile.ZipFile(file) as archive:
-        for name in archive.namelist():
-            with archive.open(name) as member:
-                old = np.lib.format.read_magic(member) == (1, 0)
-                header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-                shape, _, dtype = header(member)
-            check_size(file, math.prod(shape) * dtype.itemsize)
-            shapes[name.removesuffix(".npy")] = shape
-    return shapes
+    found = headers(file)
+    for header in found.values():
+        check_size(file, header.size)
+    return {key: header.shape for key, header in found.items()}
 
 
 FORMAT = Format("npz", detect, write)

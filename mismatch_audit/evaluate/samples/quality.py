@@ -2,33 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
 from statistics import fmean, stdev
 
 import numpy as np
 import torch
 
 from mismatch_audit.core.options.evaluate import SamplesOptions
-from mismatch_audit.evaluate.samples.keys import (
-    ClassMetrics,
-    Difference,
-    InceptionScore,
-    MetricKeys,
-    SamplesEntry,
-)
+from mismatch_audit.evaluate.samples.given import FEWEST_IMAGES
+from mismatch_audit.evaluate.samples.keys import ClassMetrics, InceptionScore, MetricKeys
 from mismatch_audit.evaluate.samples.sets import Real, SampleSet
-from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import track
-from mismatch_audit.stats.metrics import METRICS, noise
-from mismatch_audit.stats.metrics.frechet import fit_gaussian, frechet_terms
+from mismatch_audit.stats.metrics import METRICS
 from mismatch_audit.stats.metrics.inception_score import fit_probe, inception_score
 from mismatch_audit.stats.metrics.sets import FeatureSet
 from mismatch_audit.stats.subsets import PAPER_SIZE, largest_size, shuffled
-from mismatch_audit.stats.verdict.permutation import holm
 
-FEWEST_IMAGES = 10  # in a set
 _SCORE_PARTS = 10
 Figures = dict[str, float]  # by metric
 
@@ -63,17 +53,8 @@ class Quality:
     _floors: dict[tuple[int, ...], Figures] = field(default_factory=dict)  # the same for every sample set
 
     @property
-    def source(self) -> FeatureSource:
-        assert self.real.measurements.source is not None
-        return self.real.measurements.source
-
-    @property
     def device(self) -> torch.device:
         return self.real.measurements.device
-
-    def against_all_of_train(self, samples: SampleSet) -> float:
-        train = self.real.measurements.features(self.real.train)
-        return _frechet(train, samples.measurements.features(samples.rows), self.device)
 
     def metrics(self, samples: SampleSet) -> dict[str, MetricKeys]:
         train, test, draws = self.real.train, self.real.test, []
@@ -119,11 +100,11 @@ class Quality:
         rng, groups = np.random.default_rng([self.options.seed, 5, *key]), self.real.dataset.groups
 
         def real_set(rows: np.ndarray) -> FeatureSet:
-            return FeatureSet(self.real.measurements.features(rows), device)
+            return FeatureSet(self.real.features(rows), device)
 
         train = shuffled(train, groups, rng)
         test = shuffled(test, groups, rng)[:size] if len(test) else test
-        generated = FeatureSet(samples.measurements.features(rng.permutation(own)[:size]), device)
+        generated = FeatureSet(samples.features(rng.permutation(own)[:size]), device)
         reference = real_set(train[-size:])
         if (size, *key) not in self._floors:
             self._floors[size, *key] = _figures(reference, real_set(train[:size]))
@@ -134,14 +115,13 @@ class Quality:
         """The classic one with Inception. Otherwise that of a probe on half of train, if it has classes."""
         real, rng = self.real, np.random.default_rng([self.options.seed, 6])
         train, labels = shuffled(real.train, real.dataset.groups, rng), real.dataset.view(real.train).labels
-        if (weights := self.source.extractor.class_weights) is not None:
+        source = real.measurements.source
+        if source and real.has_images and (weights := source.extractor.class_weights) is not None:
             model, logits = "inception", lambda features: features @ weights.float().numpy().T
         elif real.dataset.labels is not None and labels is not None and len(np.unique(labels)) > 1:
             seen, train = np.array_split(train, 2)
             seen, classes = seen[:PAPER_SIZE], len(real.dataset.class_names)
-            probe = fit_probe(
-                real.measurements.features(seen), real.dataset.labels[seen], classes, self.device
-            )
+            probe = fit_probe(real.features(seen), real.dataset.labels[seen], classes, self.device)
             model, logits = "probe", probe.logits
         else:
             return None
@@ -150,22 +130,9 @@ class Quality:
             parts = np.array_split(features, min(_SCORE_PARTS, len(features) // FEWEST_IMAGES))
             return [inception_score(logits(part)) for part in parts]
 
-        own = scores(samples.measurements.features(rng.permutation(samples.rows)))
-        floor = scores(real.measurements.features(rng.permutation(train)[: len(samples.rows)]))
+        own = scores(samples.features(rng.permutation(samples.rows)))
+        floor = scores(real.features(rng.permutation(train)[: len(samples.rows)]))
         return {"model": model, "samples": fmean(own), "sd": _spread(own), "floor": fmean(floor)}
-
-    def in_blocks(self, samples: SampleSet, number: int) -> noise.Blocks:
-        train = np.random.default_rng([self.options.seed, 7]).permutation(self.real.train)[: self.size]
-        own = np.random.default_rng([self.options.seed, 8, number]).permutation(samples.rows)[: self.size]
-        with without_tf32():
-            return noise.in_blocks(
-                self.real.measurements.features(train), samples.measurements.features(own), self.device
-            )
-
-
-@falls_back_to_cpu
-def _frechet(real: np.ndarray, generated: np.ndarray, device: torch.device) -> float:
-    return sum(frechet_terms(fit_gaussian(real, device), fit_gaussian(generated, device)))
 
 
 def _figures(real: FeatureSet, generated: FeatureSet) -> Figures:
@@ -189,33 +156,4 @@ def _summarised(draws: Sequence[tuple[Figures, Figures | None, Figures]]) -> dic
             "test_sd": _spread(test),
             "floor_sd": _spread(floor),
         }
-    return found
-
-
-def differences(
-    quality: Quality, sets: Sequence[SampleSet], entries: Sequence[SamplesEntry], alpha: float
-) -> list[Difference]:
-    """How every two sets differ in each metric against train."""
-    testable = len(sets) > 1 and noise.block_count(quality.size)
-    blocks = [quality.in_blocks(each, number) for number, each in enumerate(sets)] if testable else []
-    found: list[Difference] = []
-    p_values = []
-    for a, b in combinations(range(len(sets)), 2):
-        for name in METRICS:
-            difference = entries[a]["metrics"][name]["train"] - entries[b]["metrics"][name]["train"]
-            found.append(
-                {
-                    "first": sets[a].name,
-                    "second": sets[b].name,
-                    "metric": name,
-                    "difference": difference,
-                    "p_value": None,
-                    "exceeds_noise": False,
-                }
-            )
-            if blocks:
-                each = blocks[a][name] - blocks[b][name]
-                p_values.append(noise.p_value_of(each) if each.mean() * difference > 0 else 1.0)
-    for keys, p_value in zip(found, holm(p_values), strict=False):
-        keys["p_value"], keys["exceeds_noise"] = p_value, p_value <= alpha
     return found

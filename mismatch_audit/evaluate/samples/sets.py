@@ -1,15 +1,16 @@
 """The real images and the generated ones, opened and given one numbering of the classes."""
 
-import os
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from mismatch_audit.core.opening import for_other_images, open_dataset
 from mismatch_audit.core.options.evaluate import SamplesOptions
-from mismatch_audit.data.names import UNSPLIT, class_key
+from mismatch_audit.data.names import class_key
 from mismatch_audit.data.table.dataset import UNLABELLED, Dataset
+from mismatch_audit.evaluate.samples.given import open_set, path_of
+from mismatch_audit.evaluate.samples.given_features import GivenFeatures
+from mismatch_audit.evaluate.samples.statistics import holds_statistics
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import AuditError, listing
@@ -17,9 +18,21 @@ from mismatch_audit.stats.subsets import PAPER_SIZE, shuffled
 
 
 @dataclass(frozen=True)
-class Real:
+class Measured:
     dataset: Dataset
     measurements: Measurements
+
+    @property
+    def has_images(self) -> bool:
+        """Whether there are pixels to look at, and not only features."""
+        return not isinstance(self.measurements, GivenFeatures)
+
+    def features(self, rows: np.ndarray) -> np.ndarray:
+        return self.measurements.features(rows)
+
+
+@dataclass(frozen=True)
+class Real(Measured):
     reference: str  # the split that the model learnt from
     query: str | None
     train: np.ndarray
@@ -29,12 +42,14 @@ class Real:
     def rows(self) -> np.ndarray:
         return np.concatenate([self.train, self.test])
 
+    @property
+    def train_groups(self) -> np.ndarray | None:
+        return None if self.dataset.groups is None else self.dataset.groups[self.train]
+
 
 @dataclass(frozen=True)
-class SampleSet:
+class SampleSet(Measured):
     name: str
-    dataset: Dataset
-    measurements: Measurements
     labels: np.ndarray | None  # in the real dataset's numbering
     notes: tuple[str, ...]
 
@@ -57,19 +72,16 @@ def real_images(dataset: Dataset, measurements: Measurements, options: SamplesOp
 
 
 def open_samples(
-    given: Any, number: int, real: Real, options: SamplesOptions, source: FeatureSource
+    given: Any, name: str, real: Real | None, options: SamplesOptions, source: FeatureSource
 ) -> SampleSet:
-    is_path = isinstance(given, str | os.PathLike)
-    dataset, measurements = open_dataset(
-        given if is_path or isinstance(given, Dataset) else {UNSPLIT: given},
-        for_other_images(options),
-        source,
-    )
-    name, notes = dataset.name if is_path else f"samples {number}", list(dataset.notes)
+    dataset, measurements = open_set(given, name, options, source)
+    notes = list(dataset.notes)
     if len(dataset.split_names) > 1:
         notes = [f"All its splits count as samples: {listing(dataset.split_sizes)}."]
-    labels, note = _real_labels(dataset, real.dataset)
-    return SampleSet(name, replace(dataset, name=name), measurements, labels, (*notes, *note))
+    if (path := path_of(given)) and holds_statistics(path):
+        notes.append("The mu and sigma in its file are not used: the figures are those of the samples there.")
+    labels, note = _real_labels(dataset, real.dataset) if real else (None, [])
+    return SampleSet(replace(dataset, name=name), measurements, name, labels, (*notes, *note))
 
 
 def _real_labels(samples: Dataset, real: Dataset) -> tuple[np.ndarray | None, list[str]]:

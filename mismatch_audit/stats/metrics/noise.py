@@ -1,41 +1,55 @@
-"""Whether two sets of samples differ in a metric by more than the choice of their images would give."""
+"""Whether two sets of samples differ in a metric by more than the choice of their images would give.
 
-from collections.abc import Mapping
+Each metric is taken on a whole set. Its noise is the grouped jackknife's: how it moves as each part is left out.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.stats
 import torch
 
-from mismatch_audit.runtime.devices import falls_back_to_cpu
-from mismatch_audit.stats.metrics import METRICS
 from mismatch_audit.stats.metrics.sets import FeatureSet
 
-_MOST_BLOCKS, _FEWEST_BLOCKS, _SMALLEST_BLOCK = 10, 3, 10
-Blocks = Mapping[str, np.ndarray]  # by metric: its value in each block
+FEWEST_SAMPLES = 30
+_PARTS, _PARTS_OF_A_LARGE_SET, _LARGE = 20, 10, 2000
+Measures = Mapping[str, Callable[[FeatureSet], float]]  # by metric, against a fixed reference
 
 
-def block_count(size: int) -> int:
-    """How many blocks sets of this size are cut into, or 0 if they are too small for that."""
-    count = min(_MOST_BLOCKS, size // _SMALLEST_BLOCK)
-    return count if count >= _FEWEST_BLOCKS else 0
+@dataclass(frozen=True)
+class Jackknife:
+    whole: float
+    without_each_part: np.ndarray
 
 
-@falls_back_to_cpu
-def in_blocks(real: np.ndarray, generated: np.ndarray, device: torch.device) -> Blocks:
-    """Each metric on disjoint parts of two shuffled sets of one size.
+@dataclass(frozen=True)
+class Contrast:
+    difference: float
+    standard_error: float
+    p_value: float
 
-    Random subsets of one sample set overlap, so their spread hides most of its noise. Disjoint parts are independent.
+
+def jackknife(features: np.ndarray, measures: Measures, device: torch.device) -> dict[str, Jackknife]:
+    """The `features` must be in random order."""
+    count = _PARTS if len(features) <= _LARGE else _PARTS_OF_A_LARGE_SET
+    parts = np.arange(len(features)) % count
+
+    def measured(rows: np.ndarray) -> list[float]:
+        each = FeatureSet(rows, device)
+        return [measure(each) for measure in measures.values()]
+
+    whole, without = measured(features), np.array([measured(features[parts != k]) for k in range(count)])
+    return {name: Jackknife(whole[k], without[:, k]) for k, name in enumerate(measures)}
+
+
+def contrast(first: Jackknife, second: Jackknife) -> Contrast:
+    """A t test, for two sets of one size.
+
+    The parts are paired. That is right for independent sets, and gains power where both came from the same latents.
     """
-    count = block_count(len(real))
-    pairs = [
-        (FeatureSet(a, device), FeatureSet(b, device))
-        for a, b in zip(np.array_split(real, count), np.array_split(generated, count), strict=True)
-    ]
-    return {name: np.array([metric.compute(*pair) for pair in pairs]) for name, metric in METRICS.items()}
-
-
-def p_value_of(differences: np.ndarray) -> float:
-    """The p-value of a paired t test over the blocks."""
-    if np.ptp(differences) == 0:
-        return 1.0 if differences[0] == 0 else 2.0 ** (1 - len(differences))  # the sign test's
-    return float(scipy.stats.ttest_1samp(differences, 0).pvalue)
+    difference, each = first.whole - second.whole, first.without_each_part - second.without_each_part
+    error = float(np.sqrt((len(each) - 1) * each.var()))
+    if np.ptp(each) < 1e-12:  # no part moves it, so it is as sure as the sign test can be
+        return Contrast(difference, 0.0, 1.0 if abs(difference) < 1e-9 else 2.0 ** (1 - len(each)))
+    return Contrast(difference, error, float(2 * scipy.stats.t.sf(abs(difference) / error, len(each) - 1)))
