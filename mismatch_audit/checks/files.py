@@ -12,8 +12,7 @@ from mismatch_audit.core.check import Check, Given
 from mismatch_audit.core.finding import Finding, Row, Severity
 from mismatch_audit.core.keys import FileFault, PlacedImage
 from mismatch_audit.core.naming import image_path
-from mismatch_audit.core.shown import path_below, place_of
-from mismatch_audit.data.names import UNSPLIT
+from mismatch_audit.core.shown import image_in_split, path_below, place_of
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted, joined, spoken
 
@@ -54,7 +53,7 @@ def findings(entry: FilesEntry, options: Given) -> Iterator[Finding]:
 
 def _unreadable(faults: Sequence[FileFault], *, accepted: bool) -> Finding:
     """Whoever passes --skip-unreadable has `accepted` them."""
-    example = f"{_named(faults[0])}: {faults[0]['cause']}"
+    example = f"{image_in_split(faults[0])}: {faults[0]['cause']}"
     if len(faults) == 1:
         message = f"1 image cannot be read, and was not checked. {example}."
     else:
@@ -70,7 +69,7 @@ def _blank(images: Sequence[PlacedImage], mostly_blank: Sequence[str]) -> Findin
     if len(counts) > 1:
         which = joined([f"{count:,} in {spoken(split)}" for split, count in counts.items()])
     else:
-        which = listing(map(_named, images), 1)
+        which = listing(map(image_in_split, images), 1)
     message = f"{counted(len(images), 'image is', 'images are')} blank: {which}."
     by_hand = (
         "Replace or remove the blank images first. A new split would only spread them."
@@ -79,12 +78,6 @@ def _blank(images: Sequence[PlacedImage], mostly_blank: Sequence[str]) -> Findin
     )
     rows = [Row(image, detail="blank") for image in images]
     return Finding("files", "warn", message, len(rows), _splits(images), rows, by_hand=by_hand)
-
-
-def _named(image: PlacedImage) -> str:
-    if image["path"] or image["split"] == UNSPLIT:
-        return image_path(image)
-    return f"{image_path(image)} of {spoken(image['split'])}"
 
 
 def _splits(images: Sequence[PlacedImage]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from mismatch_audit.checks.registry import CHECKS, check_names
 from mismatch_audit.core.blocks import Block, Line, Outcomes, Text
-from mismatch_audit.core.check import Given, Skipped
+from mismatch_audit.core.check import NOTHING_TO_CHECK, Given, Skipped
 from mismatch_audit.core.finding import SEVERITIES, Finding, FindingKeys, Status
 from mismatch_audit.core.keys import PairKeys
 from mismatch_audit.repair.advice import Advice, Adviser
@@ -48,7 +48,8 @@ class Judgement:
     def conclusion(self) -> list[Block]:
         advice = self.advice
         if not self.failed:
-            outcome = "No check failed, but not all could look." if self.skipped else "No check failed."
+            unchecked = set(self.skipped.values()).difference(NOTHING_TO_CHECK)
+            outcome = "No check failed, but not all could look." if unchecked else "No check failed."
             advice = replace(advice, sentences=[outcome, *advice.sentences])
         return [self.outcomes(), *advice.blocks()]
 

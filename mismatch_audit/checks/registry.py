@@ -9,8 +9,12 @@ from mismatch_audit.core.check import Check
 _MODULES = [
     "files",
     "copies.check",
+    "overlaps.check",
     "groups.check",
     "mismatch.check",
+    "labels.check",
+    "annotations.check",
+    "shortcuts.check",
     "size",
 ]
 CHECKS: list[Check[Any]] = [import_module(f"{__package__}.{module}").CHECK for module in _MODULES]

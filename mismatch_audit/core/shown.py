@@ -5,11 +5,14 @@ import base64
 import numpy as np
 
 from mismatch_audit.core.keys import NamedImage, PlacedImage, ShownImage
+from mismatch_audit.core.naming import image_path
 from mismatch_audit.core.result import thumbnail
 from mismatch_audit.data.layout.inventory import Inventory
+from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.write.moves import image_numbers
 from mismatch_audit.measure.measurements import Measurements
+from mismatch_audit.runtime.words import spoken
 
 
 def named_image(dataset: Dataset, row: int) -> NamedImage:
@@ -53,6 +56,13 @@ def place_of(dataset: Dataset, row: int) -> PlacedImage:
         "index": int(dataset.index_in_split[row]),
         "path": dataset.images.name(row),
     }
+
+
+def image_in_split(image: PlacedImage) -> str:
+    """Its path, or else its row and its split."""
+    if image["path"] or image["split"] == UNSPLIT:
+        return image_path(image)
+    return f"{image_path(image)} of {spoken(image['split'])}"
 
 
 def paths_below(dataset: Dataset) -> list[str] | None:

@@ -59,10 +59,12 @@ def _stands_apart(block: Block) -> bool:
 
 def _draw_outcomes(block: Outcomes, console: rich.console.Console) -> None:
     """In three columns. A line about several checks has no third."""
+    found = [len(line.check) + 1 for line in block.lines if line.outcome not in ("passed", "skipped")]
+    name_width = max([_NAME_WIDTH, *found])
     for line in block.lines:
         text = printable(line.text).replace("\n", " ")
-        name = f"{line.check}: " if text and len(line.check) >= _NAME_WIDTH else line.check.ljust(_NAME_WIDTH)
-        indent = " " * (_TAG_WIDTH + _NAME_WIDTH)
+        name = f"{line.check}: " if text and len(line.check) >= name_width else line.check.ljust(name_width)
+        indent = " " * (_TAG_WIDTH + name_width)
         width = max(console.width, 2 * len(indent)) if console.is_terminal else sys.maxsize
         whole = wrapped(f"{line.tag.ljust(_TAG_WIDTH)}{name}{text}", width, indent)
         styled = rich.text.Text(whole)

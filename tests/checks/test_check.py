@@ -29,6 +29,9 @@ def test_a_dataset_without_splits_is_checked_and_gets_a_first_split(audit, check
         "copies": "warned",
         "groups": "passed",
         "mismatch": "skipped",
+        "labels": "skipped",
+        "annotations": "skipped",
+        "shortcuts": "passed",
         "size": "skipped",
     }
     assert [(each["severity"], each["count"]) for each in entry["findings"]] == [("warn", 1), ("note", 1)]

@@ -57,7 +57,11 @@ def audit_check(options: CheckOptions) -> Result[CheckEntry, NoSummary]:
         "paths": {},
     }
     hashes = {dataset.name: data_hash(audit.measurements.hashes(np.arange(len(dataset))))}
-    made = feature_provenance(options, source, hashes) if "mismatch" in details else provenance(options)
+    made = (
+        feature_provenance(options, source, hashes)
+        if details.keys() & {"mismatch", "labels"}
+        else provenance(options)
+    )
     made["data"] = hashes
     made["options"]["found_unreadable"] = any(each.unreadable for each in (audit, *audit.against.values()))
     judgement = _judgement(entry, made["options"])

@@ -1,0 +1,1 @@
+"""The `annotations` check: boxes, masks and label files that cannot be right."""

@@ -1,0 +1,139 @@
+"""The findings and the evidence of `labels`."""
+
+from collections.abc import Iterator, Sequence
+
+from mismatch_audit.checks.labels.entry import run, wanted
+from mismatch_audit.checks.labels.keys import AgreementKeys, LabelsEntry, MixupKeys
+from mismatch_audit.core.blocks import Block, Cell, Gallery, Table, Text, Tile, number
+from mismatch_audit.core.check import Check, Given, Skipped
+from mismatch_audit.core.finding import Finding, Row
+from mismatch_audit.core.naming import file_suffix, image_name, split_names, spoken_names
+from mismatch_audit.core.shown import image_in_split
+from mismatch_audit.data.names import UNSPLIT
+from mismatch_audit.runtime.words import capital, counted, joined
+
+FIX_BY_HAND = "Correct those labels first. A new split would only mix the wrong ones into train."
+
+
+def findings(entry: LabelsEntry, options: Given) -> Iterator[Finding | Skipped]:
+    wrong = [pair for pair in entry["pairs"] if has_wrong_labels(pair)]
+    yield from map(_wrong_labels, wrong)
+    if entry["doubtful"]:
+        yield _doubtful(entry)
+    if not entry["tells_apart"] and not wrong:
+        yield Skipped("the features cannot tell the classes apart")
+
+
+def has_wrong_labels(pair: AgreementKeys) -> bool:
+    return pair["scrambled"] or bool(pair["mixups"])
+
+
+def _wrong_labels(pair: AgreementKeys) -> Finding:
+    (reference, query), mixups, splits = spoken_names(pair), pair["mixups"], split_names(pair)
+    if pair["scrambled"]:
+        message = (
+            f"The labels of {query} have little to do with its images, as if their rows were out of order: "
+            f"a classifier is right on {pair['reference_accuracy']:.0%} of {reference} and "
+            f"{pair['query_accuracy']:.0%} of {query}."
+        )
+        return Finding("labels", "fail", message, pair["n_images"], splits, by_hand=FIX_BY_HAND)
+    rows = [
+        Row(image, detail=f"labelled {each['label']}, looks like {each['looks_like']}")
+        for each in mixups
+        for image in each["images"]
+    ]
+    total = sum(each["n_images"] for each in mixups)
+    usual = sum(each["share_in_reference"] * each["n_images"] for each in mixups) / total
+    other = mixups[0]["looks_like"] if len(mixups) == 1 else "the other"
+    message = (
+        f"In {query}, {_mixed_up(mixups, reference)}: a classifier takes {len(rows):,} of those {total:,} "
+        f"images for {other}, against {usual:.0%} in {reference}."
+    )
+    return Finding("labels", "fail", message, len(rows), splits, rows, by_hand=FIX_BY_HAND)
+
+
+def _mixed_up(mixups: Sequence[MixupKeys], reference: str) -> str:
+    moves = [(each["label"], each["looks_like"]) for each in mixups]
+    (label, other), *rest = moves
+    if not rest:
+        return f"{label} looks like {reference}'s {other}"
+    if rest == [(other, label)]:
+        return f"{label} and {other} look swapped"
+    each = joined([f"{label} like {other}" for label, other in moves])
+    return f"{len(moves):,} classes look like others of {reference} ({each})"
+
+
+def _doubtful(entry: LabelsEntry) -> Finding:
+    shown, count = entry["doubtful"], entry["n_doubtful"]
+    among = f"{entry['n_images']:,} labels" + (" checked" if entry["n_images"] < entry["n_labelled"] else "")
+    first, verb = shown[0], "is worth a look:" if count == 1 else "are worth a look. First,"
+    message = (
+        f"{count:,} of {among} {verb} {image_in_split(first['image'])} is labelled {first['label']} and "
+        f"looks like {first['looks_like']}."
+    )
+    rows = [
+        Row(
+            each["image"],
+            detail=f"doubtful label {rank}: labelled {each['label']}, looks like {each['looks_like']}",
+        )
+        for rank, each in enumerate(shown, 1)
+    ]
+    splits = list(dict.fromkeys(each["image"]["split"] for each in shown))
+    return Finding("labels", "note", message, len(rows), splits, rows)
+
+
+def evidence(entry: LabelsEntry) -> Iterator[Block]:
+    if entry["accuracy"] is not None:
+        yield Text(
+            f"A linear classifier on the features tells {entry['n_classes']:,} classes apart in "
+            f"{entry['accuracy']:.0%} of the images that it has not seen; chance gives {1 / entry['n_classes']:.0%}. "
+            f"That is on {entry['n_images']:,} of {counted(entry['n_labelled'], 'labelled image')}.",
+            "note",
+        )
+    for pair in entry["pairs"]:
+        yield from _mixups(pair)
+    if shown := entry["doubtful"]:
+        caption = (
+            f"The {counted(len(shown), 'most doubtful label')}, in that order. Many will be right, and only hard "
+            "for the classifier."
+        )
+        tiles = []
+        for each in shown:
+            split = "" if each["image"]["split"] == UNSPLIT else f"{each['image']['split']}: "
+            lines = [
+                split + image_name(each["image"]),
+                f"labelled {each['label']}",
+                f"looks like {each['looks_like']}",
+            ]
+            tiles.append(Tile([each["picture"]], "\n".join(lines)))
+        yield Gallery("doubtful_labels", caption, tiles)
+
+
+def _mixups(pair: AgreementKeys) -> Iterator[Block]:
+    if not (mixups := pair["mixups"]):
+        return
+    (reference, query), suffix = spoken_names(pair), file_suffix(pair)
+    rows: list[list[Cell]] = [
+        [
+            each["label"],
+            each["looks_like"],
+            each["n_images"],
+            number(len(each["images"]) / each["n_images"], ".0%"),
+            number(each["share_in_reference"], ".0%"),
+            number(each["p_value"], ".1g"),
+        ]
+        for each in mixups
+    ]
+    header = ["label", "looks like", "images", f"in {query}", f"in {reference}", "p"]
+    yield Table(f"wrong_labels{suffix}", f"Classes of {query} that look like others", header, rows, 20)
+    for place, each in enumerate(mixups, 1):
+        tiles = [Tile([picture], f"{query}: {each['label']}") for picture in each["pictures"]]
+        tiles += [
+            Tile([picture], f"{reference}: {each['looks_like']}") for picture in each["reference_pictures"]
+        ]
+        if tiles:
+            caption = f"{capital(query)}'s {each['label']}, and then {reference}'s {each['looks_like']}."
+            yield Gallery(f"wrong_labels{suffix}_{place}", caption, tiles)
+
+
+CHECK = Check("labels", "Are the labels right?", run, findings, evidence, wanted)

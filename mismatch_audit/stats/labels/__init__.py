@@ -1,0 +1,1 @@
+"""Wrong labels, and what predicts a label though it should not."""
