@@ -27,6 +27,7 @@ def test_a_dataset_without_splits_is_checked_and_gets_a_first_split(audit, check
     assert entry["checks"] == {
         "files": "passed",
         "copies": "warned",
+        "overlaps": "skipped",
         "groups": "passed",
         "mismatch": "skipped",
         "labels": "skipped",

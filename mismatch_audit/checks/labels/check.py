@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from mismatch_audit.checks.labels.entry import run, wanted
+from mismatch_audit.checks.labels.entry import agreement_of, run, wanted
 from mismatch_audit.checks.labels.keys import AgreementKeys, LabelsEntry, MixupKeys
+from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.blocks import Block, Cell, Gallery, Table, Text, Tile, number
 from mismatch_audit.core.check import Check, Given, Skipped
+from mismatch_audit.core.draws import Draw
 from mismatch_audit.core.finding import Finding, Row
 from mismatch_audit.core.naming import file_suffix, image_name, split_names, spoken_names
+from mismatch_audit.core.options.shared import IgnoreOption
 from mismatch_audit.core.shown import image_in_split
 from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.runtime.words import capital, counted, joined
@@ -26,6 +29,22 @@ def findings(entry: LabelsEntry, options: Given) -> Iterator[Finding | Skipped]:
 
 def has_wrong_labels(pair: AgreementKeys) -> bool:
     return pair["scrambled"] or bool(pair["mixups"])
+
+
+def labels_as_cause(audit: Audit, draw: Draw) -> str | None:
+    """For the story of a mismatch: the sentence that names wrong labels, if `labels` fails on this pair."""
+    if isinstance(audit.options, IgnoreOption) and "labels" in audit.options.ignored:
+        return None
+    try:
+        pair = agreement_of(audit, draw)
+    except Skipped:
+        return None
+    if not pair or not has_wrong_labels(pair):
+        return None
+    reference, query = spoken_names(pair)
+    if pair["scrambled"]:
+        return f"The likely cause is that the labels of {query} have little to do with its images."
+    return f"The likely cause is wrong labels: {_mixed_up(pair['mixups'], reference)}."
 
 
 def _wrong_labels(pair: AgreementKeys) -> Finding:
