@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from mismatch_audit.copies.dismissed import Pairs, without_dismissed
-from mismatch_audit.copies.links import Links, find_links
+from mismatch_audit.copies.links import Links, find_links, links_between
 from mismatch_audit.copies.search import Copy, Search
 from mismatch_audit.copies.ssim import ssim
 from mismatch_audit.data.images.decode import resize
@@ -84,7 +84,11 @@ class AlignedSearch(Search):
         self, links: Links, rows: np.ndarray, other: Search, among: np.ndarray, *, earlier: bool
     ) -> list[Copy]:
         """For each of `rows` that has one: its most similar copy `among` the other's rows."""
-        found = links.matches(links.numbers[0][rows], links.numbers[-1][among], earlier=earlier)
+        ours, theirs = links.numbers[0][rows], links.numbers[-1][among]
+        found = links.matches(ours, theirs, earlier=earlier)
+        unmatched = np.delete(rows, list(found))
+        if (completed := self._completed(links, unmatched, other, among, earlier=earlier)) is not links:
+            found = completed.matches(ours, theirs, earlier=earlier)
         pairs = np.array([(rows[place], among[match.place]) for place, match in found.items()], np.int64)
         ssims = self._ssims(pairs.reshape(-1, 2), other)
         copies = []
@@ -92,6 +96,29 @@ class AlignedSearch(Search):
             value = 1.0 if match.exact else value
             copies.append(Copy(row, other_row, match.exact, value, match.similarity, match.transform))
         return copies
+
+    def _completed(
+        self, links: Links, unmatched: np.ndarray, other: Search, among: np.ndarray, *, earlier: bool
+    ) -> Links:
+        """With links for the rows that have no copy `among` the others, though their cluster reaches there.
+
+        A crowd of copies fills its members' shortlists, so they may have been paired only with each other.
+        """
+        clusters = links.clusters()
+        if earlier:  # each cluster's first image precedes all of it
+            among = among[np.unique(clusters[links.numbers[-1][among]], return_index=True)[1]]
+            unmatched = np.setdiff1d(unmatched, among)
+        ours, our_places = np.unique(links.numbers[0][unmatched], return_index=True)
+        theirs, their_places = np.unique(links.numbers[-1][among], return_index=True)
+        asking, asked = np.isin(clusters[ours], clusters[theirs]), np.isin(clusters[theirs], clusters[ours])
+        if not asking.any():
+            return links
+        queries = self.measurements, unmatched[our_places[asking]]
+        more = links_between(queries, (other.measurements, among[their_places[asked]]), self.device)
+        more["a"], more["b"] = ours[asking][more["a"]], theirs[asked][more["b"]]
+        more = more[clusters[more["a"]] == clusters[more["b"]]]
+        links = replace(links, pairs=np.concatenate([links.pairs, more]))
+        return without_dismissed(links, self.dismissed) if self.dismissed else links
 
     def _ssims(self, pairs: np.ndarray, other: Search) -> list[float]:
         ours = self.measurements.thumbnails(pairs[:, 0], "print")

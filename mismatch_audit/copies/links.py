@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from mismatch_audit.copies.aligning.candidates import components
-from mismatch_audit.copies.aligning.search import Copies, find_copies
+from mismatch_audit.copies.aligning.search import Copies, find_copies, find_copies_between
 from mismatch_audit.copies.aligning.standout import SAME_PICTURE
 from mismatch_audit.copies.aligning.transform import Transform
 from mismatch_audit.copies.backgrounds import OtherViews, other_views, with_views_merged
@@ -19,7 +19,7 @@ from mismatch_audit.measure.store import Shelf
 from mismatch_audit.runtime.devices import falls_back_to_cpu
 from mismatch_audit.runtime.executors import Cluster
 
-METHOD_VERSION = 1  # raise it whenever the search could give another answer
+METHOD_VERSION = 2  # raise it whenever the search could give another answer
 _NEIGHBOURS = 4  # of each image by a network's features, which are compared too
 _TILE = 1024  # images whose neighbours are found at a time
 _NOWHERE = np.iinfo(np.int64).max  # a place after every other
@@ -51,7 +51,7 @@ class Links:
     """Images are numbered in the order of their hashes, so that neither splits nor file names play a part."""
 
     numbers: list[np.ndarray]  # for each set of images: by row
-    pairs: np.ndarray  # of _LINK, with a < b
+    pairs: np.ndarray  # of _LINK
     blank: np.ndarray  # by number. Blank images share a number only if their files are equal
     hashes: np.ndarray  # by number
     first_hashes: np.ndarray  # for the rows of `numbers`, end to end: see `Measurements.first_hashes`
@@ -120,10 +120,7 @@ def find_links(
         shelf.add(key, stored)
         shelf.flush()
 
-    pairs = stored[stored["b"] != _BLANK]
-    # Two silhouettes resemble each other by chance far more than two pictures do, and their copies are closer.
-    both = np.isin(pairs["a"], numbers[silhouettes]) & np.isin(pairs["b"], numbers[silhouettes])
-    pairs = pairs[~both | (pairs["similarity"] >= SAME_PICTURE)]
+    pairs = _without_chance_silhouettes(stored[stored["b"] != _BLANK], numbers[silhouettes])
 
     blank = np.isin(numbers, stored["a"][stored["b"] == _BLANK])
     numbers = _blank_files_apart(numbers, blank, contents)
@@ -132,6 +129,33 @@ def find_links(
     one_each = np.unique(numbers, return_index=True)[1]
     by_set = np.split(numbers, np.cumsum([len(rows) for _, rows in sets])[:-1])
     return Links(by_set, pairs, blank[one_each], hashes[one_each], first_hashes)
+
+
+@falls_back_to_cpu
+def links_between(queries: Images, references: Images, device: torch.device) -> np.ndarray:
+    """_LINK records, in which `a` is a place among the queries and `b` one among the references.
+
+    The images must be distinct and not blank. The answer is stored.
+    """
+    facts = [measurements.facts(rows) for measurements, rows in (queries, references)]
+    shelf = Shelf("measurements", {"of": "copies between", "version": METHOD_VERSION, "device": device.type})
+    key = hashlib.sha256(b"between".join(each["hash"].tobytes() for each in facts)).digest()[:16]
+    n_queries, count = len(facts[0]), len(facts[0]) + len(facts[1])
+    if (stored := shelf.read([key]).get(key)) is None:
+        theirs = ((n_queries + place, each) for place, each in references[0].stream_details(references[1]))
+        with spooled(count, chain(queries[0].stream_details(queries[1]), theirs)) as read:
+            stored = _as_records(find_copies_between(n_queries, count, read, device))
+        shelf.add(key, stored)
+        shelf.flush()
+    pairs = _without_chance_silhouettes(stored, np.flatnonzero(np.concatenate(facts)["silhouette"]))
+    pairs["b"] -= n_queries
+    return pairs
+
+
+def _without_chance_silhouettes(pairs: np.ndarray, silhouettes: np.ndarray) -> np.ndarray:
+    """Two silhouettes resemble each other by chance far more than two pictures do, and their copies are closer."""
+    both = np.isin(pairs["a"], silhouettes) & np.isin(pairs["b"], silhouettes)
+    return pairs[~both | (pairs["similarity"] >= SAME_PICTURE)]
 
 
 def _search(

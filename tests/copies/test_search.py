@@ -126,10 +126,12 @@ def test_a_weak_pair_must_stand_out_from_two_lookalikes():
         a, b, score = map(np.array, zip(*triples, strict=True))
         return Candidates(a, b, np.zeros((len(a), 3, 3)), score)
 
-    clusters, found = np.array([0, 0, 1, 2, 2]), pairs((0, 1, 0.86))
-    assert stands_out(found, pairs((0, 3, 0.8), (0, 4, 0.8)), clusters).all()
-    assert not stands_out(found, pairs((0, 2, 0.8), (0, 4, 0.8)), clusters).any()
-    assert stands_out(pairs((0, 1, 0.92)), pairs((0, 2, 0.8), (0, 4, 0.8)), clusters).all()
+    clusters, found = np.array([0, 0, 1, 2, 2]), pairs((0, 1, 0.93))
+    assert stands_out(found, pairs((0, 3, 0.9), (0, 4, 0.9)), clusters).all()
+    assert not stands_out(found, pairs((0, 2, 0.9), (0, 4, 0.9)), clusters).any()
+    assert stands_out(pairs((0, 1, 0.96)), pairs((0, 2, 0.9), (0, 4, 0.9)), clusters).all()
+    # Those of a detailed image are never so close, and do not count.
+    assert stands_out(pairs((0, 1, 0.84)), pairs((0, 2, 0.8), (0, 4, 0.8)), clusters).all()
 
 
 def test_the_index_finds_copies_whatever_the_order_and_removal_reveals_none():

@@ -56,6 +56,7 @@ def find_copies(
     `extra` holds the two rows of further pairs to compare, such as a network's nearest neighbours.
     `cluster` is the machines that do the work. Everywhere else here, a cluster is a connected set of copies.
     A cluster of over LARGEST_COMPLETED images comes out connected, but not with all of its pairs.
+    `find_copies_between` finds those that are needed.
     """
     with without_tf32():
         catalogue = take_catalogue(count, read, device)
@@ -82,6 +83,16 @@ def find_copies(
         search.verify(search.with_views(firsts[a], firsts[b]))
     kept = stands_out(catalogue.by_row(search.found), catalogue.by_row(search.rejected), clusters)
     return _copies(search.found[kept], catalogue, firsts < 0)
+
+
+def find_copies_between(n_queries: int, count: int, read: Read, device: torch.device) -> Copies:
+    """Search the first `n_queries` of the `count` images against the others only. Each pair is judged by itself."""
+    with without_tf32():
+        catalogue = take_catalogue(count, read, device)
+        search, is_query = _Search(catalogue, device, Cluster()), catalogue.rows < n_queries
+        index = build_index(catalogue.sketches, device)
+        search.verify(search.look_up(index, np.flatnonzero(is_query), is_query.astype(np.int64)))
+    return _copies(search.found, catalogue, np.zeros(count, bool))
 
 
 class _Search:

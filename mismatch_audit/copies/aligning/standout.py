@@ -1,8 +1,9 @@
-"""A copy must stand out from an image's look-alikes: other scans of the same anatomy, other prints of a digit."""
+"""The copy of a simple image must stand out from its look-alikes, such as other prints of a digit."""
 
 import numpy as np
 
 from mismatch_audit.copies.aligning.candidates import Candidates, components, ranks
+from mismatch_audit.copies.aligning.likeness import LEAST_SIMILARITY
 
 _CLOSER = 0.5  # a copy is at most this share as far from perfect similarity as the look-alikes are
 _BEYOND_DOUBT = 0.98
@@ -11,6 +12,8 @@ SAME_PICTURE = 0.95  # copies this similar can stand in for each other
 
 def stands_out(found: Candidates, rejected: Candidates, clusters: np.ndarray) -> np.ndarray:
     """Which of the `found` pairs of rows are far more similar than either row is to its look-alikes."""
+    # Only a simple image, of which more is asked, has look-alikes this close. For any other, the pair alone decides.
+    rejected = rejected[rejected.score >= LEAST_SIMILARITY]
     close = found[found.score >= SAME_PICTURE]
     level = _lookalike_levels(rejected, components(len(clusters), close.a, close.b), clusters)
     needed = 1 - _CLOSER * (1 - np.maximum(level[found.a], level[found.b]))
