@@ -93,14 +93,19 @@ def findings(images: np.ndarray, labels: np.ndarray, draws: dict[str, int]) -> d
     }
 
 
-def comparisons(real: np.ndarray, generated: np.ndarray, draws: int) -> dict[str, Any]:
+def comparisons(real: np.ndarray, labels: np.ndarray, generated: np.ndarray, draws: int) -> dict[str, Any]:
     """Three sets of real images and one of generated ones, as features."""
     apart, alike, any_alike, alone = Counter[str](), Counter[str](), 0, Counter[str]()
+    of_generated = Counter[str]()
     for number in range(draws):
         rng = np.random.default_rng([2027, number])
-        train, a, b, c, _ = np.split(rng.permutation(real), 1000 + SAMPLES * np.arange(4))
-        sets = {"a": a, "b": b, "c": c, "generated": rng.permutation(generated)[:SAMPLES]}
-        found: list[Any] = audit_samples(train, sets, permutations=1).summary["differences"]
+        train, a, b, c, _ = np.split(rng.permutation(len(real)), 1000 + SAMPLES * np.arange(4))
+        sets = {"a": real[a], "b": real[b], "c": real[c], "generated": rng.permutation(generated)[:SAMPLES]}
+        result: Any = audit_samples((real[train], labels[train]), sets, permutations=1)
+        found = result.summary["differences"]
+        of_generated.update(
+            each["check"] for each in result.results[3]["findings"] if each["severity"] != "note"
+        )
         of_real = [each for each in found if each["second"] != "generated"]
         apart.update(
             e["metric"]
@@ -115,6 +120,7 @@ def comparisons(real: np.ndarray, generated: np.ndarray, draws: int) -> dict[str
         )
     return {
         "draws": draws,
+        "warnings_of_generated": of_generated,
         "a_differs_from_generated": apart,
         "any_two_real_sets_differ": alike,
         "a_differs_from_b_in_any_metric": any_alike,
@@ -136,9 +142,8 @@ def main() -> None:
         print(json.dumps(findings(images, labels, draws)))
     else:
         sides = images, random_pool(arguments.generated, 2026, 1500)[0]
-        print(
-            json.dumps(comparisons(*(extract_features(each, **NETWORK) for each in sides), arguments.draws))
-        )
+        real, generated = (extract_features(each, **NETWORK) for each in sides)
+        print(json.dumps(comparisons(real, labels, generated, arguments.draws)))
 
 
 if __name__ == "__main__":

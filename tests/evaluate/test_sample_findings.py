@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from mismatch_audit import AuditError, audit_samples, extract_features
 from mismatch_audit.core.blocks import Table, Text
+from mismatch_audit.evaluate.samples.given import named_sets
 from mismatch_audit.evaluate.samples.several import steps_of
 from mismatch_audit.render.pages import blocks_of
 from mismatch_audit.stats.sample_tests import tail_excess
@@ -154,14 +155,25 @@ def test_named_sets_get_a_row_each_a_curve_and_differences_corrected_within_a_me
     assert (tmp_path / "curve.png").exists()
 
 
-def test_a_dict_is_one_set_only_if_its_keys_say_so():
-    rows, labels = features(40, 6)
+GREY, ROWS = np.zeros((12, 8, 8), np.uint8), np.zeros((20, 12), np.float32)
 
-    def names(samples):
-        return [entry["samples"] for entry in audit_samples(REAL, samples, **QUICK).results]
 
-    assert names({"features": rows, "labels": labels}) == ["samples 1"]
-    assert names({"test": rows[:20], 7: rows[20:]}) == ["test", "7"]
+@pytest.mark.parametrize(
+    ("samples", "names"),
+    [
+        ({"features": ROWS, "labels": NAMES}, ["samples 1"]),
+        ({"images": GREY, "features": ROWS, "masks": GREY}, ["samples 1"]),
+        ({"x_test": GREY, "y_test": NAMES}, ["samples 1"]),
+        ({"test": GREY, 7: GREY}, ["test", "7"]),
+        ({"train": ROWS, "val": ROWS}, ["train", "val"]),
+        (list(GREY / 255), ["samples 1"]),
+        ([ROWS] * 10, [f"samples {k}" for k in range(1, 11)]),
+        ([list(GREY)] * 10, [f"samples {k}" for k in range(1, 11)]),
+        ([ROWS, "run/2.npz"], ["samples 1", "run/2.npz"]),
+    ],
+)
+def test_one_set_is_told_from_several(samples, names):
+    assert list(named_sets(samples, lambda: 12)) == names
 
 
 def test_a_curve_runs_along_the_number_that_changes():

@@ -3,6 +3,7 @@
 import pickle
 import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,11 +84,14 @@ def test_sets_are_judged_and_compared_against_statistics_alone():
 def test_a_file_of_2048_unnamed_features_is_taken_for_inceptions():
     theirs = Statistics(np.zeros(2048), np.zeros((1, 1)))
 
-    def conflict(name):
-        return theirs.conflict(FeatureSource(ExtractorOptions(extractor=name)), 2048)
-
-    assert (conflict("inception"), conflict("inception-clean")) == (None, None)
-    assert "Inception's" in conflict("timm:resnet50")
+    plain, clean, other = (
+        FeatureSource(ExtractorOptions(extractor=name))
+        for name in ("inception", "inception-clean", "timm:resnet50")
+    )
+    assert [theirs.conflict(each, 2048) is None for each in (plain, clean, other)] == [True, False, False]
+    theirs.check(Path("clean.npz"), clean, 2048)
+    with pytest.raises(AuditError, match="Inception's"):
+        theirs.check(Path("s.npz"), other, 2048)
 
 
 def test_each_figure_says_which_published_ones_it_compares_with(monkeypatch):

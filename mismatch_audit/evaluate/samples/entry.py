@@ -78,6 +78,8 @@ class Examiner:
                 **memorisation(samples, real, copies, distances, self.options.alpha),
                 **shared.finder.faults(samples, distances),
             }
+        elif not samples.has_images and (statistics := self.reference.statistics) and statistics.made_with:
+            entry["notes"].append(_taken_for("Its", str(statistics.made_with)))
         entry["published"] = comparable(samples, self.reference, entry["protocol"], self.source)
         return {**entry, **distinct(samples, copies, seed)}
 
@@ -125,16 +127,17 @@ class Examiner:
 
 def _notes(samples: SampleSet, real: Real, source: FeatureSource) -> list[str]:
     if samples.has_images != real.has_images:
-        whose = "The dataset's" if samples.has_images else "Its"
-        return [
-            f"{whose} features are taken to be those of {source.name}. Only their number could be checked."
-        ]
+        return [_taken_for("The dataset's" if samples.has_images else "Its", source.name)]
     if not samples.has_images or (own := _median_size(samples)) == (theirs := _median_size(real)):
         return []
     return [
         f"The samples are mostly {own} and the real images {theirs}. "
         "Resizing alone moves these figures, so prepare the real images as they were prepared for training."
     ]
+
+
+def _taken_for(whose: str, extractor: str) -> str:
+    return f"{whose} features are taken to be those of {extractor}. Only their number could be checked."
 
 
 def _median_size(images: SampleSet | Real) -> str:

@@ -34,7 +34,7 @@ def evidence(entry: SamplesEntry, summary: SamplesSummary, suffix: str) -> list[
         ),
         *_gallery(
             f"unreached{suffix}",
-            f"The {train} images that samples come least near, for their surroundings.",
+            f"The {train} images that no sample reaches, the most remote first.",
             entry.get("unreached", []),
         ),
         *_class_shares(entry, train, suffix),
@@ -112,6 +112,8 @@ def _class_shares(entry: SamplesEntry, train: str, suffix: str) -> list[Table]:
         for each in shares
     ]
     title = f"Each class's share, by {entry.get('classes_from')}; the rarest for its size first"
+    if entry.get("classes_from") == "predictions":
+        title += ". These are rough where samples look unlike real images"
     return (
         [Table(f"class_shares{suffix}", title, ["class", train, "samples", "p"], rows, _CLASSES_SHOWN)]
         if rows

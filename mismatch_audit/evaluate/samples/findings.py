@@ -72,6 +72,10 @@ class _Judge:
         query = side_names(self.summary)[1]
         return f"{query} images" if self.summary["n_test"] else f"{self.train} images among the rest"
 
+    @property
+    def is_far(self) -> bool:
+        return any(fault.finding.severity == "warn" for fault in self.distance())
+
     def fault(self, check: str, severity: Severity, brief: str, message: str, count: int) -> Fault:
         reference = self.summary.get("reference")
         return Fault(Finding(check, severity, message, count, [reference] if reference else []), brief)
@@ -88,7 +92,7 @@ class _Judge:
             p_value = min(p for p in (entry["copied_p_value"], entry.get("exact_p_value")) if p is not None)
             named = f"{len(exact):,} {are}: {_names(exact)}" if exact else f"See {_names(entry['copies'])}"
             message = f"Memorised: {shares} ({p_clause(p_value)}). {named}. Copies improve every figure."
-            brief = f"memorised ({counted(len(entry['copies']), 'copy', 'copies')}, {len(exact):,} exact)"
+            brief = f"memorised ({counted(len(entry['copies']), 'copy', 'copies')})"
             yield self.fault("copies", "fail", brief, message, len(entry["copies"]))
             return
         if exact:
@@ -115,14 +119,13 @@ class _Judge:
             found = [each for each in found if each["exact"]]
         if found:
             splits = sorted({each["of"]["split"] for each in found})
-            what = f"{joined(splits)} images" + (
-                "" if all(each["exact"] for each in found) else ", or copies of them"
-            )
+            are = f"{'is' if len(found) == 1 else 'are'} from {joined(splits)}"
+            copied = "" if all(each["exact"] for each in found) else ", exactly or as copies"
             message = (
-                f"{len(found):,} of {self.count:,} samples are {what}: {_names(found)}. "
-                "If they were generated, the model has seen held-out data."
+                f"{len(found):,} of {self.count:,} samples {are}{copied}: {_names(found)}. "
+                "A model that makes such images has seen held-out data."
             )
-            brief = f"{len(found):,} are {joined(splits)} images"
+            brief = f"{len(found):,} {are}"
             yield Fault(Finding("held-out", "warn", message, len(found), splits), brief)
 
     def distinct(self) -> Iterator[Fault]:
@@ -179,6 +182,8 @@ class _Judge:
             f"That is {train:.1%} of {self.train} and {own:.1%} of the samples, by "
             f"{'predicted labels' if predicted else 'their labels'}."
         )
+        if predicted and self.is_far:
+            message += " Samples so far from real can mislead the predictions."
         yield self.fault("classes", "warn", f"no {listing(missing, _NAMED)}", message, len(missing))
 
     def _is_low(self, metric: str) -> bool:
@@ -240,10 +245,10 @@ class _Judge:
         told = large or found
         told = [each for each in told if each["name"] in PROPERTIES] or told
         # "are sharper" and "are sharper or noisier" say one thing.
-        wordings = list(
-            {str(each["wording"]).partition(" or ")[0]: str(each["wording"]) for each in told}.values()
-        )
-        if wordings:
+        kinds: dict[str, str] = {}
+        for wording in (str(each["wording"]) for each in told):
+            kinds.setdefault(wording.partition(" or ")[0], wording)
+        if wordings := list(kinds.values()):
             message = f"Beside {self.train} images, the samples {'; '.join(wordings[:_NAMED])}."
             if not large:
                 message += " The difference is slight."
@@ -265,7 +270,7 @@ class _Judge:
         near, verdict = self.entry["nearness"], self.summary["verdict"]
         if near is None or not near["nearer"] or self.entry["memorised"]:
             return
-        if any(fault.finding.severity == "warn" for fault in self.distance()):  # even pure noise can lie near
+        if self.is_far:  # even pure noise can lie near
             return
         message = (
             f"Samples lie nearer to {self.train} than {self.stand_ins} do, in {near['share_nearer']:.0%} of "

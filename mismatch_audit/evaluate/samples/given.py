@@ -11,7 +11,7 @@ from mismatch_audit.core.opening import for_other_images, open_audit, open_datas
 from mismatch_audit.core.options.evaluate import SamplesOptions
 from mismatch_audit.data.formats import npz
 from mismatch_audit.data.formats.npz_stream import headers
-from mismatch_audit.data.names import UNSPLIT, names_masks, role_of, split_word
+from mismatch_audit.data.names import UNSPLIT, role_of, split_word
 from mismatch_audit.data.table.assemble import assemble
 from mismatch_audit.data.table.dataset import Dataset, Origin
 from mismatch_audit.evaluate.samples.given_features import dataset_of_features, features_in, is_features
@@ -41,28 +41,36 @@ def named_sets(samples: Any, width: Callable[[], int]) -> dict[str, Any]:
 
 
 def _is_a_set(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike | tuple | Mapping | Dataset) or getattr(value, "ndim", 0) == 4
+    """As against one image, which may be an array of up to three axes, a Pillow image or nested lists."""
+    if hasattr(value, "ndim"):
+        return bool(value.ndim == 4)
+    if isinstance(value, list):
+        return bool(value) and not isinstance(value[0], list) and getattr(value[0], "ndim", 2) >= 2
+    return isinstance(value, os.PathLike) or hasattr(value, "__len__")
 
 
 def _is_one_set(samples: Mapping[Any, Any]) -> bool:
     """Whether its keys are those of one set, as `images` and `labels` are, and not names, as `test` and `ema` are."""
-    roles = {key: "images" if key == "features" else role_of(str(key)) for key in samples}
-    held = [key for key, role in roles.items() if role == "images"]
-    others = [samples[key] for key, role in roles.items() if role is None and not names_masks(str(key))]
-    if len(held) == 1 and is_features(samples[held[0]]) and split_word(str(held[0])):
-        return False
-    return bool(held) and not any(
-        getattr(each, "ndim", 0) == 4 or (path_of(each) and path_of(samples[held[0]])) for each in others
-    )
+    roles = {str(key): role_of(str(key)) for key in samples}
+    held = [key for key, role in roles.items() if role == "images"] or [
+        key for key in roles if key == "features"
+    ]
+    return len(held) == 1 and (not split_word(held[0]) or "labels" in roles.values())
+
+
+def unused_keys(given: Any) -> list[str]:
+    """Of a dict that is one set: those that may have been meant as further sets."""
+    items = given.items() if isinstance(given, Mapping) else ()
+    return [str(key) for key, each in items if role_of(str(key)) is None and getattr(each, "ndim", 0) >= 3]
 
 
 def _are_sets(samples: list[Any], width: Callable[[], int]) -> bool:
     """A list may also hold the images of one set, and a grey image is two-dimensional, as features are."""
-    if not all(_is_a_set(each) or is_features(each) or isinstance(each, list) for each in samples):
+    if not all(_is_a_set(each) or is_features(each) for each in samples):
         return False
     if len(samples) < FEWEST_IMAGES or any(map(_is_a_set, samples)):
         return True
-    return all(is_features(each) and len(each) != each.shape[1] == width() for each in samples)
+    return all(len(each) != each.shape[1] == width() for each in samples)
 
 
 def open_set(
@@ -91,7 +99,7 @@ def open_real(options: SamplesOptions, source: FeatureSource) -> Audit:
         return open_audit(options.dataset, options, source)
     if len(found) < len(splits) or options.groups or options.split_by or options.compare:
         raise AuditError(
-            "A dataset of features is a train split and perhaps a test split, both of features, and no more."
+            "A dataset of features has features in every split, and takes no --groups, --split-by or --compare."
         )
     name = " | ".join(str(each) for each in splits.values() if path_of(each)) or "dataset"
     dataset, measurements = dataset_of_features(name, found, source)

@@ -63,18 +63,10 @@ def features_in(given: Any) -> Labelled | None:
     labels = None
     if isinstance(given, str | os.PathLike):
         given, labels = _from_file(Path(given).expanduser())
-    elif (
-        isinstance(given, tuple)
-        and len(given) == 2
-        and np.ndim(given[1] if is_features(given[0]) else 0) == 1
-    ):
+    elif isinstance(given, tuple) and len(given) == 2 and is_features(given[0]) and not is_features(given[1]):
         given, labels = given
-    elif (
-        isinstance(given, Mapping)
-        and "features" in given
-        and not any(role_of(str(k)) == "images" for k in given)
-    ):
-        given, labels = given["features"], given.get("labels")
+    elif isinstance(given, Mapping) and "images" not in map(role_of, map(str, given)):
+        given, labels = given.get("features"), given.get("labels")
     if not is_features(given):
         return None
     if torch.is_tensor(given):

@@ -57,7 +57,7 @@ def _outcomes(entry: SamplesEntry, summary: SamplesSummary, alpha: float) -> Out
     }
     if passed := [name for name, did in looked.items() if did and all(each.check != name for each in found)]:
         lines.append(Line("passed", ", ".join(passed)))
-    if unsure:
+    if unsure and not far:
         why = (
             "too few samples"
             if entry["classes_from"] == "labels"
@@ -69,13 +69,7 @@ def _outcomes(entry: SamplesEntry, summary: SamplesSummary, alpha: float) -> Out
             )
         )
     if not entry["metrics"]:
-        lines.append(
-            Line(
-                "skipped",
-                "copies, classes, coverage, outliers, properties",
-                "These need the real images, as --dataset.",
-            )
-        )
+        lines.append(several.WITHOUT_REAL_IMAGES)
     return Outcomes(lines)
 
 

@@ -126,10 +126,7 @@ def dataset_reference(real: Real, seed: int, source: FeatureSource) -> Reference
         statistics = read_statistics(file)
     except AuditError as error:
         return Reference(real, seed, None, file, True, first_line(error))
-    conflict = statistics.conflict(source) or statistics.conflict(source, width_of(real))
-    if conflict is None and statistics.seems_inception and source.name != "inception":
-        conflict = f"is taken to hold the statistics of inception, as ADM's do, not of {source.name}"
-    if conflict:
+    if conflict := statistics.conflict(source, width_of(real)):
         return Reference(real, seed, None, file, True, f"the file {conflict}")
     return Reference(real, seed, statistics, file, True)
 

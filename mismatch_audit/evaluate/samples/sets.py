@@ -8,7 +8,7 @@ import numpy as np
 from mismatch_audit.core.options.evaluate import SamplesOptions
 from mismatch_audit.data.names import class_key
 from mismatch_audit.data.table.dataset import UNLABELLED, Dataset
-from mismatch_audit.evaluate.samples.given import open_set, path_of
+from mismatch_audit.evaluate.samples.given import open_set, path_of, unused_keys
 from mismatch_audit.evaluate.samples.given_features import GivenFeatures
 from mismatch_audit.evaluate.samples.statistics import holds_statistics
 from mismatch_audit.measure.extract import FeatureSource
@@ -80,6 +80,8 @@ def open_samples(
         notes = [f"All its splits count as samples: {listing(dataset.split_sizes)}."]
     if (path := path_of(given)) and holds_statistics(path):
         notes.append("The mu and sigma in its file are not used: the figures are those of the samples there.")
+    if unused := unused_keys(given):
+        notes.append(f"The dict is one set, since a key names its images. Not used: {listing(unused)}.")
     labels, note = _real_labels(dataset, real.dataset) if real else (None, [])
     return SampleSet(replace(dataset, name=name), measurements, name, labels, (*notes, *note))
 

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     import matplotlib.figure
 
 Titles = Mapping[str, str]  # by a set's name
+WITHOUT_REAL_IMAGES = Line(
+    "skipped", "copies, classes, coverage, outliers, properties", "These need the real images, as --dataset."
+)
 _IN_THE_TABLE = ("kid", "precision", "recall", "coverage")
 _IN_THE_CURVE = ("precision", "recall", "coverage")
 
@@ -41,6 +44,7 @@ def conclusion(result: Result[SamplesEntry, SamplesSummary], titles: Titles) -> 
         elif entry.get("outliers"):
             clear.append(titles[entry["samples"]])
     lines += [Line("passed", listing(clear))] * bool(clear)
+    lines += [WITHOUT_REAL_IMAGES] * (not entries[0]["metrics"])
     notes: dict[str, list[str]] = {}
     for entry in entries:
         for note in entry["notes"]:

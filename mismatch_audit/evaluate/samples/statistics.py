@@ -57,7 +57,16 @@ class Statistics:
         """The distance that this many real images get, if that is known."""
         return interpolated_floor(self.floors, samples, self.count, len(self.mu)) if self.count else None
 
-    def conflict(self, source: FeatureSource | None, width: int | None = None) -> str | None:
+    def conflict(self, source: FeatureSource, width: int | None = None) -> str | None:
+        """For statistics that lie beside images: why they cannot be used, as a clause about the file.
+
+        The user has not vouched for these, so unnamed ones like ADM's go only with the network that ADM uses.
+        """
+        if self.seems_inception and source.name != "inception":
+            return f"is taken to hold the statistics of inception, as ADM's do, and not of {source.name}"
+        return self._conflict(source, width)
+
+    def _conflict(self, source: FeatureSource | None, width: int | None) -> str | None:
         """Why features of this source and width cannot be compared with these, as a clause about the file.
 
         Without `width` no network is run, and another extractor's name is found before its weights are loaded.
@@ -81,7 +90,8 @@ class Statistics:
         return self.made_with is None and len(self.mu) == _INCEPTION_WIDTH
 
     def check(self, file: Path, source: FeatureSource | None, width: int | None = None) -> None:
-        if conflict := self.conflict(source, width):
+        """For a file that the user named as the reference."""
+        if conflict := self._conflict(source, width):
             raise AuditError(
                 f"{file} {conflict}.\n"
                 "Use the extractor that it was made with, or make another file with --save-stats."
