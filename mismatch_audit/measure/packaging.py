@@ -11,8 +11,12 @@ from mismatch_audit.measure.measurements import Measurements
 
 _STANDARD_TABLE = 3688  # the sum of the JPEG standard's luminance table, which is quality 50
 _GREY_LEVELS = 3  # between a grey pixel's channels, at most
-_FLAT_LEVELS, _FLAT_SHARE = 10, 0.97  # a border's line has this share of pixels this near to its colour
-_EDGE_LEVELS, _EDGE_SHARE = 16, 0.85  # and each edge of the picture inside has this share further from it
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_FLAT_LEVELS = 6  # the standard deviation along a border's outer line, at most
+_NEAR_LEVELS = 16  # from its colour
+_MOST_RINGING = 0.25  # the share of a border's line that JPEG may take further from its colour
+_STRAIGHT = 0.85  # the share of each edge of the picture inside that is further from it
+_LEAST_INSIDE, _FEWEST_PIXELS = 0.35, 12  # of the shorter side, and in pixels
 
 
 def file_format(item: Stored) -> tuple[str, float]:
@@ -45,24 +49,24 @@ def border_of(image: np.ndarray) -> str:
     A clear sky, or the plain ground behind a digit or a product, has no such edges and is no border.
     """
     for line in (image[0], image[-1], image[:, 0], image[:, -1]):
-        colour = line[len(line) // 2].astype(np.int16)
-        if _is_flat(np.abs(line - colour).max(axis=1)) and _frames_a_picture(
-            np.abs(image - colour).max(axis=2)
-        ):
-            return "black" if colour.max() < 40 else "white" if colour.min() > 215 else "coloured"
+        if (line @ _LUMA).std() <= _FLAT_LEVELS:
+            colour = np.median(line, axis=0).astype(np.int16)
+            if _frames_a_picture(np.abs(image - colour).mean(axis=2)):
+                return "black" if colour.max() < 40 else "white" if colour.min() > 215 else "coloured"
     return ""
 
 
-def _is_flat(distances: np.ndarray) -> np.ndarray:
-    """For each line of distances from the border's colour."""
-    return (distances <= _FLAT_LEVELS).mean(axis=-1) >= _FLAT_SHARE
-
-
 def _frames_a_picture(distances: np.ndarray) -> bool:
+    """From each pixel's distance from the border's colour."""
+    inside, widths = distances, []
     for _ in range(4):
-        distances = np.rot90(distances[np.argmin(_is_flat(distances)) :])
-    inside = distances[1:-1, 1:-1]  # less the lines that resizing has blended with the border
-    if min(inside.shape) < 4:
+        width = int(np.argmax((inside > _NEAR_LEVELS).mean(axis=1) > _MOST_RINGING))
+        # A sky fades into the picture, and a border ends at once.
+        if width and np.median(inside[max(0, width - 2)]) > _FLAT_LEVELS / 2:
+            return False
+        inside, widths = np.rot90(inside[width:]), [*widths, width]
+    if not any(widths) or min(inside.shape) < max(_FEWEST_PIXELS, _LEAST_INSIDE * min(distances.shape)):
         return False
+    inside = inside[1:-1, 1:-1]  # less the lines that resizing has blended with the border
     edges = (inside[0], inside[-1], inside[:, 0], inside[:, -1])
-    return all((edge > _EDGE_LEVELS).mean() >= _EDGE_SHARE for edge in edges)
+    return all((edge > _NEAR_LEVELS).mean() >= _STRAIGHT for edge in edges)

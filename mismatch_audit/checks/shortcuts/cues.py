@@ -108,7 +108,7 @@ def _image_cues(audit: Audit, rows: np.ndarray) -> Iterator[Cue]:
     yield Cue(
         "a border",
         borders,
-        lambda colour: f"images with a {colour} border" if colour else "images without one",
+        lambda colour: f"images with a {colour} border" if colour else "images without a border",
     )
 
 

@@ -1,0 +1,171 @@
+"""`labels` and `shortcuts`, from the files to the findings."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageOps
+
+from mismatch_audit.data.images.decode import Encoded
+from mismatch_audit.measure.packaging import border_of, file_format
+from tests.checks.datasets import EXACT, QUICK, found, issues, save_table
+from tests.samples import FAST, encoded, pictures, put, save_folders
+
+pytestmark = pytest.mark.usefixtures("in_a_folder")
+ALONE = ["--ignore", "copies,overlaps,groups,mismatch"]
+
+
+def tinted_classes():
+    """Birds are red, cats green and dogs blue."""
+    labels = np.arange(150) % 3
+    images = pictures(150) // 2 + (60 * np.eye(3, dtype=np.uint8))[labels, None, None]
+    return {"train": (images[:105], labels[:105]), "test": (images[105:], labels[105:])}
+
+
+def test_swapped_classes_fail_and_no_split_is_advised(audit, check):
+    data = tinted_classes()
+    data["test"][1][:] = np.array([0, 2, 1])[data["test"][1]]
+    data["test"][0][0] = data["train"][0][0]
+    save_folders(Path("d"), data)
+    entry = check("d", *EXACT, "-o", "out", status=3)
+    [finding] = found(entry, "labels")
+    assert (finding["severity"], finding["count"], finding["splits"]) == ("fail", 30, ["train", "test"])
+    assert "cat and dog look swapped" in finding["message"]
+    assert found(entry, "copies", "fail")
+    assert not any(each["repair"] for each in entry["findings"])
+    named = {row["file"] for row in issues(Path("out")) if row["check"] == "labels"}
+    assert named == {file.relative_to("d").as_posix() for file in Path("d/test").glob("[cd]*/*")}
+
+    text = audit("report", "d", *FAST, *EXACT).out
+    assert "FAIL  labels" in text
+    assert not any(words in text for words in ("audit split", "audit remix", "--folds"))
+
+
+def test_single_wrong_labels_are_a_note_even_without_splits(check):
+    images, labels = tinted_classes()["train"]
+    labels[[4, 50]] = 0
+    save_folders(Path(), {"d": (images, labels)})
+    entry = check("d", *ALONE, "-o", "out", status=0)
+    assert (entry["checks"]["labels"], entry["checks"]["shortcuts"]) == ("passed", "passed")
+    rows = {row["file"]: row["detail"].partition(": ")[2] for row in issues(Path("out"))}
+    assert rows == {
+        "bird/0004.png": "labelled bird, looks like cat",
+        "bird/0050.png": "labelled bird, looks like dog",
+    }
+    assert "2 most doubtful labels" in Path("out/report.html").read_text("utf-8")
+
+
+def test_class_numbers_that_differ_between_yolo_splits_fail(check):
+    for split, (images, labels) in tinted_classes().items():
+        for row, (image, label) in enumerate(zip(images, labels, strict=True)):
+            put(Path(f"d/images/{split}/{row}.png"), encoded(image))
+            if row:  # so that the dataset has no one class an image
+                put(
+                    Path(f"d/labels/{split}/{row}.txt"),
+                    f"{(label + (split == 'test')) % 3} .5 .5 .2 .2".encode(),
+                )
+    [finding] = found(check("d", *ALONE), "labels", "fail")
+    assert "3 classes look like others of train (0 like 2, 1 like 0 and 2 like 1)" in finding["message"]
+
+
+def test_only_a_check_that_could_not_look_is_said_to_leave_something_unchecked(audit):
+    images = pictures(60)
+    np.savez("plain.npz", images=images)
+    np.savez("random.npz", images=images, labels=np.arange(60) % 2)
+    others = ["files", "copies", "overlaps", "groups", "mismatch", "size"]
+    for name, reason in (
+        ("plain", "it has no classes"),
+        ("random", "the features cannot tell the classes apart"),
+    ):
+        [entry] = audit("check", f"{name}.npz", *QUICK, "--ignore", ",".join(others), "--json").json[
+            "results"
+        ]
+        assert (entry["checks"]["labels"], entry["skipped"]["labels"]) == ("skipped", reason)
+
+
+CUES = {
+    "image size": (lambda image: encoded(image.resize((40, 40)), "JPEG"), "mean side of 32 px"),
+    "aspect": (lambda image: encoded(image.resize((64, 16)), "JPEG"), "width / height of 1 "),
+    "file format": (lambda image: encoded(image), "JPEG files"),
+    "JPEG quality": (lambda image: encoded(image, "JPEG", quality=40), "quality 75"),
+    "grey against colour": (
+        lambda image: encoded(image.convert("L").convert("RGB"), "JPEG"),
+        "colour images",
+    ),
+    "a border": (
+        lambda image: encoded(ImageOps.expand(image.resize((32, 16)), (0, 8)), "JPEG"),
+        "without a border",
+    ),
+}
+
+
+@pytest.mark.parametrize("cue", CUES)
+def test_each_cue_is_named_with_its_size(check, cue):
+    stored, words = CUES[cue]
+    for row, image in enumerate(map(Image.fromarray, pictures(50, side=32))):
+        put(
+            Path("d", ["ill", "well"][row % 2], f"{row}.jpg"),
+            stored(image) if row % 2 else encoded(image, "JPEG"),
+        )
+    entry = check("d", "--ignore", "copies,overlaps,groups,labels", status=0)
+    [finding] = found(entry, "shortcuts", "warn")
+    assert finding["message"].lower().startswith(f"{cue.lower()} alone predicts the class (auc 1.00")
+    assert words in finding["message"]
+    assert "are 100% of ill and 0% of well. A model" in finding["message"]
+
+
+def test_a_site_is_a_shortcut_and_the_class_in_other_words_is_none(check):
+    rng, labels = np.random.default_rng(0), np.arange(120) % 2
+    noisy = {name: labels ^ (rng.random(120) < 0.15) for name in ("site", "smoker")}
+    columns = {name: {"train": np.array(["a", "b"])[values]} for name, values in noisy.items()}
+    columns |= {
+        "species": {"train": np.array(["felis", "canis"])[labels]},
+        "breed": {"train": np.arange(120) % 6},
+    }
+    save_table(Path("d"), {"train": (pictures(120), labels)}, **columns)
+    warning, note = found(check("d", *ALONE), "shortcuts")
+    shares = [(noisy["site"][labels == label] == 0).mean() for label in (0, 1)]
+    assert (
+        f"images whose site is a are {shares[0]:.0%} of cat and {shares[1]:.0%} of dog. A"
+        in warning["message"]
+    )
+    assert (note["severity"], note["message"].partition(" alone")[0]) == ("note", "The column smoker")
+    assert "So do" not in note["message"]
+
+
+def test_a_size_that_each_patient_has_is_no_shortcut(check):
+    patients = np.arange(240) // 10
+    sides = 16 + np.random.default_rng(0).permutation(24)[patients]
+    images = [
+        np.asarray(Image.fromarray(each).resize((side, side)))
+        for each, side in zip(pictures(240), sides, strict=True)
+    ]
+    save_table(Path("d"), {"train": (images, patients % 2)}, person={"train": patients})
+    alone = ["--ignore", "copies,overlaps,groups,labels"]
+    assert check("d", *alone)["checks"]["shortcuts"] == "warned"
+    assert check("d", *alone, "--groups", "person")["checks"]["shortcuts"] == "passed"
+
+
+@pytest.mark.parametrize("quality", [30, 50, 75, 95, 100])
+def test_a_jpegs_quality_is_the_one_that_it_was_saved_with(quality):
+    assert file_format(Encoded("a", encoded(pictures(1)[0], "JPEG", quality=quality))) == (
+        "JPEG",
+        pytest.approx(quality, abs=1),
+    )
+
+
+def test_a_plain_ground_is_no_border():
+    photo, digit = Image.fromarray(pictures(1, side=32)[0]), Image.new("RGB", (28, 28))
+    ImageDraw.Draw(digit).ellipse((8, 3, 20, 25), "white")
+    sky = np.array(photo)
+    for row in range(12):
+        sky[row] = 250 - 4 * row
+    assert [border_of(np.asarray(image)) for image in (photo, digit, sky[:12])] == ["", "", ""]
+    assert border_of(np.asarray(ImageOps.expand(photo, 2, "white"))) == "white"
+
+
+def test_the_subjects_of_real_photos_are_no_shortcut(check, cifar):
+    np.savez("d.npz", images=cifar[0][:1500], labels=cifar[1][:1500])
+    assert (
+        check("d.npz", "--ignore", "files,copies,overlaps,groups,labels")["checks"]["shortcuts"] == "passed"
+    )
