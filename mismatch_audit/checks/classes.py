@@ -5,6 +5,8 @@ import numpy as np
 from mismatch_audit.core.check import NO_CLASSES, ONE_CLASS, Skipped
 from mismatch_audit.data.table.dataset import UNLABELLED, Dataset
 
+_MANY_BACKGROUNDS = 0.1
+
 
 def single_classes(dataset: Dataset) -> tuple[np.ndarray, tuple[str, ...]]:
     """By row, its class or UNLABELLED; and their names. An image whose objects are all of one class has that class."""
@@ -24,6 +26,24 @@ def single_classes(dataset: Dataset) -> tuple[np.ndarray, tuple[str, ...]]:
     if len(np.unique(present)) < 2:
         raise Skipped(ONE_CLASS if len(present) else NO_CLASSES)
     return labels, names
+
+
+def with_backgrounds(dataset: Dataset) -> tuple[np.ndarray, tuple[str, ...]]:
+    """`single_classes`. Where many images show no object, as healthy scans do, those are a class too."""
+    objects = dataset.annotations
+    if dataset.labels is not None or objects is None:
+        return single_classes(dataset)
+    annotated = dataset.rows_of(*filter(dataset.is_labelled, dataset.split_names))
+    empty = np.setdiff1d(annotated, objects.take(dataset.stored_rows).images)
+    if len(empty) < _MANY_BACKGROUNDS * len(annotated):
+        return single_classes(dataset)
+    try:
+        labels, names = single_classes(dataset)
+    except Skipped:
+        labels, names = np.full(len(dataset), UNLABELLED), ("annotated images",)
+        labels[annotated] = 0
+    labels[empty] = len(names)
+    return labels, (*names, "unannotated images")
 
 
 def in_large_classes(rows: np.ndarray, labels: np.ndarray, fewest: int, most_classes: int) -> np.ndarray:

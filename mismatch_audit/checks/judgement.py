@@ -34,14 +34,17 @@ class Judgement:
 
         `cleared` takes the place of the line of passed checks.
         """
-        lines = [Line(finding.severity, finding.check, finding.message) for finding in self.findings]
+        lines = [
+            Line(each.severity, each.check, each.message, each.severity == "note") for each in self.findings
+        ]
         passed = [name for name, status in self.checks.items() if status == "passed"]
         lines += cleared if cleared is not None else [Line("passed", ", ".join(passed))] * bool(passed)
         by_reason = defaultdict(list)
         for name, reason in self.skipped.items():
             by_reason[reason].append(name)
         lines += [
-            Line("skipped", ", ".join(names), f"{capital(reason)}.") for reason, names in by_reason.items()
+            Line("skipped", ", ".join(names), f"{capital(reason)}.", reason in NOTHING_TO_CHECK)
+            for reason, names in by_reason.items()
         ]
         return Outcomes(lines)
 

@@ -7,12 +7,16 @@ from itertools import groupby, takewhile
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Literal
 
+from mismatch_audit.runtime.words import counted, wrapped
+
 if TYPE_CHECKING:
     import matplotlib.figure
 
 # Okabe and Ito's palette, which the colour-blind can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MOST_OF_A_KIND = 3  # lines of one check and outcome, in a terminal
+_SCREEN_COLUMNS, _SCREEN_LINES = 100, 25
+_INDENT = 18  # of a finding's text in a terminal, at most
 _NUMERIC_TEXT = re.compile(r"[-+\d.,%±/\[\] ]+")
 
 Style = Literal["plain", "heading", "note", "warning", "finding", "clear", "command", "quote", "read"]
@@ -124,6 +128,11 @@ class Line:
     outcome: Literal["fail", "warn", "note", "passed", "skipped"]
     check: str  # or several, where there is no text
     text: str = ""
+    is_minor: bool = False  # whether a full screen can do without it
+
+    @property
+    def height(self) -> int:
+        return _height(self.text, _SCREEN_COLUMNS - max(_INDENT, len(self.check) + 8))
 
     @property
     def tag(self) -> str:
@@ -136,13 +145,28 @@ class Outcomes:
 
     lines: Sequence[Line]
 
-    def shortened(self) -> "Outcomes":
-        """Of many lines of one kind, as among ten sites, the first and a count of the rest."""
+    def shortened(self, room: int) -> "Outcomes":
+        """Of many lines of one kind, as among ten sites, the first and a count of the rest.
+
+        If that is still more than `room` lines of a terminal, minor ones are left out from the last.
+        """
         lines = []
         for (outcome, check), same in groupby(self.lines, key=lambda line: (line.outcome, line.check)):
             first, *rest = same
             more = Line(outcome, check, f"And {len(rest):,} more, which --verbose lists.")
             lines += [first, more] if len(rest) >= _MOST_OF_A_KIND else [first, *rest]
+        notes: list[Line] = []
+        for line in [line for line in reversed(lines) if line.is_minor]:
+            if sum(each.height for each in lines) + bool(notes) <= room:
+                break
+            lines.remove(line)
+            notes += [line] * (line.outcome == "note")
+        if notes:
+            checks = ", ".join(dict.fromkeys(line.check for line in reversed(notes)))
+            place = sum(line.outcome in ("fail", "warn", "note") for line in lines)
+            lines.insert(
+                place, Line("note", checks, f"{counted(len(notes), 'note')}, which --verbose prints.")
+            )
         return Outcomes(lines)
 
 
@@ -155,8 +179,14 @@ Block = Text | Table | Figure | Gallery | Review | Outcomes | Fold
 
 
 def above_the_fold(blocks: Sequence[Block]) -> list[Block]:
-    above = takewhile(lambda block: not isinstance(block, Fold), blocks)
-    return [block.shortened() if isinstance(block, Outcomes) else block for block in above]
+    above = list(takewhile(lambda block: not isinstance(block, Fold), blocks))
+    # Three lines go to the gaps around the outcomes, and to the last line, which says where the evidence is.
+    room = _SCREEN_LINES - 3 - sum(_height(block.text) for block in above if isinstance(block, Text))
+    return [block.shortened(room) if isinstance(block, Outcomes) else block for block in above]
+
+
+def _height(text: str, columns: int = _SCREEN_COLUMNS) -> int:
+    return wrapped(text, max(columns, _INDENT)).count("\n") + 1
 
 
 def cell_text(cell: Cell) -> str:

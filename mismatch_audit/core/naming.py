@@ -67,7 +67,7 @@ def image_path(image: NamedImage | PlacedImage) -> str:
     return image["path"] or f"row {image['index']}"
 
 
-def image_name(image: NamedImage) -> str:
+def image_name(image: NamedImage | PlacedImage) -> str:
     return PurePath(image["path"]).name if image["path"] else f"row {image['index']}"
 
 

@@ -58,7 +58,7 @@ def border_of(image: np.ndarray) -> str:
 
 def _frames_a_picture(distances: np.ndarray) -> bool:
     """From each pixel's distance from the border's colour."""
-    inside, widths = distances, []
+    inside, widths = distances, list[int]()
     for _ in range(4):
         width = int(np.argmax((inside > _NEAR_LEVELS).mean(axis=1) > _MOST_RINGING))
         # A sky fades into the picture, and a border ends at once.

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from mismatch_audit.data.images.decode import Encoded
 from mismatch_audit.measure.packaging import border_of, file_format
-from tests.checks.datasets import EXACT, QUICK, found, issues, save_table
+from tests.checks.datasets import EXACT, found, issues, save_table
 from tests.samples import FAST, encoded, pictures, put, save_folders
 
 pytestmark = pytest.mark.usefixtures("in_a_folder")
@@ -68,19 +68,11 @@ def test_class_numbers_that_differ_between_yolo_splits_fail(check):
     assert "3 classes look like others of train (0 like 2, 1 like 0 and 2 like 1)" in finding["message"]
 
 
-def test_only_a_check_that_could_not_look_is_said_to_leave_something_unchecked(audit):
-    images = pictures(60)
-    np.savez("plain.npz", images=images)
-    np.savez("random.npz", images=images, labels=np.arange(60) % 2)
-    others = ["files", "copies", "overlaps", "groups", "mismatch", "size"]
-    for name, reason in (
-        ("plain", "it has no classes"),
-        ("random", "the features cannot tell the classes apart"),
-    ):
-        [entry] = audit("check", f"{name}.npz", *QUICK, "--ignore", ",".join(others), "--json").json[
-            "results"
-        ]
-        assert (entry["checks"]["labels"], entry["skipped"]["labels"]) == ("skipped", reason)
+def test_labels_that_the_features_cannot_tell_apart_are_not_passed(check):
+    np.savez("d.npz", images=pictures(60), labels=np.arange(60) % 2)
+    entry = check("d.npz", *ALONE)
+    assert entry["checks"]["labels"] == "skipped"
+    assert entry["skipped"]["labels"] == "the features cannot tell the classes apart"
 
 
 CUES = {
@@ -169,3 +161,12 @@ def test_the_subjects_of_real_photos_are_no_shortcut(check, cifar):
     assert (
         check("d.npz", "--ignore", "files,copies,overlaps,groups,labels")["checks"]["shortcuts"] == "passed"
     )
+
+
+def test_images_without_objects_are_a_class_where_they_are_many(check):
+    for row, image in enumerate(pictures(60)):
+        put(Path(f"d/images/train/{row}.png"), encoded(image if row % 2 else image[:12]))
+        put(Path(f"d/labels/train/{row}.txt"), b"0 0.5 0.5 0.2 0.2" * (row % 2))
+    entry = check("d", *ALONE)
+    assert entry["skipped"]["labels"] == "there is one class"
+    assert "100% of annotated images and 0% of unannotated images" in found(entry, "shortcuts")[0]["message"]

@@ -44,5 +44,5 @@ def with_mask(picture: str, file: Path, mask: MaskFacts) -> str:
         small = image.resize((PICTURE_SIDE, PICTURE_SIDE), Image.Resampling.NEAREST)
         if mask.is_rgb:
             return tinted(picture, np.asarray(small.convert("RGB")))
-        values = np.nan_to_num(np.atleast_3d(small)[..., 0]).astype(np.int64)
+        values = np.nan_to_num(np.atleast_3d(np.asarray(small))[..., 0]).astype(np.int64)
     return tinted(picture, _TINTS[values % len(_TINTS)] * (values != 0)[..., None])

@@ -5,7 +5,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from mismatch_audit.checks.classes import in_large_classes, single_classes
+from mismatch_audit.checks.classes import in_large_classes, with_backgrounds
 from mismatch_audit.checks.shortcuts.cues import Cue, cues_of, names_an_origin
 from mismatch_audit.copies.related import joined_groups
 from mismatch_audit.core.audit import Audit
@@ -59,7 +59,7 @@ class ShortcutsEntry(TypedDict):
 
 def run(audit: Audit) -> ShortcutsEntry:
     assert isinstance(audit.options, SeedOption)
-    dataset, (labels, names) = audit.dataset, single_classes(audit.dataset)
+    dataset, (labels, names) = audit.dataset, with_backgrounds(audit.dataset)
     rng, units = np.random.default_rng([audit.options.seed, 6]), _units(audit)
     # A model learns its shortcuts from train.
     splits = [split for split in dataset.split_sizes if split_word(split) == "train"] or list(

@@ -56,7 +56,7 @@ class Cue:
 
     def telling_rows(self, in_class: np.ndarray) -> tuple[str, np.ndarray]:
         """The value or bound that most sets the class apart: its words, and the rows that have it."""
-        levels, conditions = levels_of(self.values), {}
+        levels, conditions = levels_of(self.values), dict[str, np.ndarray]()
         for level in np.unique(levels):
             own, has = np.unique(self.values[levels == level]), levels == level
             if own.dtype.kind != "f":

@@ -22,7 +22,7 @@ def prepared(features: np.ndarray) -> np.ndarray:
     x -= x.mean(axis=0)
     x /= np.linalg.norm(x, axis=1, keepdims=True) + 1e-12
     # With fewer rows than columns, the same geometry fits in fewer columns.
-    return np.linalg.qr(x.T, mode="r").T if len(x) < x.shape[1] else x
+    return np.transpose(np.linalg.qr(x.T, mode="r")) if len(x) < x.shape[1] else x
 
 
 @dataclass(frozen=True)
