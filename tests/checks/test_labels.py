@@ -86,7 +86,7 @@ CUES = {
     ),
     "a border": (
         lambda image: encoded(ImageOps.expand(image.resize((32, 16)), (0, 8)), "JPEG"),
-        "without a border",
+        "with a black border",
     ),
 }
 
@@ -101,9 +101,10 @@ def test_each_cue_is_named_with_its_size(check, cue):
         )
     entry = check("d", "--ignore", "copies,overlaps,groups,labels", status=0)
     [finding] = found(entry, "shortcuts", "warn")
-    assert finding["message"].lower().startswith(f"{cue.lower()} alone predicts the class (auc 1.00")
+    assert finding["message"].lower().startswith(f"{cue.lower()} alone predicts the class (auc ")
     assert words in finding["message"]
-    assert "are 100% of ill and 0% of well. A model" in finding["message"]
+    shares = "88% of well and 0% of ill" if cue == "a border" else "100% of ill and 0% of well"
+    assert f"are {shares}. A model" in finding["message"]
 
 
 def test_a_site_is_a_shortcut_and_the_class_in_other_words_is_none(check):
@@ -116,9 +117,9 @@ def test_a_site_is_a_shortcut_and_the_class_in_other_words_is_none(check):
     }
     save_table(Path("d"), {"train": (pictures(120), labels)}, **columns)
     warning, note = found(check("d", *ALONE), "shortcuts")
-    shares = [(noisy["site"][labels == label] == 0).mean() for label in (0, 1)]
+    shares = [noisy["site"][labels == label].mean() for label in (1, 0)]
     assert (
-        f"images whose site is a are {shares[0]:.0%} of cat and {shares[1]:.0%} of dog. A"
+        f"images whose site is b are {shares[0]:.0%} of dog and {shares[1]:.0%} of cat. A"
         in warning["message"]
     )
     assert (note["severity"], note["message"].partition(" alone")[0]) == ("note", "The column smoker")

@@ -74,13 +74,16 @@ def run(audit: Audit) -> ShortcutsEntry:
 
     def keys(cue: Cue, prediction: Prediction) -> CueKeys:
         is_shortcut = prediction.auc >= MATERIAL and (prediction.p_value or 1) <= LEVEL
+        label = prediction.label
+        if is_shortcut and len(classes) == 2:  # the cue predicts both, so name the one with the rarer mark
+            label = min((0, 1), key=lambda label: cue.telling_rows(numbers == label)[1].sum())
         return {
             "name": cue.name,
-            "label": names[classes[prediction.label]],
+            "label": names[classes[label]],
             "auc": prediction.auc,
             "p_value": prediction.p_value,
             "is_irrelevant": cue.is_irrelevant,
-            "telling": _telling(audit, cue, rows, numbers == prediction.label) if is_shortcut else None,
+            "telling": _telling(audit, cue, rows, numbers == label) if is_shortcut else None,
         }
 
     return {
