@@ -1,4 +1,4 @@
-"""Statistics files pass between `audit samples` and pytorch-fid, and sample files are streamed.
+"""Statistics files pass between `audit samples` and pytorch-fid, floors are right, and samples are streamed.
 
 pytorch-fid runs its own code from folder to distance, with our ResNet-18 in the place of its Inception.
 """
@@ -17,6 +17,7 @@ from PIL import Image
 from benchmarks.shifts import random_pool
 from benchmarks.timing import audit_cost
 from mismatch_audit import audit_samples, extract_features
+from mismatch_audit.stats.metrics.floor import frechet_floor
 
 NETWORK: dict[str, Any] = {"extractor": "resnet18", "resolution": 64}
 WIDTH, COUNT, LARGE_SIDE = 512, 1000, 512
@@ -53,10 +54,22 @@ def interchange(images: np.ndarray, folder: Path) -> dict[str, float]:
     return found | {"ours_from_their_file": entry["fid"]}
 
 
+def floors(images: np.ndarray, folder: Path) -> dict[int, Any]:
+    """By number of samples: what held-out images get, and the floor from the features and from their file."""
+    (train, held_out), file = np.split(extract_features(images, **NETWORK), 2), folder / "floors.npz"
+    audit_samples(train, save_stats=file)
+    found = {}
+    for count in (50, 300, 2000, len(held_out)):
+        [entry] = audit_samples(samples=held_out[:count], reference_stats=file).results
+        floor = frechet_floor(train, count, None, 0, torch.device("cpu"))
+        found[count] = {"held_out": entry["fid"], "floor": floor, "floor_from_the_file": entry["fid_floor"]}
+    return found
+
+
 def streaming(images: np.ndarray, folder: Path) -> dict[str, Any]:
     """The peak memory of the whole command, by the size of its sample file."""
     statistics, file, found = folder / "pixels.npz", folder / "large.npz", {}
-    audit_samples(images, save_stats=statistics, extractor="pixels")
+    audit_samples(images[:COUNT], save_stats=statistics, extractor="pixels")
     for count in (250, 2000):
         large = np.empty((count, LARGE_SIDE, LARGE_SIDE, 3), np.uint8)
         for row in range(count):
@@ -72,9 +85,10 @@ def streaming(images: np.ndarray, folder: Path) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", default="cifar10")
-    images = random_pool(parser.parse_args().dataset, 2026, 2 * COUNT)[0]
+    images = random_pool(parser.parse_args().dataset, 2026, 12_000)[0]
     with tempfile.TemporaryDirectory() as scratch:
         print(json.dumps(interchange(images, Path(scratch))))
+        print(json.dumps(floors(images, Path(scratch))))
         print(json.dumps(streaming(images, Path(scratch))))
 
 

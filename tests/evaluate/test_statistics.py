@@ -106,7 +106,7 @@ def test_each_figure_says_which_published_ones_it_compares_with(monkeypatch):
         "compares_with": "FID from ADM",
         "caveat": "those mostly take 50,000 samples, not 20",
     }
-    assert "10,000 real images, not 40" in found["recall"]["caveat"]
+    assert "10,000 real images and 50,000 samples, not 40 and 20" in found["recall"]["caveat"]
     assert found["density"]["compares_with"] is None
 
 

@@ -11,7 +11,6 @@ from mismatch_audit.evaluate.samples.reference import Reference
 from mismatch_audit.evaluate.samples.sets import Real, SampleSet
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
-from mismatch_audit.runtime.words import joined
 from mismatch_audit.stats.metrics import METRICS
 from mismatch_audit.stats.metrics.manifold import overlap
 from mismatch_audit.stats.metrics.protocols import PROTOCOLS
@@ -79,17 +78,12 @@ def _of_overlaps(found: ProtocolKeys | None, source: FeatureSource) -> dict[str,
     protocol = PROTOCOLS[found["name"]]
     if source.name not in protocol.extractors:
         return dict.fromkeys(_OVERLAPS, _with_none(f"{protocol.title} uses {protocol.network}"))
-    short = [
-        f"{wanted:,} {noun}, not {used:,}"
-        for wanted, used, noun in (
-            (protocol.real, found["n_real"], "real images"),
-            (protocol.samples, found["n_samples"], "samples"),
+    caveat = None
+    if found["n_real"] < (protocol.real or 0) or found["n_samples"] < (protocol.samples or 0):
+        caveat = (
+            f"those take {protocol.real:,} real images and {protocol.samples:,} samples, "
+            f"not {found['n_real']:,} and {found['n_samples']:,}"
         )
-        if wanted and used < wanted
-    ]
-    own: Comparable = {
-        "compares_with": f"those from {protocol.title}",
-        "caveat": f"those take {joined(short)}" if short else None,
-    }
+    own: Comparable = {"compares_with": f"those from {protocol.title}", "caveat": caveat}
     lacking = _with_none(f"{protocol.title} does not give them")
     return {name: own if name in protocol.figures else lacking for name in _OVERLAPS}
