@@ -34,19 +34,23 @@ class Backdrop:
 
 
 def without_backdrops(pairs: np.ndarray, read: Read) -> tuple[np.ndarray, list[Backdrop]]:
-    """The pairs that share more than a backdrop, and the backdrops, the largest first."""
+    """The overlaps that share more than a backdrop, and the backdrops, the largest first."""
     backdrops: list[Backdrop] = []
     kept = np.ones(len(pairs), bool)
     for chain in _chains(pairs):
         if kept[chain].mean() < 0.5:
             continue
         # Large crowds come apart into many chains, each too short to be known by itself.
-        strays = pairs["images"][kept & ~pairs["whole"]] if len(backdrops) < _TRIED_ON_ALL else []
+        strays = (
+            pairs["images"][kept & pairs["enough"] & ~pairs["whole"]]
+            if len(backdrops) < _TRIED_ON_ALL
+            else []
+        )
         if (backdrop := _backdrop(pairs[chain], np.unique(strays), read)) is not None:
             backdrops.append(backdrop)
             kept[chain] = False
             kept &= ~_explained(pairs, backdrop, pairs[chain])
-    return pairs[kept], backdrops
+    return pairs[kept & pairs["enough"]], backdrops
 
 
 def _chains(pairs: np.ndarray) -> Iterator[np.ndarray]:

@@ -26,14 +26,17 @@ class Shared:
     proof: np.ndarray
     shares: tuple[float, float]  # of each image's area
     whole: bool
+    enough: bool
 
 
 def compare(a: np.ndarray, b: np.ndarray, warp: np.ndarray) -> Shared | None:
-    """For two planes, and the map from a's pixels to b's. None if they share too little."""
+    """For two planes, and the map from a's pixels to b's. None if they share next to nothing."""
     scale = abs(np.linalg.det(warp[:, :2])) ** 0.5
     if scale < 0.9:  # compare where the shared part has fewer pixels
         found = compare(b, a, cv2.invertAffineTransform(warp))
-        return found and Shared(found.parts[::-1], found.proof[::-1], found.shares[::-1], found.whole)
+        return found and Shared(
+            found.parts[::-1], found.proof[::-1], found.shares[::-1], found.whole, found.enough
+        )
 
     size, flags = a.shape[::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     covered = cv2.warpAffine(np.ones_like(b), warp, size, flags=flags)
@@ -46,13 +49,13 @@ def compare(a: np.ndarray, b: np.ndarray, warp: np.ndarray) -> Shared | None:
     whole = differ.sum() <= _MOST_DIFFERING * (agree.sum() + differ.sum())
     region = np.ones_like(agree) if whole else _region(agree, differ)
     proof &= region
-    if proof.sum() < (_LEAST_PROOF if whole else _LEAST_PROOF_OF_A_PART):
+    if proof.sum() < _LEAST_PROOF:
         return None
     parts = _in_both(region, covered, b, warp)
     shares = float(parts[0].mean()), float(parts[1].mean())
-    if max(shares) < (LEAST_SHARE if whole or not _is_hollow(proof, agree, differ) else _LEAST_HOLLOW_SHARE):
-        return None
-    return Shared(parts > 0.5, _in_both(proof, covered, b, warp) > 0.3, shares, bool(whole))
+    least_share = LEAST_SHARE if whole or not _is_hollow(proof, agree, differ) else _LEAST_HOLLOW_SHARE
+    enough = max(shares) >= least_share and (whole or proof.sum() >= _LEAST_PROOF_OF_A_PART)
+    return Shared(parts > 0.5, _in_both(proof, covered, b, warp) > 0.3, shares, bool(whole), bool(enough))
 
 
 def _blurred(plane: np.ndarray, scale: float) -> np.ndarray:

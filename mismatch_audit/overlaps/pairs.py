@@ -10,6 +10,7 @@ PAIR = np.dtype(
         ("shares", "<f4", 2),
         ("mirrored", "?"),
         ("whole", "?"),  # whether they agree wherever both have pixels, as tiles and crops do
+        ("enough", "?"),  # for an overlap. Lesser pairs only help to tell a backdrop
         ("in_place", "?"),  # whether the part lies at the same place in both
         ("step", "<f4", 2),  # from the first to the second, in their sides, if they are tiles. Else NaN
         ("parts", *_MASKS),

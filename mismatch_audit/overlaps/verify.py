@@ -58,4 +58,4 @@ def _verify(task: tuple[np.ndarray, Sequence[np.ndarray]]) -> tuple | None:
     are_tiles = shared.whole and not in_place and np.ptp(shifts, axis=0).max() <= _RIGID
     step = shifts[np.abs(moved - 0.5).max(axis=1).argmin()] if are_tiles else (np.nan, np.nan)
     parts, proof = (np.packbits(masks.reshape(2, -1), axis=1) for masks in (shared.parts, shared.proof))
-    return (first, second), shared.shares, mirrored, shared.whole, in_place, step, parts, proof
+    return (first, second), shared.shares, mirrored, shared.whole, shared.enough, in_place, step, parts, proof
