@@ -8,16 +8,24 @@ from pathlib import Path
 import numpy as np
 
 from mismatch_audit.copies.aligning.planes import layers_of
+from mismatch_audit.copies.augmentations import Augmentations, find_augmentations
 from mismatch_audit.copies.by_aligning import AlignedSearch
 from mismatch_audit.copies.by_ssim import SsimSearch
 from mismatch_audit.copies.dismissed import Pairs, among, read_dismissed
 from mismatch_audit.copies.related import joined_groups, suggestions_for, with_groups
 from mismatch_audit.copies.search import Search
-from mismatch_audit.copies.suggest import Suggestion
+from mismatch_audit.copies.suggestion import Suggestion
 from mismatch_audit.core.draws import Draw, Judged, draw_all, judge_all, sample_of, wanted_by
 from mismatch_audit.core.keys import FileFault
 from mismatch_audit.core.options.checks import CheckOptions, LeaksOptions
-from mismatch_audit.core.options.shared import DEFAULT_SSIM, CopyOptions, TableOptions, VerdictOptions
+from mismatch_audit.core.options.shared import (
+    DEFAULT_SSIM,
+    CopyOptions,
+    IgnoreOption,
+    TableOptions,
+    VerdictOptions,
+)
+from mismatch_audit.core.originals import on_originals
 from mismatch_audit.data.table.assign import Assignment
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.write.records import read_manifest
@@ -117,6 +125,14 @@ class Audit:
         """The groups that names and columns suggest, beyond the declared ones."""
         return suggestions_for(self.dataset, self.measurements) if "groups" in self.checks else []
 
+    @cached_property
+    def augmentations(self) -> Augmentations | None:
+        if isinstance(self.options, IgnoreOption) and "groups" in self.options.ignored:
+            return None
+        decoded = np.arange(len(self.dataset)) if self.checks else wanted_by(self.draws).all_rows
+        clusters = self.search.clusters if "copies" in self.checks else None
+        return find_augmentations(self.dataset, self.measurements, decoded, clusters)
+
     @property
     def group_sources(self) -> list[str]:
         """What `groups` were known from."""
@@ -169,7 +185,11 @@ class Audit:
 
     @cached_property
     def verdicts(self) -> list[Judged]:
-        return self.judge(self.draws)
+        assert isinstance(self.options, VerdictOptions)
+        self.measurements.prepare(
+            wanted_by(self.draws)
+        )  # before augmentations are looked for, to decode once
+        return self.judge(on_originals(self.draws, self.augmentations, self.options))
 
     def judge(self, draws: Sequence[Draw]) -> list[Judged]:
         assert isinstance(self.options, VerdictOptions)
@@ -219,6 +239,8 @@ class Audit:
             derived.overlaps = self.overlaps.take(rows)
         if "suggestions" in vars(self):
             derived.suggestions = [each.take(rows) for each in self.suggestions]
+        if "augmentations" in vars(self):
+            derived.augmentations = self.augmentations and self.augmentations.take(rows)
         return derived
 
     def reassigned(self, assignment: Assignment) -> "Audit":
