@@ -18,14 +18,14 @@ from benchmarks.shifts import CASES, CONTENT_CASES, Case, Draws, Measures, as_sa
 from mismatch_audit.stats.verdict.judge import Rules, judge
 
 ALPHA = 0.05
-PEER_PERMUTATIONS = 199
+PERMUTATIONS, PEER_PERMUTATIONS = 499, 199
 KEPT = Path(__file__).with_name("power_peer.json")
 DETECTORS = ("DriftMMD", "DriftUnivariate")
 SUITES = {"pixels": CASES, "content": CONTENT_CASES}
 
 
 def ours(train: Measures, test: Measures, seed: int) -> bool:
-    return bool(judge(as_sample(train, test), Rules(ALPHA, 1999, seed), torch.device("cpu")).mismatch)
+    return bool(judge(as_sample(train, test), Rules(ALPHA, PERMUTATIONS, seed), torch.device("cpu")).mismatch)
 
 
 def peer(train: Measures, test: Measures, seed: int) -> list[bool]:

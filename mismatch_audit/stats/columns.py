@@ -17,13 +17,16 @@ class Excess:
     p_value: float  # corrected for the column's other values
 
 
-def excesses(values: np.ndarray, in_test: np.ndarray, groups: np.ndarray | None) -> list[Excess]:
+def excesses(
+    values: np.ndarray, in_test: np.ndarray, groups: np.ndarray | None, *, are_names: bool = False
+) -> list[Excess]:
     """The values whose share of test is materially above that of train, the largest excess first. They are text.
 
-    Fisher's test counts a group once, unless the column is what gives the groups.
+    Fisher's test counts a group once, unless the column is what gives the groups. Numbers that `are_names`
+    have no order, and so are not cut into ranges.
     """
     names, numbers = np.unique(values, return_inverse=True)
-    conditions = _ranges(names)
+    conditions = None if are_names else _ranges(names)
     if conditions is None:
         train, test = (
             np.bincount(numbers[side], minlength=len(names)) / side.sum() for side in (~in_test, in_test)

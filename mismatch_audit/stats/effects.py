@@ -75,5 +75,5 @@ def class_effects(
         weights = contrasts[:, rows]
         statistics.append(mean_statistic(x[rows], weights))
         excess = statistics[-1][0] - statistics[-1].mean()
-        sizes.append(excess.clamp(min=0).sqrt() / weights[0].clamp(min=0).sum())
+        sizes.append(excess.clamp(min=0).sqrt() / weights[0].clamp(min=0).sum().clamp(min=1e-6))
     return _tested(torch.stack(sizes), torch.stack(statistics, dim=1), signed=False)

@@ -1,18 +1,21 @@
 """The run of `mismatch`, its findings and its evidence."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, cast
 
+from mismatch_audit.checks.labels.check import FIX_BY_HAND
 from mismatch_audit.checks.mismatch import impact_words, words
 from mismatch_audit.checks.mismatch.consequences import consequences
 from mismatch_audit.checks.mismatch.entry import verdict_keys
 from mismatch_audit.checks.mismatch.evidence import annotation_table, differences
 from mismatch_audit.checks.mismatch.explanation import explanation
 from mismatch_audit.checks.mismatch.keys import ExplainEntry, FidEntry, MismatchEntry, VerdictKeys
-from mismatch_audit.checks.mismatch.story import story
+from mismatch_audit.checks.mismatch.kinds import kind_rows
+from mismatch_audit.checks.mismatch.story import headline
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.blocks import Block, Text
-from mismatch_audit.core.check import Check, Given, Skipped
+from mismatch_audit.core.check import Check, Given, Skipped, require_weights
 from mismatch_audit.core.draws import Judged, wanted_by
 from mismatch_audit.core.finding import Cure, Finding, Row
 from mismatch_audit.core.keys import NamedImage
@@ -21,7 +24,7 @@ from mismatch_audit.core.options.shared import VerdictOptions
 from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.data.table.comparison import every_pair
 from mismatch_audit.measure.measurements import Wanted
-from mismatch_audit.runtime.errors import WeightsUnavailable, listing
+from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import capital, counted
 
 _INDEPENDENT = "The mismatch assumes independent images. If several share a patient or video, pass --groups."
@@ -32,15 +35,7 @@ def wanted(audit: Audit) -> Wanted:
         raise Skipped(
             "it has no splits" if UNSPLIT in audit.dataset.split_names else "it has no two splits to compare"
         )
-    source = audit.measurements.source
-    assert source is not None
-    try:
-        source.load()
-    except WeightsUnavailable as error:
-        raise Skipped(
-            f"the weights of {source.options.extractor} could not be downloaded; "
-            "connect to the internet, or pass --weights FILE or --extractor pixels"
-        ) from error
+    require_weights(audit)
     return wanted_by(audit.draws)
 
 
@@ -85,19 +80,28 @@ def findings(entry: MismatchEntry, options: Given) -> Iterator[Finding | Skipped
 def _mismatch(pair: MismatchEntry, n_pairs: int, alpha: float) -> Finding:
     splits, count = split_names(pair), pair["n_test"]
     sentences = [f"{capital(cause)}." for cause in words.causes(pair)]
-    if "images" in pair["reasons"] and (explained := _explained(pair)):
-        sentences += story(explained)[:1]
+    explained = _explained(pair)
+    sentences += headline(explained) if explained else filter(None, [pair.get("wrong_labels")])
+    rows = kind_rows(explained) if explained else []
     corrected = pair.get("corrected_p_value", 0)
     if corrected > alpha * (1 + 1e-9):  # so that rounding cannot lose a p-value equal to alpha
         chance = (
             f"Among {n_pairs} pairs of splits that may be chance: corrected, {words.p_clause(corrected)}."
         )
-        return Finding("mismatch", "warn", " ".join([*sentences, chance]), count, splits)
+        return Finding("mismatch", "warn", " ".join([*sentences, chance]), count, splits, rows)
+    if pair.get("wrong_labels"):
+        return Finding("mismatch", "fail", " ".join(sentences), count, splits, by_hand=FIX_BY_HAND)
+    if (augmented := pair.get("augmented")) and not augmented["originals"] and not _differs_anyway(pair):
+        doubt = "That may be the augmentation alone, which is normal."
+        return Finding("mismatch", "warn", " ".join([*sentences, doubt]), count, splits)
     message = " ".join([*sentences, impact_words.impact_text(pair)]).strip()
+    failure = partial(Finding, "mismatch", "fail", message, count, splits, rows)
     if repeated := pair.get("repeated"):
         by_hand = f"Replace or remove the copies of {image_path(repeated)}. A new split would only move them."
-        rows = [_row(repeated, repeated["split"], "repeated throughout its split")]
-        return Finding("mismatch", "fail", message, count, splits, rows, by_hand=by_hand)
+        rows.insert(0, _row(repeated, repeated["split"], "repeated throughout its split"))
+        return failure(by_hand=by_hand)
+    if by_hand := words.unlike_masks(pair):
+        return failure(by_hand=by_hand)
     caveat = None if pair["grouped"] else _INDEPENDENT
     # A remix keeps each split's class counts, so only a difference in its images is chance.
     by_chance = pair.get("drawn_by") == "split" or (
@@ -108,11 +112,18 @@ def _mismatch(pair: MismatchEntry, n_pairs: int, alpha: float) -> Finding:
             f"This split was drawn at random by `audit {pair['drawn_by']}`, so its mismatch is chance, which flags "
             f"up to {100 * alpha:g}% of draws. Keep it: drawing again until one passes proves nothing."
         )
-        return Finding("mismatch", "fail", message, count, splits, why_no_cure=why_none)
+        return failure(why_no_cure=why_none)
     if pair.get("drawn_by") == "forced":
         why_none = "One group is too large for a random split, so any new split will differ too. That takes more data."
-        return Finding("mismatch", "fail", message, count, splits, why_no_cure=why_none)
-    return Finding("mismatch", "fail", message, count, splits, cure=Cure.REDRAW, caveat=caveat)
+        return failure(why_no_cure=why_none)
+    return failure(cure=Cure.REDRAW, caveat=caveat)
+
+
+def _differs_anyway(pair: VerdictKeys) -> bool:
+    """In a way that augmenting does not explain."""
+    shift = pair.get("annotation_shift")
+    targets_differ = bool(shift and shift["material"] and shift["shares"][0]["kind"] == "target")
+    return words.classes_differ(pair) or targets_differ or bool(pair.get("repeated"))
 
 
 def _unseen_classes(pair: VerdictKeys) -> Iterator[Finding]:
@@ -145,6 +156,11 @@ def _row(image: NamedImage, split: str, detail: str) -> Row:
 
 def leaks_among_the_drawn(entry: MismatchEntry) -> Iterator[Finding]:
     """What a verdict met of leaks. It is for `fid` and `explain`, which run no check for them."""
+    if augmented := entry.get("augmented"):
+        count, train = augmented["n_compared"], split_names(entry)[0]
+        kind = f"its {counted(count, 'original')}" if augmented["originals"] else "one version of each photo"
+        message = f"{capital(train)} is augmented, so the verdict is on {kind}."
+        yield Finding("groups", "note", message, count, [train])
     for pair in pairs_of(entry):
         (reference, query), splits = spoken_names(pair), split_names(pair)
         if count := pair.get("pictures_across", pair["copies_across"]):
@@ -171,10 +187,10 @@ def tested(pairs: Sequence[FidEntry | MismatchEntry]) -> Iterator[Block]:
 def evidence(entry: MismatchEntry) -> Iterator[Block]:
     pairs = pairs_of(entry)
     yield from (Text(words.cleared_text(pair)) for pair in pairs if pair["mismatch"] is False)
-    yield from tested(pairs)
     for pair in pairs:
         if (explained := _explained(pair)) and (pair["mismatch"] or explained.get("columns")):
             yield from differences(explained, is_main=pair is entry)
+    yield from tested(pairs)
 
 
 CHECK = Check("mismatch", "Is there a mismatch?", run, findings, evidence, wanted)

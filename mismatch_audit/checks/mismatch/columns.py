@@ -8,7 +8,7 @@ import numpy as np
 from mismatch_audit.checks.mismatch.keys import ColumnEffect
 from mismatch_audit.copies.related import other_columns, suggestions_for
 from mismatch_audit.core.draws import Draw
-from mismatch_audit.data.names import split_word
+from mismatch_audit.data.names import names_groups, split_word
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.stats.columns import excesses
 
@@ -21,6 +21,7 @@ class _Column:
     rows: np.ndarray  # of the dataset
     values: np.ndarray
     in_names: bool = False
+    names_groups: bool = False
 
 
 def column_effects(draw: Draw, measurements: Measurements, alpha: float) -> list[ColumnEffect]:
@@ -30,7 +31,7 @@ def column_effects(draw: Draw, measurements: Measurements, alpha: float) -> list
     for column in columns:
         groups = None if pair.dataset.groups is None else pair.dataset.groups[column.rows]
         in_test = np.isin(column.rows, pair.query_rows)
-        for each in excesses(column.values, in_test, groups)[:_VALUES_KEPT]:
+        for each in excesses(column.values, in_test, groups, are_names=column.names_groups)[:_VALUES_KEPT]:
             if (p_value := each.p_value * len(columns)) <= alpha:
                 found.append(
                     {
@@ -55,12 +56,12 @@ def _columns(draw: Draw, measurements: Measurements) -> Iterator[_Column]:
         is_id = len(distinct) == len(rows) and not any("." in value for value in distinct[:100])
         names_the_splits = all(map(split_word, distinct[:3]))
         if not is_id and not names_the_splits:
-            yield _Column(name, rows, values[rows])
+            yield _Column(name, rows, values[rows], names_groups=names_groups(name))
     if (grouping := dataset.grouping) is not None:
         names = grouping.names[grouping.numbers[rows]]
         if len(grouping.names) < len(dataset) / 2 and (names != "").all():
-            yield _Column("group", rows, names)
+            yield _Column("group", rows, names, names_groups=True)
     drawn = draw.at_random
     for suggestion in suggestions_for(dataset.take(drawn), measurements.take(drawn)):
         if suggestion.names is not None:
-            yield _Column(suggestion.description, drawn, suggestion.names, not suggestion.is_column)
+            yield _Column(suggestion.description, drawn, suggestion.names, not suggestion.is_column, True)

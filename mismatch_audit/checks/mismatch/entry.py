@@ -1,9 +1,11 @@
 """A verdict as the keys of a result."""
 
-from mismatch_audit.checks.mismatch.keys import RepeatedImage, VerdictKeys
+from mismatch_audit.checks.labels.check import labels_as_cause
+from mismatch_audit.checks.mismatch.keys import AugmentedTrain, RepeatedImage, VerdictKeys
 from mismatch_audit.checks.mismatch.labels import annotation_keys, label_keys
+from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.description import modes_of, pair_keys
-from mismatch_audit.core.draws import Judged
+from mismatch_audit.core.draws import Draw, Judged
 from mismatch_audit.core.shown import shown_images
 
 
@@ -24,7 +26,7 @@ def verdict_keys(judged: Judged) -> VerdictKeys:
         "group_cap": selection.group_cap,
         "repeated": _repeated(judged),
         "label_shift": label_keys(verdict, pair),
-        "annotation_shift": annotation_keys(verdict, pair),
+        "annotation_shift": annotation_keys(judged),
         "modes": modes_of(pair.dataset, judged.measurements, judged.draw.rows),
         "grouped": judged.sample.groups is not None,
         "shared_groups": selection.shared_groups,
@@ -32,7 +34,18 @@ def verdict_keys(judged: Judged) -> VerdictKeys:
         "copies_across": selection.copies_across,
         "near_copies": selection.near_copies,
         "pictures_across": selection.pictures_across,
+        "augmented": _augmented(judged.draw),
     }
+
+
+def wrong_labels(judged: Judged, audit: Audit) -> str | None:
+    return labels_as_cause(audit, judged.draw) if "images" in judged.verdict.reasons else None
+
+
+def _augmented(draw: Draw) -> AugmentedTrain | None:
+    if draw.with_augmentations is None:
+        return None
+    return {"n_compared": len(draw.pair.reference_rows), "originals": draw.of_originals}
 
 
 def _repeated(judged: Judged) -> RepeatedImage | None:

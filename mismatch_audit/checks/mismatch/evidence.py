@@ -9,14 +9,12 @@ import numpy as np
 
 from mismatch_audit.checks.mismatch import words as verdict
 from mismatch_audit.checks.mismatch.keys import ExplainEntry, OverallEffect, VerdictKeys
-from mismatch_audit.checks.mismatch.story import story
+from mismatch_audit.checks.mismatch.kinds import gallery, kinds_evidence
+from mismatch_audit.checks.mismatch.story import headline, story
 from mismatch_audit.checks.mismatch.words import class_shares
-from mismatch_audit.core.blocks import COLOURS, Block, Cell, Figure, Gallery, Table, Text, Tile, number
-from mismatch_audit.core.keys import ShownImage
+from mismatch_audit.core.blocks import COLOURS, Block, Cell, Figure, Gallery, Table, Text, number
 from mismatch_audit.core.naming import (
-    best_picture,
     file_suffix,
-    image_caption,
     split_names,
 )
 from mismatch_audit.runtime.words import capital
@@ -35,7 +33,7 @@ def worth_showing(entry: ExplainEntry) -> list[ExplainEntry]:
 def differences(pair: ExplainEntry, *, is_main: bool) -> list[Block]:
     """The files of a further pair are named after it."""
     reference, query = split_names(pair)
-    told = story(pair)[1:] if "images" in pair["reasons"] else story(pair)  # the finding has the first
+    told = [sentence for sentence in story(pair) if sentence not in headline(pair)]  # the finding has those
     found: list[Block] = [Text(f"{capital(query)} against {reference}", "heading")]
     found += [Text(" ".join(told))] if told else []
     for block in _pair_evidence(pair):
@@ -73,6 +71,7 @@ def _pair_evidence(entry: ExplainEntry) -> list[Block]:
         ]
         title = f"What {query} has more of, by the dataset's columns and file names"
         found.append(Table("columns", title, ["by", "value", reference, query], shares, _ROWS_SHOWN))
+    found += kinds_evidence(entry)
     if entry["properties"]:
         found += [*_properties(entry), *_classes(entry), *_geometry(entry)]
     if shift := entry["label_shift"]:
@@ -93,21 +92,17 @@ def _pair_evidence(entry: ExplainEntry) -> list[Block]:
         )
     return [
         *found,
-        _gallery(
+        gallery(
             "most_test_like",
             f"The {query} images that the classifier finds most like {query}.",
             entry["most_test_like"],
         ),
-        _gallery(
+        gallery(
             "most_train_like",
             f"The {reference} images that it finds most like {reference}.",
             entry["most_train_like"],
         ),
     ]
-
-
-def _gallery(name: str, caption: str, images: Sequence[ShownImage]) -> Gallery:
-    return Gallery(name, caption, [Tile([best_picture(image)], image_caption(image)) for image in images])
 
 
 def _properties(entry: ExplainEntry) -> list[Block]:

@@ -1,4 +1,4 @@
-"""How two splits differ: in their columns, image properties and classes, and as a whole."""
+"""How two splits differ: in their columns, kinds of image, image properties and classes, and as a whole."""
 
 from typing import TypeVar
 
@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from mismatch_audit.checks.mismatch.columns import column_effects
-from mismatch_audit.checks.mismatch.entry import verdict_keys
+from mismatch_audit.checks.mismatch.entry import verdict_keys, wrong_labels
 from mismatch_audit.checks.mismatch.keys import (
     ClassEffect,
     CoverageKeys,
@@ -16,6 +16,7 @@ from mismatch_audit.checks.mismatch.keys import (
     OverallEffect,
     PropertyEffect,
 )
+from mismatch_audit.checks.mismatch.kinds import kind_keys
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.draws import Judged
 from mismatch_audit.core.options.shared import VerdictOptions
@@ -46,21 +47,28 @@ def explain_entry(audit: Audit) -> ExplainEntry:
 
 def explanation(judged: Judged, audit: Audit) -> Explanation:
     assert isinstance(audit.options, VerdictOptions)
+    cause = wrong_labels(judged, audit)
     with stage(f"Comparing the properties of {judged.draw.pair.query} and {judged.draw.pair.reference}"):
-        return _explain(judged, audit.measurements, audit.options, audit.measurements.device)
+        return _explain(judged, audit.measurements, audit.options, cause, audit.measurements.device)
 
 
 @falls_back_to_cpu
 def _explain(
-    judged: Judged, measurements: Measurements, options: VerdictOptions, device: torch.device
+    judged: Judged,
+    measurements: Measurements,
+    options: VerdictOptions,
+    cause: str | None,
+    device: torch.device,
 ) -> Explanation:
-    """On the verdict's own rows. Nothing is marked `significant` unless the verdict found that the images differ."""
+    """On the verdict's own rows. Nothing is marked `significant` unless the images differ, by no known `cause`."""
     pair, selection = judged.draw.pair, judged.verdict.selection
     found: Explanation = {
         "auc": None,
         "distance": None,
         "coverage": None,
         "columns": [],
+        "wrong_labels": cause,
+        "kinds": [] if cause else kind_keys(judged),
         "properties": [],
         "traces": [],
         "classes": [],
@@ -76,7 +84,7 @@ def _explain(
     properties = measurements.properties(rows)
     features = torch.as_tensor(measurements.features(rows), device=device)
     differ = "images" in judged.verdict.reasons
-    level = options.alpha if differ else 0
+    level = options.alpha if differ and not cause else 0
     with without_tf32():
         contrasts = pool.contrasts(options.permutations, rng, device)
         overall, by_class = property_effects(properties, pool, contrasts)

@@ -3,7 +3,7 @@
 from typing import NotRequired, TypedDict
 
 from mismatch_audit.core.finding import FindingsKey
-from mismatch_audit.core.keys import Interval, NamedImage, PairKeys, ShownImage
+from mismatch_audit.core.keys import Interval, NamedImage, PairKeys, PlacedImage, ShownImage
 
 
 class RepeatedImage(ShownImage):
@@ -26,11 +26,13 @@ class LabelShiftKeys(TypedDict):
 
 
 class ShareKeys(TypedDict):
-    kind: str  # label, count, size or shape
+    kind: str  # label, count, size, shape, target or mask
     name: str  # such as "images with a dog"
     train: float
     test: float
     lower_bound: float
+    quantity: NotRequired[str]  # the target or mask value that it is about
+    means: NotRequired[list[float]]  # of that, in train and in test
 
 
 class AnnotationShiftKeys(TypedDict):
@@ -43,7 +45,18 @@ class AnnotationShiftKeys(TypedDict):
     first_share_of_all: NotRequired[list[float] | None]  # among all images of train, and of test
 
 
-class VerdictKeys(PairKeys):
+class AugmentedTrain(TypedDict):
+    """Which of an augmented train's images the verdict is on."""
+
+    n_compared: int
+    originals: bool  # or else one version of each photo, since no original could be told apart
+
+
+class WrongLabelsKey(TypedDict):
+    wrong_labels: NotRequired[str | None]  # a sentence, if they are why the images differ within classes
+
+
+class VerdictKeys(PairKeys, WrongLabelsKey):
     mismatch: bool | None  # None: too little data
     reasons: list[str]
     p_value: float | None
@@ -65,6 +78,7 @@ class VerdictKeys(PairKeys):
     copies_across: int
     near_copies: NotRequired[int]
     pictures_across: NotRequired[int]  # as `copies_across`, with near copies too
+    augmented: NotRequired[AugmentedTrain | None]
 
 
 class ScoreKeys(TypedDict):
@@ -189,11 +203,29 @@ class ColumnEffect(TypedDict):
     p_value: float
 
 
-class Explanation(TypedDict):
+class KindKeys(TypedDict):
+    """Like images that one split has much more of."""
+
+    label: (
+        str | None
+    )  # their class; None if there are no classes, or theirs are too small to be searched alone
+    split: str  # that has more of them
+    train: float  # their share of the images that were searched there
+    test: float
+    n_searched: list[int]  # in train and in test
+    z: float
+    p_value: float  # corrected for the search
+    images: list[PlacedImage]  # the most typical first
+    most_typical: list[ShownImage]  # of that split
+    nearest: list[ShownImage]  # of the other split, whether of the kind or not
+
+
+class Explanation(WrongLabelsKey):
     auc: float | None
     distance: Distance | None
     coverage: CoverageKeys | None
     columns: NotRequired[list[ColumnEffect]]
+    kinds: NotRequired[list[KindKeys]]  # the surest first
     properties: list[OverallEffect]
     traces: list[OverallEffect]
     classes: list[ClassEffect]

@@ -1,8 +1,11 @@
-"""What the verdict found in labels and annotations, as the keys of a result."""
+"""What the verdict found in labels, annotations, targets and masks, as the keys of a result."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from mismatch_audit.checks.mismatch.keys import AnnotationShiftKeys, LabelShiftKeys, ShareKeys
+from mismatch_audit.core.draws import Judged
 from mismatch_audit.data.table.comparison import Comparison
 from mismatch_audit.stats.verdict.annotation_shift import Objects, Share, measured_on
 from mismatch_audit.stats.verdict.judge import Verdict
@@ -29,42 +32,55 @@ def label_keys(verdict: Verdict, pair: Comparison) -> LabelShiftKeys | None:
     }
 
 
-def annotation_keys(verdict: Verdict, pair: Comparison) -> AnnotationShiftKeys | None:
-    shift, annotations = verdict.annotation_shift, pair.annotations
-    if shift is None or annotations is None:
+def annotation_keys(judged: Judged) -> AnnotationShiftKeys | None:
+    shift, objects, in_test = judged.verdict.annotation_shift, judged.sample.objects, judged.sample.in_test
+    if shift is None or objects is None:
         return None
-    noun = "label" if annotations.boxes is None else "object"
+    names = annotations.names if (annotations := judged.draw.pair.annotations) else ()
 
     def keys(share: Share) -> ShareKeys:
-        if share.kind == "label":
-            name = f"images with {annotations.names[int(share.value)]}"
-        elif share.kind == "count":
-            name = f"images with {share.value + 1:g} or more {noun}s"
-        elif share.kind == "size":
-            name = f"boxes over {share.value:.1%} of the image's side"
-        else:
-            name = f"boxes with width / height over {share.value:g}"
-        return {
+        found: ShareKeys = {
             "kind": share.kind,
-            "name": name,
+            "name": _share_name(share, objects, names),
             "train": share.train,
             "test": share.test,
             "lower_bound": share.lower_bound,
         }
+        if objects.quantities and share.kind in ("target", "mask"):
+            values = objects.quantities.values[:, share.column]
+            found["quantity"] = objects.quantities.names[share.column]
+            found["means"] = [float(np.nanmean(values[side])) for side in (~in_test, in_test)]
+        return found
 
-    in_train = int((annotations.images < len(pair.reference_rows)).sum())
     surest = sorted(shift.shares, key=lambda share: (-share.lower_bound, -abs(share.test - share.train)))
-    in_test = np.arange(len(pair.rows)) >= len(pair.reference_rows)
-    objects, used = (
-        Objects(annotations.images, annotations.labels, annotations.boxes),
-        verdict.selection.label_rows,
-    )
+    used = judged.verdict.selection.label_rows
+    if objects.quantities and not names:
+        used = used[np.isfinite(objects.quantities.values[used]).any(axis=1)]
+    train_objects, test_objects = np.bincount(in_test[objects.images], minlength=2).tolist()
     return {
         "p_value": shift.p_value,
         "material": shift.material,
         "n_images": np.bincount(in_test[used], minlength=2).tolist(),
         "first_share_of_all": list(measured_on(surest[0], objects, in_test)) if surest else None,
-        "train_objects": in_train,
-        "test_objects": len(annotations.images) - in_train,
+        "train_objects": train_objects,
+        "test_objects": test_objects,
         "shares": list(map(keys, surest)),
     }
+
+
+def _share_name(share: Share, objects: Objects, labels: Sequence[str]) -> str:
+    if share.kind == "label":
+        return f"images with {labels[int(share.value)]}"
+    if share.kind == "count":
+        return f"images with {share.value + 1:g} or more {'label' if objects.boxes is None else 'object'}s"
+    if share.kind == "size":
+        return f"boxes over {share.value:.1%} of the image's side"
+    if share.kind == "shape":
+        return f"boxes with width / height over {share.value:g}"
+    assert objects.quantities is not None
+    name = objects.quantities.names[share.column]
+    if share.kind == "target":
+        return f"images with {name} over {share.value:g}"
+    return f"images with {name}" + (
+        f" in over {100 * share.value:.3g}% of their pixels" if share.value else ""
+    )

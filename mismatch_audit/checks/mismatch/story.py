@@ -9,6 +9,7 @@ from mismatch_audit.checks.mismatch.keys import (
     ExplainEntry,
     OverallEffect,
 )
+from mismatch_audit.checks.mismatch.kinds import kinds_sentence, telling_kinds
 from mismatch_audit.core.naming import spoken_names
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import capital
@@ -18,6 +19,8 @@ _FINDINGS_TOLD = 3
 
 def story(entry: ExplainEntry) -> list[str]:
     """Sentences, the most telling first. The verdict's own causes are not repeated."""
+    if cause := entry.get("wrong_labels"):
+        return [cause]
     told = _columns_story(entry)
     if "images" in entry["reasons"]:
         return [*told, *_images_story(entry)]
@@ -27,6 +30,14 @@ def story(entry: ExplainEntry) -> list[str]:
         return [*told, "There are too few independent images to say whether they differ in other ways."]
     where = "Within classes" if entry["label_shift"] else "In the images themselves"
     return [*told, f"{where}, no {'other ' if entry.get('repeated') else ''}difference was found."]
+
+
+def headline(entry: ExplainEntry) -> list[str]:
+    """What a finding says of how the images differ: the story's first sentence, and that of the kinds."""
+    if "images" not in entry["reasons"]:
+        return []
+    kinds = telling_kinds(entry)
+    return list(dict.fromkeys([story(entry)[0], *([kinds_sentence(kinds, entry)] if kinds else [])]))
 
 
 def _columns_story(entry: ExplainEntry) -> list[str]:
@@ -79,6 +90,10 @@ def _images_story(entry: ExplainEntry) -> list[str]:
             told.insert(0, sentence)
         else:
             told.append(sentence)
+    if kinds := telling_kinds(entry):
+        # A missing kind moves the properties a little too, and is then their cause.
+        after_property = found and found[0]["z"] > kinds[0]["z"]
+        told.insert(1 if after_property else 0, kinds_sentence(kinds, entry))
     if not told:
         told.append("No single property or class accounts for it.")
     if covered := entry["coverage"]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mismatch_audit.checks.mismatch.keys import LabelShiftKeys, VerdictKeys
+from mismatch_audit.checks.mismatch.keys import LabelShiftKeys, ShareKeys, VerdictKeys
 from mismatch_audit.core.blocks import Number, Text
 from mismatch_audit.core.naming import image_path, pair_title, spoken_names
 from mismatch_audit.runtime.words import counted, spoken
@@ -92,6 +92,29 @@ def images_were_tested(entry: VerdictKeys) -> bool:
     return enough and entry["smallest_p"] <= entry["image_alpha"] * (1 + 1e-9)
 
 
+def _means_text(share: ShareKeys) -> str:
+    """What follows a share of a target or a mask value."""
+    if "means" not in share:
+        return ""
+    train, test = share["means"]
+    if share["kind"] == "mask":
+        return f"; it covers {100 * train:.3g}% and {100 * test:.3g}% of all pixels"
+    return f"; its mean is {train:.4g} and {test:.4g}"
+
+
+def unlike_masks(entry: VerdictKeys) -> str | None:
+    """What to do first, if most masks of one split hold a value that none of the other's does."""
+    shift, names = entry.get("annotation_shift"), spoken_names(entry)
+    for share in shift["shares"] if shift and shift["material"] else ():
+        if share["kind"] == "mask" and min(share["means"]) == 0 and share["train"] + share["test"] > 0.5:
+            lacking = names[share["means"].index(0)]
+            return (
+                f"No image of {lacking} has {share['quantity']}. If its masks are placeholders or number the classes "
+                "otherwise, --exclude or convert them, since a new split would mix them in. If not, run `audit split`."
+            )
+    return None
+
+
 def causes(entry: VerdictKeys) -> list[str]:
     """Each reason of a mismatch, as a clause."""
     reference, query = spoken_names(entry)
@@ -111,7 +134,7 @@ def causes(entry: VerdictKeys) -> list[str]:
             shares = f"{of_all[0]:.1%} in {reference} and {of_all[1]:.1%} in {query}"
         else:
             shares = f"{share['train']:.1%} in {reference} and {share['test']:.1%} in {query}, with copies counted once"
-        found.append(f"{share['name']} are {shares}")
+        found.append(f"{share['name']} are {shares}{_means_text(share)}")
     if shift and classes_differ(entry):
         name, train, test = class_shares(shift)[0]
         found.append(

@@ -9,7 +9,7 @@ from mismatch_audit.data.options import NONE
 
 
 def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
-    """Masks are carried, and not compared. Unless --masks named them, they are a guess, which is said."""
+    """Unless --masks named the masks, they are a guess, which is said."""
     found = [path for paths in stock.side_files.values() for path in paths if path in stock.masks]
     if not found:
         return None

@@ -16,6 +16,8 @@ from mismatch_audit.data.spreadsheet import as_whole, column_key
 from mismatch_audit.data.table.annotations import from_label_lists, from_matrix
 from mismatch_audit.data.table.arrow_tables import object_classes
 from mismatch_audit.data.table.dataset import Part
+from mismatch_audit.data.table.labels import are_placeholders
+from mismatch_audit.data.table.targets import NUMBER, as_numbers
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.words import counted
 
@@ -39,7 +41,7 @@ _NO_LABELS = {
     "mask",
 }
 _FLAGS = {"0", "1", "-1", "0.0", "1.0"}
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?")
+_NO_NUMBER = {"na", "none", "-"}  # beside the placeholders of labels
 
 
 def asked_keys(asked: str, known: set[str]) -> set[str]:
@@ -47,7 +49,7 @@ def asked_keys(asked: str, known: set[str]) -> set[str]:
 
 
 def label_columns(rows: ListedRows, free: Sequence[int], asked: str | None) -> list[int]:
-    """One column, or several of 0 and 1, or none. `free` holds those that have no other role."""
+    """One column, or several, or none. `free` holds those that have no other role."""
     sheet = rows.sheet
     if asked is not None:
         keys = asked_keys(asked, set(sheet.keys))
@@ -104,7 +106,8 @@ def label_advice(rows: ListedRows, free: Sequence[int], chosen: Sequence[int]) -
     others = [
         sheet.headings[place] or sheet.keys[place]
         for place in free
-        if place not in chosen and _could_be_classes(rows, place)
+        if place not in chosen
+        and (_could_be_classes(rows, place) or (not chosen and _continuous(sheet.text(place))))
     ]
     if others and chosen:
         return [
@@ -118,12 +121,14 @@ def label_advice(rows: ListedRows, free: Sequence[int], chosen: Sequence[int]) -
 
 
 def _continuous(cells: Sequence[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    return all(map(_NUMBER.fullmatch, filled)) and any(float(cell.replace(",", ".")) % 1 for cell in filled)
+    """Whether they are numbers, not all whole. Some may be missing."""
+    distinct = set(cells)
+    text = {cell.casefold() for cell in distinct if not NUMBER.fullmatch(cell)}
+    return are_placeholders(text - _NO_NUMBER) and bool((as_numbers(list(distinct)) % 1 > 0).any())
 
 
 def with_labels(part: Part, rows: ListedRows, columns: Sequence[int], split: str) -> Part:
-    sheet, heading = rows.sheet, rows.sheet.headings[columns[0]]
+    sheet = rows.sheet
     part = replace(part, labels=None, annotations=None)
     each = [
         [name for found, row in places for name in _names(found.sheet, columns[0], row)]
@@ -140,6 +145,11 @@ def with_labels(part: Part, rows: ListedRows, columns: Sequence[int], split: str
             f"{sheet.file} has no row for {counted(len(unlisted), f'{split} image')}: {listing(unlisted, 3)}.\n"
             f"Add them, remove the images, or pass --label-column {NONE}."
         )
+    cells = {sheet.headings[column] or "target": rows.column(column).tolist() for column in columns}
+    numbers = {column_key(name): as_numbers(own) for name, own in cells.items()}
+    no_flags = len(columns) > 1 and any((np.abs(own) > 1).any() for own in numbers.values())
+    if not several and (no_flags or any(map(_continuous, cells.values()))):
+        return replace(part, targets=numbers)
     if len(columns) > 1:
         matrix = np.stack(
             [np.isin(rows.column(column), ("1", "1.0", "True", "true", "TRUE")) for column in columns], axis=1
@@ -147,8 +157,6 @@ def with_labels(part: Part, rows: ListedRows, columns: Sequence[int], split: str
         return replace(part, annotations=from_matrix(matrix, [sheet.headings[column] for column in columns]))
     if several:
         return replace(part, annotations=from_label_lists(each))
-    if _continuous([name for names in each for name in names]):
-        return part.with_notes(f"'{heading}' is continuous, so it is not compared.")
     return replace(part, labels=np.array([names[0] if names else "" for names in each]), label_names=None)
 
 

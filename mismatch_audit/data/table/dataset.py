@@ -48,6 +48,8 @@ class Part:
     constants: Mapping[str, Column] = field(default_factory=dict)  # the other arrays
     also_read: tuple[Path, ...] = ()  # files that describe it, such as groups.csv
     annotations: Annotations | None = None
+    targets: Mapping[str, np.ndarray] = field(default_factory=dict)  # continuous labels by name; NaN if blank
+    masks: np.ndarray | None = None  # (images, height, width), where they are stored as its labels
     homes: tuple[Path, ...] = ()  # the folders that make it this split, unless a list does
     class_folders: bool = False  # whether the labels are the folders in its home
     zero_as_ten: bool = False  # whether labels from 1 to 10 are digits, as in SVHN's files
@@ -185,11 +187,15 @@ class Dataset:
         return self.labels is not None and bool((self.labels[self.rows_of(split)] != UNLABELLED).any())
 
     def is_labelled(self, split: str) -> bool:
-        """With classes, annotations or masks."""
+        """With classes, annotations, continuous targets or masks."""
         rows, stock = self.rows_of(split), self.origin.inventory
         if self.has_classes(split) or self.annotations_of(rows) is not None:
             return True
         parts = [list(self.origin.parts)[number] for number in np.unique(self.locate(rows)[0])]
+        if any(
+            self.origin.parts[part].targets or self.origin.parts[part].masks is not None for part in parts
+        ):
+            return True
         return stock is not None and any(map(stock.has_masks, parts))
 
     def rows_of(self, *splits: str | None) -> np.ndarray:

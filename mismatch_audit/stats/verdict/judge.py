@@ -1,6 +1,7 @@
 """The verdict: one permutation test on the images within classes, and tests on the labels and annotations."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,9 @@ import torch
 from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.stats.linear import standardised
 from mismatch_audit.stats.verdict.annotation_shift import AnnotationShift, annotation_shift
+from mismatch_audit.stats.verdict.kinds import Kind, search_kinds
 from mismatch_audit.stats.verdict.label_shift import LabelShift, label_shift
+from mismatch_audit.stats.verdict.neighbourhoods import neighbourhoods
 from mismatch_audit.stats.verdict.permutation import combined_p_value, rank_p_values
 from mismatch_audit.stats.verdict.repeats import ALPHA_SHARE, Repeat, repeated_picture
 from mismatch_audit.stats.verdict.sample import Sample, Selection, select
@@ -18,6 +21,17 @@ from mismatch_audit.stats.verdict.two_sample import image_statistics
 LABEL_SHARE = 0.1  # of alpha; the images get the rest
 # Independent images a side. Fewer can show a mismatch, but cannot speak for a whole split.
 FEWEST_TO_CLEAR = 5
+# A statistic's weight, where it is not 1. A shift of tone or sharpness moves many statistics at once, and a missing
+# kind hardly more than one, so that one counts for more. Those that mostly repeat another count for less.
+_WEIGHTS = {
+    "kinds: all": 1.7,
+    "features: kernel": 0.5,
+    "properties: largest": 0.5,
+    "properties: one class": 0.5,
+    "values: close neighbours": 0.5,
+    "label fit: mean": 0.5,
+    "label fit: low leads": 0.7,
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,7 @@ class Verdict:
     annotation_shift: AnnotationShift | None = None
     label_share: float = 0.0  # of alpha, for each of the tests of labels and of annotations
     repeat: Repeat | None = None
+    kinds: Sequence[Kind] = ()  # none unless the images differ
 
     @property
     def smallest_alpha(self) -> float:
@@ -63,16 +78,19 @@ def judge(sample: Sample, rules: Rules, device: torch.device) -> Verdict:
     shift, annotated, label_share = _label_tests(sample, selection.label_rows, rules)
     image_alpha = rules.alpha * _image_share(label_share)
 
-    p_value, smallest, own_p_values = None, 1.0, {}
+    p_value, smallest, own_p_values, search = None, 1.0, {}, None
     if len(positions):
         permutations = _enough_permutations(rules, image_alpha)
         smallest = pool.smallest_p(permutations)
         contrasts = pool.contrasts(permutations, np.random.default_rng([rules.seed, 1, 1]), device)
         features = torch.as_tensor(sample.features[positions], dtype=torch.float32, device=device)
+        properties, rng = sample.properties[positions], np.random.default_rng([rules.seed, 1, 5])
         with without_tf32():
-            statistics = image_statistics(features, sample.properties[positions], pool, contrasts)
+            statistics = image_statistics(features, properties, pool, contrasts)
+            search = search_kinds(neighbourhoods(features, properties, pool, rng), contrasts)
+        statistics |= {"kinds: all": search.unevenness, "kinds: one": search.largest}
         table = torch.stack(list(statistics.values()), dim=1)
-        p_value = combined_p_value(table)
+        p_value = combined_p_value(table, [_WEIGHTS.get(name, 1) for name in statistics])
         observed = rank_p_values(standardised(table.double()))[0]
         own_p_values = dict(zip(statistics, observed.tolist(), strict=True))
 
@@ -97,6 +115,7 @@ def judge(sample: Sample, rules: Rules, device: torch.device) -> Verdict:
         annotation_shift=annotated,
         label_share=label_share,
         repeat=repeat,
+        kinds=search.kinds(pool.in_test) if search and found["images"] else (),
     )
 
 

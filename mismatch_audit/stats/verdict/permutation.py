@@ -13,7 +13,7 @@ import torch
 from mismatch_audit.stats.linear import standardised
 from mismatch_audit.stats.numbering import codes, first_rows, rows_of_each
 
-_TIE = 1e-4  # in standard deviations: statistics this close differ by float32 rounding only
+TIE = 1e-4  # in standard deviations: statistics this close differ by float32 rounding only
 _FEWEST_DRAWS, _MOST_DRAWS = 1999, 200_000
 _CELLS_A_BLOCK = 4_000_000
 
@@ -68,11 +68,16 @@ class PermutationPool:
     def contrasts(self, permutations: int, rng: np.random.Generator, device: torch.device) -> torch.Tensor:
         """(1 + permutations, rows), the observed split first.
 
-        A row is the indicator of test, centred within each class and scaled to length 1, so its product with any
-        column compares test with train within classes.
+        A row is the indicator of test, centred within each class and tier, and scaled to length 1. So its product with
+        any column compares test with train within those.
         """
         weights = torch.as_tensor(self.relabellings(permutations, rng), device=device).float()
-        for rows in self.classes:
+        cells = (
+            self.classes
+            if self.tiers is None
+            else rows_of_each(codes(self.tiers + (self.tiers.max() + 1) * self.labels))
+        )
+        for rows in cells:
             weights[:, rows] -= weights[:, rows].mean(dim=1, keepdim=True)
         return weights.div_(weights.norm(dim=1, keepdim=True).clamp(min=1e-6))
 
@@ -107,25 +112,26 @@ def draws_in_blocks(smallest_p: float, cells_a_draw: int) -> list[int]:
 def rank_p_values(z: torch.Tensor) -> torch.Tensor:
     """For every entry, the share of its column that is as large. Ties count against it, so none is 0."""
     columns = z.T.contiguous()
-    below = torch.searchsorted(columns.sort(dim=1).values, columns - _TIE)
+    below = torch.searchsorted(columns.sort(dim=1).values, columns - TIE)
     return 1 - below.T.double() / len(z)
 
 
-def combined_p_value(statistics: torch.Tensor) -> float:
+def combined_p_value(statistics: torch.Tensor, weights: Sequence[float] | None = None) -> float:
     """The p-value of row 0 among the rows, by how far its statistics lie above their usual values.
 
-    Each statistic is standardised, those below zero count as zero, and the rest give one score: the root of the sum
-    of their squares. So z = (3, 4, -2) scores 5.
+    Each statistic is standardised and weighted, those below zero count as zero, and the rest give one score: the root
+    of the sum of their squares. So z = (3, 4, -2) scores 5.
 
     One large statistic is enough, as under the minimum p, and several moderate ones add up, which they do not there.
     """
     z = standardised(statistics.double())
+    z = z if weights is None else z * z.new_tensor(weights)
     z = z[:, z.any(dim=0)]
     if not z.numel():
         return 1.0
     # A row with nothing above zero scores its largest value, so that such rows do not all tie.
     score = z.clamp(min=0).norm(dim=1) + z.amax(dim=1).clamp(max=0)
-    return int((score >= score[0] - _TIE).sum()) / len(z)
+    return int((score >= score[0] - TIE).sum()) / len(z)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -139,5 +145,5 @@ def adjusted_p_values(z: torch.Tensor) -> np.ndarray:
     """Step-down maximum statistic: a p-value a column, which bounds the chance of any false finding among them."""
     order = z[0].argsort()
     most_of_the_weaker = z[:, order].cummax(dim=1).values
-    p = (most_of_the_weaker >= z[0, order] - _TIE).double().mean(dim=0)
+    p = (most_of_the_weaker >= z[0, order] - TIE).double().mean(dim=0)
     return p.flip(0).cummax(dim=0).values.flip(0)[order.argsort()].cpu().numpy()
