@@ -125,12 +125,12 @@ def blocks(result: Result[ReportEntry, NoSummary]) -> list[Block]:
         *evidence_of({**leak_checks(entry["leaks"], options), **entry.get("details", {})}),
         Text("Is there a mismatch?", "heading"),
         *table.further(pairs),
-        *tested(pairs),
         *(
             block
             for pair in worth_showing(explained)
             for block in differences(pair, is_main=pair is explained)
         ),
+        *tested(pairs),
         Text("For a paper's methods", "heading"),
         Text(methods_paragraph(entry["leaks"], entry["fid"], scores, result.provenance), "quote"),
         *modes_note(entry),
