@@ -58,10 +58,13 @@ def _errors(warp: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarra
 
 def _stretched(warp: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """A map that may also stretch and shear, if that brings more keypoints together."""
-    affine, inliers = warp, (_errors(warp, ours, theirs) < _CLOSE).sum()
+    affine, errors = warp, _errors(warp, ours, theirs)
+    needed = 1.1 * (errors < _CLOSE).sum() + 1
+    if (errors < 2 * _ROUGH).sum() <= needed:
+        return warp
     for tolerance in (2 * _ROUGH, _ROUGH, _CLOSE):
         near = _errors(affine, ours, theirs) < tolerance
         if near.sum() < _LEAST_FOR_STRETCH:
             return warp
         affine = np.linalg.lstsq(np.column_stack([ours[near], np.ones(near.sum())]), theirs[near])[0].T
-    return affine if (_errors(affine, ours, theirs) < _CLOSE).sum() > 1.1 * inliers + 1 else warp
+    return affine if (_errors(affine, ours, theirs) < _CLOSE).sum() > needed else warp

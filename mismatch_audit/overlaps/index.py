@@ -17,7 +17,7 @@ from mismatch_audit.overlaps.keypoints import MIRROR_SIGNS, UNIT
 NEIGHBOURS = 12
 _PROBES = 4
 _MOST_REGIONS = 256
-_CELL_SIZE = 800  # keypoints, on average
+_CELL_SIZE = 600  # keypoints, on average
 _TILE = 2**19  # scores at a time, which should stay in the processor's cache
 _SAMPLES_A_CENTRE = 64
 _SIGNS = torch.tensor(np.stack([np.ones_like(MIRROR_SIGNS), MIRROR_SIGNS])).float()  # as it is, and mirrored
