@@ -54,6 +54,11 @@ def _labels_text(dataset: Dataset) -> str:
         nouns = ("label", "labels") if annotations.boxes is None else ("box", "boxes")
         classes = len(np.unique(annotations.labels))
         return f"{counted(len(annotations.images), *nouns)} in {counted(classes, 'class', 'classes')}"
+    parts = dataset.origin.parts.values()
+    if targets := dict.fromkeys(name for part in parts for name in part.targets):
+        return counted(len(targets), "continuous target")
+    if any(part.masks is not None for part in parts):
+        return "masks"
     return counted(len(dataset.class_names), "class", "classes") if dataset.class_names else "no labels"
 
 

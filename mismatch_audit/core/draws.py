@@ -13,6 +13,7 @@ from mismatch_audit.data.table.comparison import Comparison, against_train
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.measure.measurements import Measurements, Wanted
+from mismatch_audit.measure.quantities import quantities_of
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.progress import stage
 from mismatch_audit.stats.subsets import PAPER_SIZE, Subsets, draw_subsets, largest_group, largest_size
@@ -148,7 +149,7 @@ def sample_of(
     draw: Draw, measurements: Measurements, pictures: np.ndarray, groups: np.ndarray | None
 ) -> Sample:
     """`pictures`, which copies share, and `groups` are by row of the dataset."""
-    pair, annotations = draw.pair, draw.pair.annotations
+    pair = draw.pair
     return Sample(
         in_test=np.arange(len(pair.rows)) >= len(pair.reference_rows),
         labels=None if pair.labels is None else pair.labels[pair.rows],
@@ -157,11 +158,23 @@ def sample_of(
         hashes=measurements.hashes(draw.for_verdict),
         features=measurements.features(draw.for_verdict),
         properties=measurements.properties(draw.for_verdict),
-        objects=Objects(annotations.images, annotations.labels, annotations.boxes) if annotations else None,
+        objects=_objects(draw),
         clusters=pictures[draw.for_verdict],
         at_random=np.isin(draw.for_verdict, draw.at_random),
         chosen=np.isin(draw.for_verdict, draw.for_image_test),
     )
+
+
+def _objects(draw: Draw) -> Objects | None:
+    """None unless both splits have annotations, targets or masks. Only the drawn images' masks are read."""
+    pair, annotations = draw.pair, draw.pair.annotations
+    quantities = quantities_of(pair.dataset, pair.rows, masks_of=draw.at_random)
+    if quantities is not None:
+        train, test = np.split(np.isfinite(quantities.values), [len(pair.reference_rows)])
+        quantities = quantities if (train.any(axis=0) & test.any(axis=0)).any() else None
+    if annotations:
+        return Objects(annotations.images, annotations.labels, annotations.boxes, quantities)
+    return quantities and Objects(np.empty(0, np.int64), np.empty(0, np.int64), None, quantities)
 
 
 def drawn_hashes(draws: Sequence[Draw], measurements: Measurements) -> dict[str, str]:
