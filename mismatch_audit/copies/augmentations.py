@@ -107,6 +107,11 @@ def _by_versions(dataset: Dataset, paths: Sequence[str], measurements: Measureme
     traces = wedges + seams * mosaic
     plain_versions = np.bincount(sources, in_question & (traces == 0))[sources]
     augmented = in_question & ((traces > 0) | (plain_versions > 1))
+    several = in_question & repeated
+    if (
+        np.mean(plain_versions[several] == 1) < 1 / 2
+    ):  # the export kept no originals, and those few lost their traces
+        augmented |= several
     return (
         Augmentations("versions", augmented, sources, augmented, mosaic, traces) if augmented.any() else None
     )

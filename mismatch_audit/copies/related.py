@@ -71,11 +71,7 @@ def _versions(dataset: Dataset, paths: Sequence[str]) -> list[Suggestion]:
     # Roboflow's versions of an edited photo have one stem, so each photo goes by its shortest.
     shortest = np.flatnonzero(ranks_within(groups, np.char.str_len(stems)) == 0)
     names = stems[shortest[np.argsort(groups[shortest])]][groups]
-    return [
-        Suggestion(
-            None, "being versions of one photo, as their names say", groups, names=names, of_versions=True
-        )
-    ]
+    return [Suggestion(None, "the stem of their names", groups, names=names, of_versions=True)]
 
 
 def _without_joining_most(suggestions: Sequence[Suggestion]) -> list[Suggestion]:

@@ -109,7 +109,7 @@ def _along_the_runs(
     for lag in count(2):
         starts = np.flatnonzero(runs[:-lag] == runs[lag:])
         sample = starts[:: 1 + len(starts) // 1000]
-        alike &= (
+        alike &= bool(
             lag <= widest and np.mean(distances(traits, rows[sample], rows[sample + lag]) < usual / 2) > 1 / 2
         )
         if not alike:

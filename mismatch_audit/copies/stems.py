@@ -17,6 +17,7 @@ _WARPS = r"[hv]?flip(?:ped|lr|ud|[hv])?|mirror(?:ed)?|rot(?:ated?|ation)?|shear(
 _TONES = r"blur(?:red)?|nois[ey]|bright(?:ness)?|dark|contrast|jitter|gamma|zoom(?:ed)?|shift(?:ed)?|scaled"
 _EDITS = r"edit(?:ed)?|copy|crop(?:ped)?|resized|retouched|enhanced|modified|orig(?:inal)?"
 _EDITED = re.compile(rf"(?i)(.+?){_APART}+(?:{_EDITS})(?![a-z]).*|(IMG_)E(\d+)")  # the second is an iPhone's
+_ENDING = re.compile(rf"{_APART}+[^-_. (]+$|(?<=\d)[a-zA-Z]$")
 _AUGMENTED = re.compile(rf"(?i)(?<![a-z]){_AUG}(?![a-z])")
 _WARPED = re.compile(rf"(?i)(?<![a-z])(?:{_WARPS})(?![a-z])")
 _ANY_CHANGE = re.compile(rf"(?i)(?<![a-z])(?:{_AUG}|{_WARPS}|{_TONES})(?![a-z])")
@@ -66,9 +67,23 @@ def edited_from(paths: Sequence[str], labels: np.ndarray | None) -> np.ndarray:
         sources[row] = row if source is None else source
     edited = set(sources[list(edits)].tolist())
     for row in unedited:  # Roboflow's versions of a photo share its stem
-        if (first := known.find(stems[row], row)) in edited:
+        if (first := known.find(stems[row], row)) is not None and first in edited:
             sources[row] = first
     return sources
+
+
+def shared_stems(paths: Sequence[str], labels: np.ndarray | None) -> np.ndarray:
+    """By row: the path of the image whose stem its own continues, as `12b` and `12_v2` do `12`; or else its own."""
+    stems = list(map(stem_of, paths))
+    bases, all_stems = [_ENDING.sub("", stem) for stem in stems], set(stems)
+    continuing = [row for row, base in enumerate(bases) if base != stems[row] and base in all_stems]
+    shared = list(paths)
+    if continuing:
+        known = _Stems(paths, stems, labels, range(len(paths)))
+        for row in sorted(continuing, key=lambda row: len(stems[row])):
+            if (base := known.find(bases[row], row, any_class=True)) is not None:
+                shared[row] = shared[base]
+    return np.array(shared, str)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mismatch_audit.copies.aligning.planes import Read
 from mismatch_audit.copies.sequences import bursts, frame_runs
-from mismatch_audit.copies.stems import ROBOFLOW, is_marked_as_augmented
+from mismatch_audit.copies.stems import ROBOFLOW, is_marked_as_augmented, shared_stems
 from mismatch_audit.copies.suggestion import (
     MANY_GROUPS,
     NAMED_ALPHA,
@@ -59,7 +59,8 @@ def suggest_groups(
 
     `paths` have forward slashes. `times` are seconds, by what they were read from. `known` need no more evidence.
     """
-    evidence, found = Evidence(count, read, labels), []
+    evidence = Evidence(count, read, labels)
+    found: list[Suggestion] = []
     for source, seconds in (times or {}).items():
         found += [] if found else bursts(evidence, source, seconds)
     for name, values in _usable_columns(columns or {}, count):
@@ -89,7 +90,9 @@ def _from_names(evidence: Evidence, paths: Sequence[str], earlier: Sequence[Sugg
     prefixes = [_by_pattern(pattern, description, paths) for pattern, description in _PREFIXES.items()]
     candidates = [*(each for prefix in prefixes for each in evidence.borne_out(prefix)), *candidates]
     views = _by_pattern(_LETTERED, "the name before its last letter", paths)
-    candidates += evidence.borne_out(views, NAMED_ALPHA, never_classes=True)
+    candidates += evidence.borne_out(views, may_be_rare=True)
+    stems = named(None, "a name that continues another's", shared_stems(paths, evidence.classes))
+    candidates += evidence.borne_out(stems, may_be_rare=True)
     # A patient's studies lie within the patient: only the coarser grouping keeps related images together.
     for candidate in sorted(candidates, key=lambda each: each.groups.max()):
         if not any(_lies_within(candidate.groups, other.groups) for other in (*earlier, *found)):

@@ -101,21 +101,26 @@ class Evidence:
         return traits_of(self.count, self.read, self.classes)
 
     def borne_out(
-        self, candidate: Suggestion, alpha: float = ALPHA, *, never_classes: bool = False
+        self,
+        candidate: Suggestion,
+        alpha: float = ALPHA,
+        *,
+        never_classes: bool = False,
+        may_be_rare: bool = False,
     ) -> list[Suggestion]:
-        """The candidate with its resemblance, if that is enough."""
+        """The candidate with its resemblance, if that is enough. `may_be_rare` lets it group only a few images."""
         assert candidate.names is not None
         names, groups = candidate.names, candidate.groups
-        if not _could_be_groups(names, groups):
+        if not _could_be_groups(names, groups, 0 if may_be_rare else _LEAST_GROUPED):
             return []
         resemblance = within_groups(self.traits, groups, alpha)
         needed = STRONG if not never_classes and _could_be_classes(names, groups, self.labelled) else SOME
         return [replace(candidate, resemblance=resemblance)] if resemblance >= needed else []
 
 
-def _could_be_groups(names: np.ndarray, groups: np.ndarray) -> bool:
+def _could_be_groups(names: np.ndarray, groups: np.ndarray, least_grouped: float) -> bool:
     sizes = np.bincount(groups)[groups]
-    if not len(sizes) or np.mean(sizes > 1) < _LEAST_GROUPED:
+    if not len(sizes) or np.mean(sizes > 1) < least_grouped:
         return False
     return not all(_SPLIT_WORD.fullmatch(name) for name in np.unique(names[sizes > 1]))
 

@@ -20,9 +20,10 @@ from mismatch_audit.copies.traces import grey_pictures
 from mismatch_audit.data.names import split_word
 from mismatch_audit.measure.measurements import Measurements
 
-_AXIS = r"(?:row|col|column|[rcxy])[-_=]?"
+_ACROSS, _DOWN = "column|col|c|x", "row|r|y"
 _LABELLED = re.compile(
-    rf"(?i)(?P<scene>.*?)(?<![a-z])(?P<axis>{_AXIS})(?P<u>\d{{1,9}})[-_., ]*{_AXIS}(?P<v>\d{{1,9}})(?P<rest>\D.*)?"
+    rf"(?i)(?P<scene>.*?)(?<![a-z])(?P<axis>(?P<across>{_ACROSS})|{_DOWN})[-_=]?(?P<u>\d{{1,9}})[-_., ]*"
+    rf"(?(across)(?:{_DOWN})|(?:{_ACROSS}))[-_=]?(?P<v>\d{{1,9}})(?P<rest>\D.*)?"
 )
 _NUMBERS = r"(?P<scene>.*?)(?<!\d)(?P<u>\d{1,9})[-_,x]+(?P<v>\d{1,9})"
 _BARE = re.compile(rf"{_NUMBERS}(?P<rest>\D*)")
@@ -31,6 +32,7 @@ _CORNERS = re.compile(
 )  # the opposite corner, or the size, follows
 _LEAST_NAMED = 0.1  # of the images
 _LEAST_OFFSET = 8  # a step between tiles of at least this is in pixels, and no row or column number
+_LEAST_SPAN = 256  # the same, for the largest number
 _SAMPLED_PAIRS, _COMPARED_PAIRS, _FEWEST_PAIRS = 48, 16, 4
 _PLAIN = 3.0  # grey levels of standard deviation
 
@@ -50,7 +52,8 @@ def tile_suggestions(paths: Sequence[str], measurements: Measurements) -> list[S
         if (tiles := _parsed(pattern, paths, stems)) is None:
             continue
         reach = _reach(tiles, measurements)
-        if reach is None and tiles.first_is_x is None:  # they may be a patient's study and slice
+        # Tiles that do not touch are believed only at labelled offsets: other numbers may be a study and a slice.
+        if reach is None and (tiles.first_is_x is None or tiles.places.max(axis=0).min() < _LEAST_SPAN):
             continue
         names = np.full(len(paths), "", tiles.scenes.dtype)
         names[tiles.rows] = tiles.scenes
@@ -71,11 +74,9 @@ def _parsed(pattern: re.Pattern[str], paths: Sequence[str], stems: Sequence[str]
     folders = [paths[row].split("/")[:-1] for row in matches]
     files = [paths[row].rpartition("/")[2] for row in matches]
     # A scene is named by as little of its path as leaves no two tiles one name.
-    for kept in (
-        [[]] * len(folders),
-        [[name for name in each if not split_word(name)] for each in folders],
-        folders,
-    ):
+    choices: list[list[list[str]]] = [[[]] * len(folders)]
+    choices += [[[name for name in each if not split_word(name)] for each in folders], folders]
+    for kept in choices:
         if len({(*folder, file) for folder, file in zip(kept, files, strict=True)}) >= 0.98 * len(files):
             break
     scenes = [

@@ -12,7 +12,7 @@ _ROWS_A_READ = 8192
 _FILL_TOLERANCE = 10  # grey levels, for JPEG's ringing
 _LEAST_CONTRAST = 12  # grey levels between the fill and the photo beside it
 _SHORTEST_WEDGE = 0.2  # of a side
-_SHALLOWEST_WEDGE = 1.5  # pixels
+_SHALLOWEST_WEDGE, _SURE_WEDGE = 1.5, 64  # pixels of depth, and of length
 _ON_THE_LINE = 0.8  # of a wedge's border
 _SEAM_MARGIN = 0.08  # of a side, where a frame or letterbox would pass for a seam
 
@@ -38,24 +38,28 @@ def wedge_share(grey: np.ndarray) -> float:
     """The share of the image in its largest wedge: a corner of one grey level, behind a straight, slanted border."""
     if min(grey.shape) < 16:
         return 0.0
-    views = (view[::down, ::along] for view in (grey, grey.T) for down in (1, -1) for along in (1, -1))
-    return max(map(_wedge_along_the_top, views)) / grey.size
+    areas = [0.0]
+    for view in (grey, grey[:, ::-1], grey.T, grey.T[:, ::-1]):
+        opposite = [_wedge_along_the_top(each) for each in (view, view[::-1, ::-1])]
+        # A corner of sky can pass for a short wedge, but has no twin in the opposite corner.
+        areas += [area for area, length in opposite if length >= _SURE_WEDGE or min(opposite)[0]]
+    return max(areas) / grey.size
 
 
-def _wedge_along_the_top(grey: np.ndarray) -> float:
-    """The area of the wedge that narrows from the top left corner to the right, or 0."""
+def _wedge_along_the_top(grey: np.ndarray) -> tuple[float, int]:
+    """The area and length of the wedge that narrows from the top left corner to the right, or zeros."""
     height, width = grey.shape
     shortest = round(_SHORTEST_WEDGE * width)
     edge = np.sort(grey[0, :shortest])
     if edge[3 * shortest // 4] - edge[shortest // 4] > _FILL_TOLERANCE:
-        return 0.0
+        return 0.0, 0
     contrasts = np.abs(grey - edge[shortest // 2])
     least = max(_LEAST_CONTRAST, 0.3 * float(contrasts[: height // 2].mean()))
     depths = np.vstack([contrasts > least, np.ones(width, bool)]).argmax(axis=0)
     end = int(np.argmax(np.append(depths, 0) == 0))
     columns = np.flatnonzero(depths[:end] < height - 3)
     if len(columns) < shortest:
-        return 0.0
+        return 0.0, 0
     # Dark parts of the photo deepen single columns, so the line is fitted by medians.
     half = len(columns) // 2
     left, right = columns[:half], columns[-half:]
@@ -63,12 +67,12 @@ def _wedge_along_the_top(grey: np.ndarray) -> float:
     line = slope * columns + np.median(depths[columns] - slope * columns)
     on_it = np.abs(depths[columns] - line) <= 0.75 + abs(slope) / 2
     if line[0] - line[-1] < _SHALLOWEST_WEDGE or on_it.mean() < _ON_THE_LINE:
-        return 0.0
+        return 0.0, 0
     inside = contrasts[:, columns][np.arange(height)[:, None] < line - 1]
     beyond = np.median(contrasts[depths[columns] + 1, columns])
     # A smooth slope of tone passes any threshold along a line too, but is neither flat before it nor sharp at it.
     is_border = len(inside) and inside.mean() < 0.1 * beyond and beyond > 1.5 * least
-    return float(line.sum()) if is_border else 0.0
+    return (float(line.sum()), len(columns)) if is_border else (0.0, 0)
 
 
 def seam_strength(grey: np.ndarray) -> float:

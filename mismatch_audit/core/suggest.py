@@ -49,7 +49,8 @@ def search_flags(options: Mapping[str, Any]) -> list[str]:
     flags = [] if options.get("aligned", "ssim" not in options) else ["--ssim", f"{options['ssim']:g}"]
     if options.get("not_copies"):
         flags += ["--not-copies", options["not_copies"]]
-    return [*flags, "--ignore", "groups"] if "groups" in options.get("ignore", []) else flags
+    ignored = [check for check in ("overlaps", "groups") if check in options.get("ignore", [])]
+    return [*flags, *(word for check in ignored for word in ("--ignore", check))]
 
 
 def _quoted(word: str) -> str:

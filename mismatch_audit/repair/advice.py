@@ -58,7 +58,7 @@ class Adviser:
         if (
             finding.cure is not Cure.FOLDS
             or self._why_not_pooled()
-            or any(each.by_hand for each in self.findings)
+            or any(each.by_hand or each.rules_out_folds for each in self.findings)
         ):
             return None
         return self.commands.folds(finding.flags)
@@ -69,6 +69,7 @@ class Adviser:
             not self.leaks
             or self.shifts
             or self.commands.is_a_list
+            or self._is_one_whole()
             or self.advice().command != self.commands.split()
         ):
             return Advice()
@@ -82,6 +83,11 @@ class Adviser:
             related = [finding for finding in self.findings if finding.cure is Cure.SEPARATE]
             return Advice(
                 [], "This draws splits that keep copies and groups together:", self.commands.split(), related
+            )
+        spread = [finding for finding in self.findings if finding.cure is Cure.REDRAW]
+        if spread and not self._why_not_pooled():
+            return Advice(
+                [], "This draws splits that hold out originals only:", self.commands.split(), spread
             )
         for finding in self.findings:
             if command := self.folds_for(finding):
@@ -136,11 +142,21 @@ class Adviser:
         """Why `audit split`, which pools all labelled splits, is out of the question."""
         return _first(map(_why_deliberate, self.pairs)) or self._too_few_groups()
 
+    def _is_one_whole(self) -> bool:
+        """Whether related images form fewer groups than there are splits."""
+        return self.pairs[0].get("n_units", len(self.split_sizes)) < len(self.split_sizes)
+
     def _too_few_groups(self) -> str | None:
-        units = self.pairs[0].get("n_units")
-        if units is None or units >= len(self.split_sizes):
+        if not self._is_one_whole() or self._can_be_cut():
             return None
+        units = self.pairs[0]["n_units"]
         return f"No new split is possible, since copies and groups join all images into {counted(units, 'group')}."
+
+    def _can_be_cut(self) -> bool:
+        """Whether neighbours or overlaps join the images, and no group that must stay whole lies in two splits."""
+        if any(finding.check == "groups" and not finding.can_be_cut for finding in self.leaks):
+            return False
+        return any(finding.can_be_cut or finding.check == "overlaps" for finding in self.findings)
 
     def _why_not_dropped(self) -> str | None:
         """Why `--write-clean` would be refused."""
@@ -151,7 +167,7 @@ class Adviser:
             whole = [split for split, count in counts.items() if count == self.split_sizes.get(split)]
             if whole and finding.cure is Cure.DROP:
                 return f"Dropping those images would leave nothing of {spoken(whole[0])}. It needs new ones."
-            if self._too_few_groups() and (whole or finding.check == "groups"):
+            if self._is_one_whole() and (whole or finding.check == "groups"):
                 return "Dropping the leaked images would empty a split. It needs more data."
         return None
 

@@ -167,8 +167,7 @@ def test_the_suggested_groups_can_be_passed_and_auto_joins_them_with_copies(audi
 )
 def test_videos_and_source_photos_are_suggested(real_data, name, description, groups):
     dataset, measurements = open_dataset(real_data / "published" / f"{name}.zip", SplitOptions())
-    [found] = suggestions_for(dataset, measurements)
-    assert description in found.description
+    [found] = [each for each in suggestions_for(dataset, measurements) if description in each.description]
     assert (np.bincount(found.groups) > 1).sum() == groups
 
 

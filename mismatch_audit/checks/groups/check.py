@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mismatch_audit.checks.groups.augmented import augmented_finding
 from mismatch_audit.checks.groups.entry import run
 from mismatch_audit.checks.groups.keys import (
     GroupsEntry,
@@ -31,7 +32,9 @@ def findings(entry: GroupsEntry, options: Given) -> Iterator[Finding | Skipped]:
         message = f"{counted(len(names), 'group')}{source} {lie} {next(iter(names))}."
         yield Finding("groups", "fail", message, len(names), splits, rows(None), cure=Cure.SEPARATE)
     for place, each in enumerate(entry.get("suggested_groups", [])):
-        yield _suggested_finding(each, rows(place))
+        if each["shared_groups"] or not (each.get("of_versions") and entry.get("augmented_splits")):
+            yield _suggested_finding(each, rows(place))
+    yield from map(augmented_finding, entry.get("augmented_splits", []))
     if has_pairs(entry) and (without := entry.get("splits_without")):
         yield Skipped(f"no group is named for the images of {joined(list(map(spoken, without)))}")
     elif not entry.get("grouped") and not entry.get("has_names", True):
@@ -46,7 +49,9 @@ def _suggested_finding(suggested: SuggestedGroups, rows: list[Row]) -> Finding:
     shared, count = suggested["shared_groups"], suggested["n_groups"]
     example = f", such as {suggested['example']}" if suggested.get("example") else ""
     message = f"Images seem related by {suggested['description']}{example}"
-    if shared:
+    if count == 1 and suggested.get("can_be_cut"):
+        message += f". They form one whole{', which lies in more than one split' * shared}."
+    elif shared:
         lie = "lies" if shared == 1 else "lie"
         message += f". {shared:,} of {counted(count, 'such group')} {lie} in more than one split."
     else:
@@ -61,6 +66,7 @@ def _suggested_finding(suggested: SuggestedGroups, rows: list[Row]) -> Finding:
         suggested.get("splits", []),
         rows,
         cure=Cure.SEPARATE,
+        can_be_cut=suggested.get("can_be_cut", False),
         why_splits_differ=few if are_few and suggested.get("look_alike", True) else None,
     )
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mismatch_audit.checks.groups.augmented import augmented_splits
 from mismatch_audit.checks.groups.keys import (
     GroupsEntry,
     PairGroups,
@@ -12,7 +13,7 @@ from mismatch_audit.checks.groups.keys import (
 )
 from mismatch_audit.copies.related import AUTO, other_columns
 from mismatch_audit.copies.search import searched_splits
-from mismatch_audit.copies.suggest import Suggestion
+from mismatch_audit.copies.suggestion import Suggestion
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.shown import place_of
 from mismatch_audit.data.table.comparison import every_pair
@@ -38,6 +39,7 @@ def suggestion_keys(audit: Audit) -> SuggestionKeys:
     dataset = audit.dataset
     return {
         "suggested_groups": [_suggested(dataset, each) for each in audit.suggestions],
+        "augmented_splits": augmented_splits(audit),
         "group_source": None if dataset.grouping is None else dataset.grouping.source,
         "splits_without": _splits_without_groups(audit),
         "has_names": all(dataset.images.names()) or bool(other_columns(dataset)),
@@ -96,6 +98,8 @@ def _suggested(dataset: Dataset, suggestion: Suggestion) -> SuggestedGroups:
         "n_alone": int((sizes == 1).sum()),
         "shared_groups": len(shared),
         "splits": [split for split in dataset.split_sizes if split in holding],
+        "can_be_cut": suggestion.neighbours is not None,
+        "of_versions": suggestion.of_versions,
     }
 
 

@@ -2,6 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
+from mismatch_audit.copies.augmentations import KnownBy
 from mismatch_audit.core.keys import PlacedImage, SplitNames
 
 
@@ -28,6 +29,21 @@ class SuggestedGroups(TypedDict):
     n_alone: NotRequired[int]  # images in none of those
     shared_groups: int  # in two or more splits
     splits: NotRequired[list[str]]  # that those lie in
+    can_be_cut: NotRequired[bool]  # whether they are chains of neighbours, such as frames or tiles
+    of_versions: NotRequired[bool]  # whether each is one photo
+
+
+class AugmentedSplit(TypedDict):
+    split: str
+    images: int
+    augmented: int
+    known_by: KnownBy
+    example: str
+    held_out: bool
+    has_originals: bool  # whether most of its photos have one that can be told apart
+    can_be_redrawn: (
+        bool  # whether train is augmented too, and the dataset's originals could fill the held-out splits
+    )
 
 
 class SharedImage(PlacedImage):
@@ -40,6 +56,7 @@ class SharedImage(PlacedImage):
 
 class SuggestionKeys(TypedDict, total=False):
     suggested_groups: list[SuggestedGroups]
+    augmented_splits: list[AugmentedSplit]
     group_source: str | None  # of the declared groups
     splits_without: list[str]  # in which the declared groups, or a column of ids, name no group
     has_names: bool  # whether there were file names or columns that could suggest any

@@ -5,8 +5,6 @@ import warnings
 from contextlib import suppress
 
 import numpy as np
-import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from mismatch_audit.data.ids import NO_ID
 from mismatch_audit.data.images.decode import Encoded
@@ -21,7 +19,8 @@ EXIF = "exif"  # for --by-time, in the place of a column
 _SCREENED = 32  # images or cells, of which some must hold a time before all are read
 _CLOCK_TIME = re.compile(r"\d[-/.:]\d.*[ T]\d\d?:\d\d")
 _TIME_WORDS = {"time", "timestamp", "datetime", "epoch", "utc", "ts", "captured", "taken"}
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _EPOCH_2001 = 1e9  # seconds
 
 
@@ -45,10 +44,15 @@ def parsed_times(cells: np.ndarray, column: str, *, any_order: bool = False) -> 
     filled = ~np.isin(cells, ["", "NaT", "None", *NO_ID])
     distinct, places = np.unique(cells[filled], return_inverse=True)
     texts, times = distinct.tolist(), np.full(len(cells), np.nan)
-    if all(map(_NUMBER.fullmatch, texts)):
-        times[filled] = np.array([float(text.replace(",", ".")) for text in texts])[places]
+    if not texts:
         return times
-    readings = [_seconds(texts, layout) for layout in _layouts(texts[0])]
+    # Numbers with a decimal point or comma, or with commas between thousands; or else dates.
+    readings = [_numbers([text.replace(",", ".") for text in texts])]
+    readings.append(
+        _numbers([text.replace(",", "") if _THOUSANDS.fullmatch(text) else text for text in texts])
+    )
+    if all(np.isnan(reading).any() for reading in readings):
+        readings += [_seconds(texts, layout) for layout in _layouts(texts[0])]
     whole = [reading for reading in readings if not np.isnan(reading).any()]
     if not whole:
         odd = texts[int(np.isnan(min(readings, key=lambda reading: np.isnan(reading).sum())).argmax())]
@@ -58,20 +62,27 @@ def parsed_times(cells: np.ndarray, column: str, *, any_order: bool = False) -> 
         )
     if not any_order and any((np.argsort(each) != np.argsort(whole[0])).any() for each in whole[1:]):
         raise AuditError(
-            f"In {column}, dates such as '{texts[0]}' could begin with the day or with the month.\n"
-            "Write them like 2024-05-31 14:30:00."
+            f"In {column}, times such as '{texts[0]}' can be read in two ways, as with the day or the month first.\n"
+            "Write them as plain numbers, or like 2024-05-31 14:30:00."
         )
     times[filled] = whole[0][places]
     return times
 
 
+def _numbers(texts: list[str]) -> np.ndarray:
+    return np.array([float(text) if _NUMBER.fullmatch(text) else np.nan for text in texts])
+
+
 def _layouts(example: str) -> list[str]:
+    from pandas.tseries.api import guess_datetime_format
+
     if re.match(r"\d{4}-\d\d", example):
         return ["ISO8601"]
     with warnings.catch_warnings(action="ignore"):  # pandas warns where it overrules `dayfirst`
         orders = (False,) if re.match(r"\d{4}", example) else (False, True)
         guessed = [guess_datetime_format(example, dayfirst=first) for first in orders]
     fixed = ["%Y:%m:%d %H:%M:%S", "%H:%M:%S"]
+    fixed += [f"{date}/%Y %I:%M{seconds} %p" for date in ("%m/%d", "%d/%m") for seconds in ("", ":%S")]
     short_years = [
         f"{date}/%y{clock}" for date in ("%m/%d", "%d/%m") for clock in ("", " %H:%M", " %H:%M:%S")
     ]
@@ -79,6 +90,10 @@ def _layouts(example: str) -> list[str]:
 
 
 def _seconds(texts: list[str], layout: str) -> np.ndarray:
+    if not any(texts):
+        return np.full(len(texts), np.nan)
+    import pandas as pd  # slow to import, and most datasets have no times
+
     times = pd.to_datetime(pd.Series(texts, dtype=object), format=layout, utc=True, errors="coerce")
     return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
 
