@@ -3,7 +3,7 @@ from mismatch_audit.core.options.repair import NewSplitOptions
 
 
 def command(options: NewSplitOptions, shown: ShownOptions) -> None:
-    """Draw sound splits or folds: copies and groups stay together, and classes are balanced.
+    """Draw sound splits or folds: copies, overlaps and groups stay together, and classes are balanced.
 
     Example: `audit split photos/ --ratios train=70,val=15,test=15 -o photos_split/`
     """

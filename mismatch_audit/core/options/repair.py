@@ -74,11 +74,16 @@ class NewSplitOptions(IgnoreOption, WriteOptions, CopyOptions, TableOptions, Dat
     list_only: Annotated[bool, Flag("Write assignment.csv and no images.", OUTPUT)] = False
     link: Annotated[bool, Flag("Link to the source's files in place of copying them.", OUTPUT)] = False
     verify: Annotated[bool, Flag("Run `audit fid` before and after.")] = False
+    by_time: Annotated[
+        str | None, Flag("Make train the earliest images and test the latest, by this column, or by exif.")
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if sum(each is not None for each in (self.ratios, self.folds, self.hold_out)) > 1:
             raise AuditError("Give one of --ratios, --folds and --hold-out.")
+        if self.by_time is not None and self.hold_out is not None:
+            raise AuditError("Give one of --by-time and --hold-out.")
         if self.compare is not None:
             raise AuditError("`split` draws all splits again. To redraw two, use `audit remix --compare`.")
         if self.one_per_group and self.in_folds:

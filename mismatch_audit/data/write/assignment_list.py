@@ -17,7 +17,7 @@ from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.table.groups import numbered_groups
 from mismatch_audit.data.write.checksums import image_checksum
 from mismatch_audit.data.write.moves import image_numbers
-from mismatch_audit.data.write.records import ASSIGNMENT_FILE, read_manifest
+from mismatch_audit.data.write.records import ASSIGNMENT_FILE, LEFT_OUT_FORMAT, read_manifest
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.files import file_hash
 from mismatch_audit.runtime.words import counted
@@ -38,21 +38,24 @@ def _files(dataset: Dataset) -> list[str] | None:
 
 
 def write_list(dataset: Dataset, assignment: Assignment, column: str, folder: Path) -> None:
-    """In the source's order. `row` counts its train, then its test, then its other splits."""
+    """In the source's order. `row` counts its train, then its test, then its other splits.
+
+    An image that is left out has an empty split.
+    """
     if (folder / ASSIGNMENT_FILE).exists():
         raise AuditError(
             f"The source has an {ASSIGNMENT_FILE} of its own, which ours would replace. Rename it."
         )
     splits = {row: name for name, rows in assignment.rows.items() for row in rows.tolist()}
-    rows, files = sorted(splits), _files(dataset)
+    files = _files(dataset)
     groups = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
     columns: dict[str, Sequence[object]] = {}
     if files:
-        columns["file"] = [files[row] for row in rows]
+        columns["file"] = files
     else:
-        columns["row"] = dataset.stored_rows[rows].tolist()
-    columns[column] = [splits[row] for row in rows]
-    columns["group"] = groups[rows].tolist()
+        columns["row"] = dataset.stored_rows.tolist()
+    columns[column] = [splits.get(row, "") for row in range(len(dataset))]
+    columns["group"] = groups.tolist()
     write_csv(folder / ASSIGNMENT_FILE, columns, as_text=True)
 
 
@@ -91,6 +94,9 @@ def list_difference(
     for split, rows in assignment.rows.items():
         if len(missing := np.setdiff1d(rows, found.get(str(inert(split)), []))):
             return f"{source.images.name_or_row(missing[0])} would not be in {split}"
+    listed, planned = (np.concatenate(list(each.values())) for each in (found, assignment.rows))
+    if len(surplus := np.setdiff1d(listed, planned)):
+        return f"{source.images.name_or_row(surplus[0])} would not be left out"
     return None
 
 
@@ -147,12 +153,15 @@ def _read_list(source: Dataset, file: Path, stored: Mapping[str, Any]) -> tuple[
     for line, name, split, group in zip(
         sheet.lines, *(sheet.columns[each] for each in (key, column, "group")), strict=True
     ):
-        if not rows_of[name] or not split:
+        if not rows_of[name] or not (split or stored["format"] >= LEFT_OUT_FORMAT):
             raise AuditError(
                 f"{file}, line {line}: '{name}' is no image of {source.name}, is listed twice, or has no {column}."
             )
         row = rows_of[name].pop(0)
-        assigned[spellings.setdefault(class_key(split), split)].append(row)
+        if split:
+            assigned[spellings.setdefault(class_key(split), split)].append(row)
         groups[row] = group
+    if not assigned:
+        raise AuditError(f"{file} gives no image a {column}.")
     order = dict.fromkeys([*(name for name in written_names if name in assigned), *assigned])
     return Assignment({name: np.array(assigned[name]) for name in order}), groups.astype(str)

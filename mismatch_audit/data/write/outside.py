@@ -42,7 +42,7 @@ class Outside:
         left = [
             path
             for path, why in self.reasons.items()
-            if path not in self.carried and why not in (_ON_PURPOSE, _EXCLUDED)
+            if path not in self.carried and not why.startswith((_ON_PURPOSE, _EXCLUDED))
         ]
         sentences = []
         if carried:
@@ -58,12 +58,16 @@ def plan_outside(dataset: Dataset, assignment: Assignment, *, in_place: bool) ->
     """`in_place` says that the result has the source's format, so that other files may keep their paths."""
     outside, stock = Outside(), dataset.origin.inventory
     dropped = np.setdiff1d(np.arange(len(dataset)), np.concatenate(list(assignment.rows.values())))
+    reasons = {
+        row: ": ".join(filter(None, [_ON_PURPOSE, assignment.why_left_out.get(row)]))
+        for row in dropped.tolist()
+    }
     if stock is None or len(stock.images) != dataset.origin.starts[-1]:
         unreadable = np.setdiff1d(np.arange(dataset.origin.starts[-1]), dataset.stored_rows)
-        outside.reasons |= {f"row {row}": _ON_PURPOSE for row in dataset.stored_rows[dropped].tolist()}
+        outside.reasons |= {f"row {dataset.stored_rows[row]}": reason for row, reason in reasons.items()}
         outside.reasons |= {f"row {row}": "unreadable" for row in unreadable.tolist()}
     else:
-        _plan_images(outside, stock, image_numbers(dataset, stock), set(dropped.tolist()))
+        _plan_images(outside, stock, image_numbers(dataset, stock), reasons)
     if stock is None:
         return outside
 
@@ -85,7 +89,7 @@ def _set_aside(path: str) -> str:
     return path if path.startswith(f"{NO_SPLIT_FOLDER}/") else f"{NO_SPLIT_FOLDER}/{path}"
 
 
-def _plan_images(outside: Outside, stock: Inventory, numbers: list[int], dropped: set[int]) -> None:
+def _plan_images(outside: Outside, stock: Inventory, numbers: list[int], dropped: Mapping[int, str]) -> None:
     """`numbers` holds each row's image. One that has no row could not be read, and is carried."""
 
     def files_of(image: int) -> list[str]:
@@ -96,7 +100,7 @@ def _plan_images(outside: Outside, stock: Inventory, numbers: list[int], dropped
         return
     written = {path for row, image in enumerate(numbers) if row not in dropped for path in files_of(image)}
     for row in sorted(dropped):
-        outside.reasons |= {path: _ON_PURPOSE for path in files_of(numbers[row]) if path not in written}
+        outside.reasons |= {path: dropped[row] for path in files_of(numbers[row]) if path not in written}
     for path in (path for image in unreadable for path in files_of(image) if stock.file(path).exists()):
         outside.carried[path], outside.reasons[path] = _set_aside(path), "its image is unreadable"
 

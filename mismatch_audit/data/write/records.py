@@ -10,6 +10,8 @@ from mismatch_audit.runtime.errors import check_format
 
 MANIFEST_FILE = "manifest.json"
 MANIFEST_FORMAT = 1
+# Its assignment.csv has rows with no split. A manifest takes this format only then, so earlier releases open the rest.
+LEFT_OUT_FORMAT = 2
 FILES_FILE = "files.csv"
 ASSIGNMENT_FILE = "assignment.csv"
 LEFT_OUT_FILE = "left_out.csv"
@@ -33,7 +35,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
         return None
     if not isinstance(stored, dict) or not {"format", "stored_as", "source"} <= stored.keys():
         return None
-    check_format(file, stored["format"], MANIFEST_FORMAT)
+    check_format(file, stored["format"], LEFT_OUT_FORMAT)
     return stored
 
 

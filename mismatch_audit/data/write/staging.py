@@ -148,6 +148,8 @@ def _build(
         record["source_images"] = image_checksum(dataset)
     else:
         written, difference = read_back(files, read_with)
+        if destination.list_column is not None:
+            difference = difference or list_difference(dataset, assignment, folder, record)
     if difference is not None:
         raise AuditError(
             f"Nothing was written, since the copy differed from {dataset.title} when it was read back: {difference}.\n"

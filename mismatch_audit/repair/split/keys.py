@@ -1,10 +1,13 @@
 """The result of `split`, which is also its manifest."""
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from mismatch_audit.checks.groups.keys import SuggestedGroups
 from mismatch_audit.checks.mismatch.keys import FidEntry
 from mismatch_audit.repair.remix.keys import Crossings, Manifest
+
+# Why an image is left out.
+Reason = Literal["between", "augmentation", "untraced", "other period", "no time", "one per group"]
 
 
 class SplitState(Crossings):
@@ -18,6 +21,20 @@ class LargeGroup(TypedDict):
     first_image: str
     images: int
     split: str
+
+
+class Augmented(TypedDict):
+    images: int
+    held_out: int  # for lack of originals
+    untraced_in_train: int  # whose originals are not known, so that some may show a held-out photo
+
+
+class WithoutOverlaps(TypedDict):
+    """What `--ignore overlaps` gives, where overlaps cost most of the data or allow no split of the asked shares."""
+
+    too_costly: int | None  # the images that blocks would leave out, if for that reason none were cut
+    split_sizes: dict[str, int]
+    overlapping: int  # held-out images that would share a part with an image of another split
 
 
 class SplitManifest(Manifest):
@@ -36,6 +53,12 @@ class SplitManifest(Manifest):
     moved_from_site: int  # images that --hold-out put with the rest of their group
     several_versions: int  # held-out images that are a further version of another one there
     dropped: int  # by --one-per-group
+    left_out_for: NotRequired[dict[Reason, int]]
+    reached_shares: NotRequired[dict[str, float]]  # of the images that are kept, not counting augmentations
+    in_blocks: NotRequired[bool]  # whether a connected whole was cut
+    by_time: NotRequired[str | None]
+    augmented: NotRequired[Augmented | None]
+    without_overlaps: NotRequired[WithoutOverlaps | None]
     suggested_groups: list[SuggestedGroups]  # that were not kept together: only release 0.2.0 left any
     dismissed: NotRequired[int]  # pairs of --not-copies
     before: SplitState

@@ -9,15 +9,24 @@ from mismatch_audit.checks.mismatch import words as verdict
 from mismatch_audit.checks.mismatch.check import as_entry
 from mismatch_audit.checks.mismatch.keys import FidEntry
 from mismatch_audit.core.blocks import Block, Cell, Fold, Outcomes, Table, Text, number
+from mismatch_audit.core.description import sizes_text
 from mismatch_audit.core.keys import Contents, NoSummary
 from mismatch_audit.core.naming import pairs_of, what_was_read
 from mismatch_audit.core.result import Result
 from mismatch_audit.core.suggest import suggest_check
 from mismatch_audit.repair.crossings import known_groups_text
-from mismatch_audit.repair.split.keys import SplitEntry, SplitState
+from mismatch_audit.repair.split.keys import Reason, SplitEntry, SplitState, WithoutOverlaps
 from mismatch_audit.runtime.errors import listing
-from mismatch_audit.runtime.words import counted, short_name
+from mismatch_audit.runtime.words import counted, joined, short_name
 from mismatch_audit.stats.balance import SIZE_TOLERANCE
+
+_LEFT_OUT: dict[Reason, tuple[str, str]] = {
+    "between": ("image between the splits", "images between the splits"),
+    "augmentation": ("augmentation of a held-out photo", "augmentations of held-out photos"),
+    "untraced": ("augmentation of unknown photos", "augmentations whose photos were not all found"),
+    "other period": ("image whose group is in another period", "images whose group is in another period"),
+    "no time": ("image with no time", "images with no time"),
+}
 
 
 def blocks(result: Result[SplitEntry, NoSummary]) -> list[Block]:
@@ -29,6 +38,7 @@ def blocks(result: Result[SplitEntry, NoSummary]) -> list[Block]:
         "passed_over": entry["passed_over"],
     }
     found: list[Block] = [*what_was_read(read, short_name(entry["dataset"])), _conclusion(entry)]
+    found += _how_drawn(entry)
     found += [Text(note, "warning") for note in (*entry["notes"], *_warnings(entry))]
     if (after := entry["verdict_after"]) and not entry["no_verdict"]:
         lines = verdict_lines(as_entry(after), options).lines
@@ -44,14 +54,39 @@ def _conclusion(entry: SplitEntry) -> Text:
     told, after = [], entry["after"]
     if output := entry["output"]:
         told.append(f"Wrote the list {output}/assignment.csv." if entry["list_only"] else f"Wrote {output}.")
-    if not after["leaks"] and not after["shared_groups"]:
-        told.append(f"No {'exact ' * after['exact_only']}copy or known group lies in two splits.")
+    if not after["leaks"] and not after["shared_groups"] and not after.get("overlaps"):
+        copy = "exact copy" if after["exact_only"] else "copy, overlap" if "overlaps" in after else "copy"
+        told.append(f"No {copy} or known group lies in two splits.")
     told.append(known_groups_text(after))
     if dismissed := entry.get("dismissed"):
         told.append(dismissed_text(dismissed))
     if len(entry["before"]["split_sizes"]) > 1:
         told.append("A model that was trained on the old splits must not be scored on the new ones.")
     return Text(" ".join(filter(None, told)))
+
+
+def _how_drawn(entry: SplitEntry) -> list[Text]:
+    told, parts = [], "folds" if entry["folds"] else "splits"
+    if column := entry.get("by_time"):
+        told.append(f"The {parts} are periods by {column}, from the earliest to the latest.")
+    if entry.get("in_blocks"):
+        told.append(f"The images hang together, so the {parts} are contiguous blocks.")
+    if (augmented := entry.get("augmented")) and not augmented["held_out"]:
+        told.append("Only originals are held out.")
+    left_out = entry.get("left_out_for", {})
+    if each := [
+        counted(left_out[reason], *nouns) for reason, nouns in _LEFT_OUT.items() if reason in left_out
+    ]:
+        told.append(f"Left out {joined(each)}.")
+    return [Text(" ".join(told))] if told else []
+
+
+def without_overlaps_text(otherwise: WithoutOverlaps) -> str:
+    overlapping = counted(otherwise["overlapping"], "held-out image shares", "held-out images share")
+    return (
+        f"--ignore overlaps gives {sizes_text(otherwise['split_sizes'])}, "
+        f"where {overlapping} a part with another split."
+    )
 
 
 def _largest_groups(entry: SplitEntry) -> list[Table]:
@@ -79,8 +114,11 @@ def _before_and_after(entry: SplitEntry) -> Table:
     splits = dict.fromkeys([*entry["before"]["split_sizes"], *entry["after"]["split_sizes"]])
     folds = entry["asked_shares"] if entry["folds"] else {}
     rows = [row(f"fold {split}" if split in folds else split, size(split)) for split in splits]
+    if left_out := sum(entry.get("left_out_for", {}).values()):
+        rows.append(["left out", None, left_out])
     figures = [
         row("images with a copy in an earlier split", lambda state: state["leaks"]),
+        row("others that share a part with one", lambda state: state.get("overlaps")),
         row("groups on two sides", lambda state: state["shared_groups"]),
         row("largest gap in a class's share", lambda state: number(state["imbalance"], ".1%")),
     ]
@@ -102,6 +140,23 @@ def _verdict(entry: FidEntry | None) -> str | None:
 
 def _warnings(entry: SplitEntry) -> list[str]:
     notes = _on_sizes(entry)
+    if otherwise := entry.get("without_overlaps"):
+        cost = "no split has the shares that were asked for"
+        if otherwise["too_costly"]:
+            cost = f"blocks would leave out {counted(otherwise['too_costly'], 'image')}, so none were cut"
+        elif sum(entry["left_out_for"].values()) > sum(entry["after"]["split_sizes"].values()):
+            cost = "this split leaves out most of the data"
+        notes.append(f"Overlaps are so widespread that {cost}. {without_overlaps_text(otherwise)}")
+    if (augmented := entry.get("augmented")) and (count := augmented["held_out"]):
+        notes.append(
+            f"Too few photos have an original that can be told apart, so {counted(count, 'held-out image')} may be "
+            "augmented: the least changed version of each. Split the photos before augmenting, if you have them."
+        )
+    if augmented and (count := augmented["untraced_in_train"]):
+        notes.append(
+            f"Not all sources were found of {counted(count, 'augmentation')} in train, "
+            "so some may show a held-out photo."
+        )
     if entry["no_verdict"]:
         notes.append(f"No verdict on the new split is possible: {entry['no_verdict']}.")
     for split, classes in entry["missing_classes"].items():
@@ -129,7 +184,8 @@ def _warnings(entry: SplitEntry) -> list[str]:
 def _on_sizes(entry: SplitEntry) -> list[str]:
     asked, sizes = entry["asked_shares"], entry["after"]["split_sizes"]
     total = sum(sizes.get(split, 0) for split in asked) + entry["dropped"]
-    reached = {split: sizes.get(split, 0) / total for split in asked}
+    stored = entry.get("reached_shares")
+    reached = {split: stored.get(split, 0) if stored else sizes.get(split, 0) / total for split in asked}
     notes = []
     if not entry["dropped"] and any(
         abs(reached[split] - share) > SIZE_TOLERANCE * share + 1 / total for split, share in asked.items()
@@ -140,7 +196,7 @@ def _on_sizes(entry: SplitEntry) -> list[str]:
         notes.append(
             f"The groups do not allow the shares that were asked for. This is the nearest split: {each}."
         )
-    if entry["forced"] and (groups := entry["largest_groups"]):
+    if entry["forced"] and not entry.get("in_blocks") and (groups := entry["largest_groups"]):
         largest = groups[0]["images"] / total
         remedy = "Only finer --groups, or removing that group, would give a random one."
         if largest <= 1 / 2:

@@ -1,24 +1,22 @@
-"""What `audit split` is asked for, and the assignment that meets it."""
+"""What `audit split` is asked for, and what a draw balances."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 import scipy.sparse
 
-from mismatch_audit.copies.related import joined_groups
 from mismatch_audit.core.options.repair import NewSplitOptions
 from mismatch_audit.data.names import in_reading_order, split_word
 from mismatch_audit.data.table.assemble import split_by_column
-from mismatch_audit.data.table.assign import Assignment
 from mismatch_audit.data.table.dataset import UNLABELLED, Dataset
+from mismatch_audit.measure.quantities import quantities_of
 from mismatch_audit.runtime.errors import AuditError, listing
-from mismatch_audit.runtime.words import counted
 from mismatch_audit.stats.balance import draw_split
-from mismatch_audit.stats.numbering import codes
+from mismatch_audit.stats.numbering import codes, ranks_within
 
 USUAL_SHARES = {"train": 0.70, "val": 0.15, "test": 0.15}
 
@@ -36,13 +34,22 @@ class Request:
         return self.domains[split][0] if self.domains else split
 
     @property
+    def whole_shares(self) -> dict[str, float]:
+        """The shares, with a split's domains together."""
+        shares = dict.fromkeys(map(self.whole_split, self.shares), 0.0)
+        for name, share in self.shares.items():
+            shares[self.whole_split(name)] += share
+        return shares
+
+    @property
     def held_out(self) -> list[str]:
         """The new splits but train."""
         train = self.whole_split(next(iter(self.shares)))
         return [split for split in self.shares if self.whole_split(split) != train]
 
 
-def request_of(dataset: Dataset, options: NewSplitOptions) -> Request:
+def request_of(dataset: Dataset, options: NewSplitOptions, counts: np.ndarray) -> Request:
+    """`counts` says by row whether it counts towards a split's share, as an augmentation does not."""
     labelled = list(filter(dataset.is_labelled, dataset.split_sizes))
     pooled = labelled or list(dataset.split_sizes)
     carried = [split for split in dataset.split_sizes if split not in pooled]
@@ -57,7 +64,7 @@ def request_of(dataset: Dataset, options: NewSplitOptions) -> Request:
         return Request(rows, carried, shares, by_site.splits)
     sizes = Counter[str]()
     for split in pooled:
-        sizes[dataset.whole_split(split)] += dataset.split_sizes[split]
+        sizes[dataset.whole_split(split)] += max(1, int(counts[dataset.rows_of(split)].sum()))
     taken = set(map(dataset.whole_split, carried)) - set(sizes)
     if options.folds is not None:
         weights = {str(fold): 1.0 for fold in range(options.folds)}
@@ -117,7 +124,8 @@ def class_content(dataset: Dataset, rows: np.ndarray) -> tuple[scipy.sparse.csr_
 
 
 def _to_balance(dataset: Dataset, rows: np.ndarray) -> scipy.sparse.csr_array:
-    """The `class_content`, and beside it each image's number of boxes of each class, and its domain."""
+    """The `class_content`, and beside it each image's number of boxes of each class, its domain, and the bins
+    of its continuous targets and mask shares."""
     content, annotations = class_content(dataset, rows)[0], dataset.annotations_of(rows)
     columns = [content]
     if annotations is not None and annotations.boxes is not None:
@@ -126,57 +134,44 @@ def _to_balance(dataset: Dataset, rows: np.ndarray) -> scipy.sparse.csr_array:
     if dataset.domains:
         cells = (np.arange(len(rows)), codes(_domain_by_row(dataset)[rows]))
         columns.append(scipy.sparse.csr_array((np.ones(len(rows)), cells)))
+    if quantities := quantities_of(dataset, rows):
+        columns.append(quantities.binned())
     return scipy.sparse.hstack(columns, "csr") if columns[1:] else content
 
 
-def assign(dataset: Dataset, request: Request, groups: np.ndarray, seed: int) -> Assignment:
-    """`groups` is by row of the dataset. Rows keep their order, and partners in two domains stay together."""
-    units = codes((joined_groups(groups, dataset.partners) if dataset.domains else groups)[request.rows])
-    shares = dict.fromkeys(map(request.whole_split, request.shares), 0.0)
-    for name, share in request.shares.items():
-        shares[request.whole_split(name)] += share
-    sizes = np.bincount(units)
-    if len(sizes) < len(shares):
-        raise AuditError(
-            f"Copies and groups join the images into {counted(len(sizes), 'group')}, "
-            f"too few for {listing(shares)}.\n"
-            "Ask for fewer splits, or pass finer --groups, or --ssim 1 to join exact copies only."
-        )
-    ones, places = np.ones(len(units)), np.arange(len(units))
-    members = scipy.sparse.csr_array((ones, (units, places)))  # (groups, pooled rows)
-    if request.sites is not None:  # a group that spans sites goes to that of most of its images
-        by_site = members @ scipy.sparse.csr_array((ones, (places, request.sites)))
-        split = np.asarray(by_site.argmax(axis=1)).ravel()
-    else:
-        content = members @ _to_balance(dataset, request.rows)
-        split = draw_split(sizes, content, np.array(list(shares.values())), np.random.default_rng(seed))
-    drawn = {name: request.rows[split[units] == place] for place, name in enumerate(shares)}
+def draw_groups(
+    dataset: Dataset, rows: np.ndarray, groups: np.ndarray, shares: np.ndarray, seed: int
+) -> np.ndarray:
+    """The split of each of these rows, as a place in `shares`. `groups` is by row of the dataset."""
+    units = codes(groups[rows])
+    members = scipy.sparse.csr_array((np.ones(len(rows)), (units, np.arange(len(rows)))))  # (groups, rows)
+    content = members @ _to_balance(dataset, rows)
+    return draw_split(np.bincount(units), content, shares, np.random.default_rng(seed))[units]
+
+
+def named_splits(dataset: Dataset, request: Request, sides: np.ndarray) -> dict[str, np.ndarray]:
+    """Each new split's rows, in their order. `sides` is by row: a place among the request's whole shares."""
+    drawn = {
+        name: request.rows[sides[request.rows] == place] for place, name in enumerate(request.whole_shares)
+    }
     if request.domains:
         domain_of = _domain_by_row(dataset)
         drawn = {
             name: drawn[whole][domain_of[drawn[whole]] == domain]
             for name, (whole, domain) in request.domains.items()
         }
-    return Assignment(
-        {name: rows for name, rows in drawn.items() if len(rows)}
-        | {name: dataset.rows_of(name) for name in request.carried}
-    )
+    carried = {name: dataset.rows_of(name) for name in request.carried}
+    return {name: rows for name, rows in drawn.items() if len(rows)} | carried
 
 
-def one_per_group(
-    dataset: Dataset, assignment: Assignment, request: Request, groups: np.ndarray, seed: int
-) -> Assignment:
-    """The splits other than train keep one image of each group: one that was held out before, if any was."""
+def beyond_one_per_group(
+    dataset: Dataset, held_out: Iterable[np.ndarray], groups: np.ndarray, seed: int
+) -> np.ndarray:
+    """The rows to drop from these splits. Of each group one image stays: one that was held out before, if any was."""
     was_train = np.array([split_word(name) == "train" for name in dataset.split_names])[dataset.splits]
     priority = np.random.default_rng([seed, 1]).random(len(dataset))[dataset.partners] + was_train
-
-    def thinned(rows: np.ndarray) -> np.ndarray:
-        ordered = rows[np.argsort(priority[rows])]
-        return np.sort(ordered[np.unique(groups[ordered], return_index=True)[1]])
-
-    return Assignment(
-        {name: thinned(rows) if name in request.held_out else rows for name, rows in assignment.rows.items()}
-    )
+    further = (rows[ranks_within(groups[rows], priority[rows]) > 0] for rows in held_out)
+    return np.concatenate([np.empty(0, np.int64), *further])
 
 
 def imbalance(dataset: Dataset, splits: Mapping[str, np.ndarray]) -> float | None:

@@ -1,48 +1,37 @@
 """`audit split`: draw new splits or folds in which copies and groups stay together, and write them."""
 
-import os
-import re
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 from mismatch_audit.checks.mismatch.keys import FidEntry
-from mismatch_audit.copies.by_aligning import AlignedSearch
-from mismatch_audit.copies.search import Search
+from mismatch_audit.copies.related import AUTO, with_groups
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.draws import drawn_hashes, feature_provenance, require_subsets
 from mismatch_audit.core.keys import NoSummary
 from mismatch_audit.core.opening import checks_to_run, files_named_by, open_audit
 from mismatch_audit.core.options.repair import NewSplitOptions
 from mismatch_audit.core.result import Result, plain, provenance
-from mismatch_audit.data.named import NAMED
 from mismatch_audit.data.names import split_word
-from mismatch_audit.data.table.assign import Assignment, unchanged
+from mismatch_audit.data.table.assign import Assignment
 from mismatch_audit.data.table.dataset import Dataset
-from mismatch_audit.data.write.assignment_list import LISTED_OPTIONS
+from mismatch_audit.data.table.times import times_of
 from mismatch_audit.data.write.staging import Destination, plan_destination, write_dataset
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.papers.fid.entry import fid_entry
-from mismatch_audit.repair.crossings import crossings
-from mismatch_audit.repair.manifest import manifest
-from mismatch_audit.repair.split.keys import LargeGroup, SplitEntry, SplitManifest
+from mismatch_audit.repair.split.draw import Drawer, Drawn, NoSplit
+from mismatch_audit.repair.split.keys import SplitEntry
+from mismatch_audit.repair.split.page import without_overlaps_text
+from mismatch_audit.repair.split.record import split_record, without_carried, without_overlaps
+from mismatch_audit.repair.split.relations import pairs_among, relations_of
 from mismatch_audit.repair.split.request import (
-    Request,
-    assign,
-    class_content,
-    imbalance,
-    one_per_group,
     request_of,
 )
 from mismatch_audit.runtime.errors import AuditError, first_line
 from mismatch_audit.runtime.options import takes
 from mismatch_audit.runtime.progress import say
 from mismatch_audit.stats.balance import FEWEST_GROUPS
-
-_GROUPS_SHOWN = 5
-_LEAST_TURN = 3  # degrees, over which a copy counts as turned
-_ROBOFLOW_SOURCE = re.compile(r"([^/]+)\.rf\.")  # it names each version SOURCE.rf.HASH.jpg
 
 
 @takes(NewSplitOptions)
@@ -53,22 +42,35 @@ def split(options: NewSplitOptions) -> Result[SplitEntry, NoSummary]:
     source's train, then its test, then its other splits.
     """
     source = FeatureSource(options)
-    audit = open_audit(
-        options.dataset, options, source, checks_to_run(options, ["groups"], always=["copies"])
-    )
+    audit = _opened(options, source)
     dataset = audit.dataset
     if dataset.split_by and not any(map(split_word, dataset.split_names)):
         raise AuditError(
             f"New splits would make {dataset.split_by} false. For one fold of each, pass --hold-out {dataset.split_by}"
         )
-    request, destination = request_of(dataset, options), _destination(dataset, options)
+    pooled = request_of(
+        dataset, options, np.ones(len(dataset), bool)
+    ).rows  # its refusals come before the work
+    destination, times = _destination(dataset, options), _times(dataset, pooled, options)
     if options.verify:
         source.load()
 
-    assignment = _assignment(audit, request, options)
-    any_joined = audit.n_units < len(dataset)
-    grouped = audit.with_units_as_groups("copies and groups") if any_joined else audit
-    record = _record(audit, request, assignment, destination, options)
+    relations = relations_of(audit)
+    request = request_of(dataset, options, relations.counts)
+    drawer = Drawer(
+        dataset,
+        request,
+        relations,
+        options.seed,
+        options.in_folds,
+        options.one_per_group,
+        keeps_mosaics="overlaps" in options.ignored,
+        times=times,
+        search_again=partial(pairs_among, audit),
+    )
+    drawn = _draw(audit, drawer)
+    assignment, grouped = drawn.assignment, _with_groups(audit, drawn.groups)
+    record = split_record(audit, drawer, drawn, destination, options)
     if destination is not None:
         write_dataset(grouped.dataset, assignment, destination, plain(record))
 
@@ -86,7 +88,7 @@ def split(options: NewSplitOptions) -> Result[SplitEntry, NoSummary]:
     if options.verify:
         hashes: dict[str, str] = {}
         entry["verdict_before"] = _verdict(audit, options.seed, hashes)
-        after = grouped.reassigned(Assignment(_without_carried(assignment, request)))
+        after = grouped.reassigned(Assignment(without_carried(assignment, request)))
         after = after.of(replace(after.dataset, name=output or "split", notes=(), split_by=None))
         entry["verdict_after"] = _verdict(after, options.seed, hashes)
         if entry["verdict_after"] is None:
@@ -95,20 +97,43 @@ def split(options: NewSplitOptions) -> Result[SplitEntry, NoSummary]:
     return Result("split", made, [entry], {}, {"indices": dict(assignment.rows)})
 
 
-def _assignment(audit: Audit, request: Request, options: NewSplitOptions) -> Assignment:
+def _opened(options: NewSplitOptions, source: FeatureSource) -> Audit:
+    checks = checks_to_run(options, ["overlaps", "groups"], always=["copies"])
+    if options.groups == AUTO:  # a split keeps those together anyway, and could not cut them once declared
+        ignored = [check for check in options.ignored if check != "groups"]
+        options, checks = replace(options, groups=None, ignore=ignored), checks | {"groups"}
+    return open_audit(options.dataset, options, source, checks)
+
+
+def _times(dataset: Dataset, rows: np.ndarray, options: NewSplitOptions) -> np.ndarray | None:
+    if options.by_time is None:
+        return None
+    times = times_of(dataset, options.by_time)
+    if np.isnan(times[rows]).all():
+        raise AuditError(f"--by-time {options.by_time}: no image has a time. Name a column that holds them.")
+    return times
+
+
+def _draw(audit: Audit, drawer: Drawer) -> Drawn:
     try:
-        assignment = assign(audit.dataset, request, audit.units, options.seed)
-    except AuditError as error:
-        if not audit.suggestions:
+        return drawer.draw()
+    except NoSplit as error:
+        if (otherwise := without_overlaps(drawer, None)) is not None:
+            remedy = f"Overlaps are too widespread to cut. {without_overlaps_text(otherwise)}"
+        elif audit.suggestions:
+            coarsest = min(audit.suggestions, key=lambda each: each.groups.max())
+            remedy = f"Images seem related by {coarsest.description}. If they are not, pass --ignore groups."
+        else:
             raise
-        coarsest = min(audit.suggestions, key=lambda each: each.groups.max())
-        raise AuditError(
-            f"{first_line(error)}.\nImages seem related by {coarsest.description}. "
-            "If they are not, pass --ignore groups."
-        ) from error
-    if options.one_per_group:
-        return one_per_group(audit.dataset, assignment, request, audit.units, options.seed)
-    return assignment
+        raise AuditError(f"{first_line(error)}.\n{remedy}") from error
+
+
+def _with_groups(audit: Audit, groups: np.ndarray) -> Audit:
+    if groups.max() + 1 == len(groups):
+        return audit
+    grouped = audit.of(with_groups(audit.dataset, groups, "copies and groups"))
+    grouped.suggestions = []
+    return grouped
 
 
 def _destination(dataset: Dataset, options: NewSplitOptions) -> Destination | None:
@@ -124,119 +149,6 @@ def _destination(dataset: Dataset, options: NewSplitOptions) -> Destination | No
         link=options.link,
     )
     return replace(planned, list_column="fold" if options.in_folds else "split")
-
-
-def _without_carried(assignment: Assignment, request: Request) -> dict[str, np.ndarray]:
-    return {name: rows for name, rows in assignment.rows.items() if name not in request.carried}
-
-
-def _record(
-    audit: Audit,
-    request: Request,
-    assignment: Assignment,
-    destination: Destination | None,
-    options: NewSplitOptions,
-) -> SplitManifest:
-    dataset, measurements, search, groups = audit.dataset, audit.measurements, audit.search, audit.units
-    drawn, pooled = _without_carried(assignment, request), _without_carried(unchanged(dataset), request)
-    before, after = crossings(audit, assignment)
-    sizes = np.bincount(groups[request.rows])
-    held_out = [drawn[name] for name in request.held_out if name in drawn]
-    smallest_split = min(request.shares.values()) * len(request.rows)
-    return {
-        **manifest(dataset, measurements, assignment, destination),
-        "seed": options.seed,
-        "folds": options.in_folds,
-        "list_only": options.only_a_list,
-        "source_path": _absolute(options.dataset),
-        "read_options": {
-            name: _absolute(value) if name in ("train", "test", "data_dir") else value
-            for name in LISTED_OPTIONS
-            if (value := getattr(options, name)) is not None
-        },
-        "method": search.method,
-        "asked_shares": request.shares,
-        "carried": request.carried,
-        "n_groups": int(np.count_nonzero(sizes)),
-        "largest_groups": _largest_groups(dataset, drawn, groups),
-        "forced": request.sites is None and bool(sizes.max() > max(1, smallest_split)),
-        "missing_classes": _missing_classes(dataset, drawn),
-        "moved_from_site": _moved_from_site(dataset, request, assignment),
-        "several_versions": 0 if options.in_folds else _several_versions(search, held_out),
-        "dropped": len(dataset) - sum(map(len, assignment.rows.values())),
-        "suggested_groups": [],
-        "dismissed": audit.n_dismissed,
-        "before": {**before, "split_sizes": dataset.split_sizes, "imbalance": imbalance(dataset, pooled)},
-        "after": {
-            **after,
-            "split_sizes": {name: len(rows) for name, rows in assignment.rows.items()},
-            "imbalance": imbalance(dataset, drawn),
-        },
-        "notes": list(dataset.notes),
-    }
-
-
-def _absolute(source: object) -> str | None:
-    """A path made absolute, a dataset's name as it is, and None for objects in memory."""
-    if not isinstance(source, str | os.PathLike):
-        return None
-    if isinstance(source, str) and source.lower() in NAMED:
-        return source
-    return str(Path(source).expanduser().absolute())
-
-
-def _moved_from_site(dataset: Dataset, request: Request, assignment: Assignment) -> int:
-    """How many images `--hold-out` put in another fold than their site's, with the rest of their group."""
-    if request.sites is None:
-        return 0
-    folds = np.full(len(dataset), -1)
-    for place, name in enumerate(request.shares):
-        folds[assignment.rows.get(name, [])] = place
-    return int((folds[request.rows] != request.sites).sum())
-
-
-def _largest_groups(dataset: Dataset, drawn: dict[str, np.ndarray], groups: np.ndarray) -> list[LargeGroup]:
-    found: list[LargeGroup] = []
-    for name, rows in drawn.items():
-        _, first, sizes = np.unique(groups[rows], return_index=True, return_counts=True)
-        for place in np.argsort(-sizes, kind="stable")[:_GROUPS_SHOWN]:
-            row = int(rows[first[place]])
-            found.append(
-                {
-                    "first_image": dataset.images.name_or_row(row),
-                    "images": int(sizes[place]),
-                    "split": name,
-                }
-            )
-    joined = [each for each in found if each["images"] > 1]
-    return sorted(joined, key=lambda each: -each["images"])[:_GROUPS_SHOWN]
-
-
-def _missing_classes(dataset: Dataset, drawn: dict[str, np.ndarray]) -> dict[str, list[str]]:
-    content, names = class_content(dataset, np.concatenate(list(drawn.values())))
-    present, starts = content.sum(axis=0) > 0, np.cumsum([0, *map(len, drawn.values())])
-    missing = {
-        name: np.flatnonzero(present & (content[start:end].sum(axis=0) == 0))
-        for name, start, end in zip(drawn, starts, starts[1:], strict=False)
-    }
-    return {name: [names[label] for label in labels] for name, labels in missing.items() if len(labels)}
-
-
-def _several_versions(search: Search, held_out: list[np.ndarray]) -> int:
-    """Held-out images beyond the first of their source photo: by Roboflow's names, or as flipped or turned copies."""
-    aligned = search if isinstance(search, AlignedSearch) else None
-    augmented = np.zeros(len(search.dataset), bool)
-    if aligned is not None:
-        pairs = aligned.links.pairs
-        changed = pairs[pairs["mirror"] | (np.abs(pairs["turn"]) > _LEAST_TURN)]
-        augmented = np.isin(aligned.links.numbers[0], [changed["a"], changed["b"]])
-    count = 0
-    for rows in held_out:
-        names = search.dataset.images.take(rows).names()
-        sources = [match[1] for name in names if (match := _ROBOFLOW_SOURCE.search(name))]
-        clusters = [] if aligned is None else aligned.clusters[rows[augmented[rows]]].tolist()
-        count += max(len(each) - len(set(each)) for each in (sources, clusters))
-    return count
 
 
 def _verdict(audit: Audit, seed: int, hashes: dict[str, str]) -> FidEntry | None:
