@@ -26,7 +26,7 @@ class Skipped(Exception):
 NO_CLASSES, ONE_CLASS, NO_ANNOTATIONS = NOTHING_TO_CHECK = (
     "it has no classes",
     "there is one class",
-    "it has no boxes or masks",
+    "no boxes or masks were read",
 )
 _WITHOUT_WEIGHTS = WeakSet[FeatureSource]()  # so that a second check does not wait for the download again
 

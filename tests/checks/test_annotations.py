@@ -146,6 +146,19 @@ def test_formats_in_pixels_give_the_same_faults(check, save):
         assert faults(check("d", *ALONE))[0] == ("0", "other size")
 
 
+def test_coco_annotations_of_no_category_or_of_no_image(check):
+    for row in range(len(BOXES)):
+        put(Path(f"d/train/{row}.png"), encoded(WIDE[row]))
+    save_coco(0)
+    file = Path("d/train/_annotations.coco.json")
+    content = json.loads(file.read_text())
+    content["annotations"][0]["category_id"], content["annotations"][1]["image_id"] = 9, 77
+    file.write_text(json.dumps(content))
+    entry = check("d", *ALONE)
+    assert faults(entry)[:2] == [("0", "undeclared class"), ("2", "no area")]
+    assert "1 annotation of no image that it lists, such as image_id 77" in " ".join(entry["notes"])
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_search_for_one_box_twice_finds_what_comparing_all_pairs_does(seed):
     rng = np.random.default_rng(seed)

@@ -28,7 +28,7 @@ def box_faults(objects: Annotations, sizes: np.ndarray) -> Iterator[Fault]:
     starts, ends, has_place = corners[:, :2], corners[:, 2:], shape != Shape.TAG
 
     is_flat = (shape <= Shape.OUTLINE) & ~((box[:, 2:] > 0) & np.isfinite(ends)).all(axis=1)
-    in_pixels = in_shares & (np.abs(starts + ends).min(axis=1) / 2 > 1) & (box[:, 2:].max(axis=1) > 1.5)
+    in_pixels = in_shares & (box[:, 2:].max(axis=1) >= 2)
     too_small = (
         ~in_shares & (shape <= Shape.OUTLINE) & (np.abs(box) <= 1).all(axis=1) & (box % 1 > 0).any(axis=1)
     )

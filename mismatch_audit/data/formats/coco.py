@@ -134,6 +134,10 @@ def _notes(stock: Inventory, split: str, path: str, coco: CocoFile) -> Iterator[
         yield f"{path} names {counted(len(missing), 'image')} that the dataset lacks, such as '{missing[0]}'."
     if unlisted := set(stock.numbers[split]).difference(*candidates):
         yield f"{path} does not list {counted(len(unlisted), f'{split} image')}, which count as showing nothing."
+    listed = {image["id"] for image in coco.images}
+    if orphans := [each for each in coco.image_ids if each not in listed]:
+        count = counted(len(orphans), "annotation")
+        yield f"{path} has {count} of no image that it lists, such as image_id {orphans[0]!r}."
     if any(map(is_foreign, coco.names)):
         yield OUTSIDE_NOTE
 
