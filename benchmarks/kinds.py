@@ -75,7 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", required=True)
     parser.add_argument("--seed", type=int, default=2026, help="the test was tuned on seeds under 100")
-    parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--draws", type=int, default=150)
     parser.add_argument("--peer-draws", type=int, default=0, help="run dataeval on this many of them")
     parser.add_argument("--unlabelled", action="store_true", help="hide the classes too")
     parser.add_argument("--shifts", nargs="+", choices=["no shift", *SHIFTS], default=["no shift", *SHIFTS])

@@ -56,10 +56,9 @@ class KindSearch:
         found: list[Kind] = []
         taken, largest = np.zeros(len(in_test), bool), self.largest.cpu().numpy()
         for candidate in sorted(self.candidates, key=lambda candidate: -abs(candidate.z)):
-            p_value = float((largest >= abs(candidate.z) - TIE).mean())
-            if p_value > LEVEL or len(found) == MOST_KINDS:
-                break
-            if _is_new_and_material(candidate, in_test, taken):
+            z = _score_of_the_rest(candidate, in_test, taken)
+            p_value = float((largest >= z - TIE).mean())
+            if z and p_value <= LEVEL and len(found) < MOST_KINDS:
                 found.append(_described(candidate, in_test, p_value))
                 taken[found[-1].members] = True
         return found
@@ -120,16 +119,21 @@ def one_sidedness(inside: np.ndarray, size: int, tested: np.ndarray, total: int)
     return np.sign(inside * total - size * tested) * np.sqrt(np.maximum(g, 0))
 
 
-def _is_new_and_material(candidate: _Candidate, in_test: np.ndarray, taken: np.ndarray) -> bool:
-    """Where one split lacks a kind, it has more of all the rest. So shares are of what no surer kind has `taken`."""
+def _score_of_the_rest(candidate: _Candidate, in_test: np.ndarray, taken: np.ndarray) -> float:
+    """Its score among the rows that no surer kind has `taken`, or 0 if it is not new or not material there.
+
+    A split that lacks one kind has more of all the others, which is no further finding.
+    """
     members = candidate.rows[candidate.members]
     if taken[members].mean() > _OVERLAP:
-        return False
+        return 0
     inside, left = (
         np.bincount(in_test[rows[~taken[rows]]], minlength=2) for rows in (members, candidate.rows)
     )
     train, test = inside / left.clip(min=1)
-    return bool(test >= _RARER * train if candidate.z > 0 else train >= _RARER * test)
+    if not (test >= _RARER * train if candidate.z > 0 else train >= _RARER * test):
+        return 0
+    return min(abs(candidate.z), abs(float(one_sidedness(inside[1], inside.sum(), left[1], left.sum()))))
 
 
 def _described(candidate: _Candidate, in_test: np.ndarray, p_value: float) -> Kind:
