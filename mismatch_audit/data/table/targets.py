@@ -12,6 +12,7 @@ from mismatch_audit.data.table.labels import as_text, squeezed
 
 TARGETS = "targets"  # the column that keeps labels which are not classes
 MOST_TARGETS = 256  # numbers an image
+_SMALLEST_MASK = 8  # pixels a side; narrower labels are points or boxes
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
@@ -53,10 +54,14 @@ def _without_classes(part: Part, labels: np.ndarray) -> Part:
         )
     elif labels.ndim == 2 and np.isin(labels, (0, 1)).all():
         annotations = from_matrix(labels, part.label_names)
+    elif (
+        labels.dtype.kind in "biu"
+        and len(sides := labels[0].squeeze().shape) == 2
+        and min(sides) >= _SMALLEST_MASK
+    ):
+        masks = labels
     elif labels.dtype.kind in "biuf" and labels[0].size <= MOST_TARGETS:
         targets = _as_targets(labels)
-    elif labels.dtype.kind in "biu" and labels[0].squeeze().ndim == 2:
-        masks = labels
     else:
         notes += (f"The labels, of shape {labels.shape[1:]} an image, are not compared.",)
     part = replace(part, annotations=annotations, notes=notes, targets=targets, masks=masks)
