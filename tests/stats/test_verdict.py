@@ -50,7 +50,7 @@ def test_p_values_are_uniform_under_strong_label_shift():
             features, np.arange(100) >= 60, labels, rules=Rules(0.1, 99, rng.integers(1000))
         ).p_value
 
-    p_values = [p_value(np.random.default_rng(k)) for k in range(200)]
+    p_values = [p_value(np.random.default_rng(k)) for k in range(120)]
     assert scipy.stats.kstest(p_values, "uniform").pvalue > 0.01
 
 

@@ -122,9 +122,9 @@ def test_several_labels_an_image(tmp_path, header, row):
     assert np.bincount(dataset.annotations.labels).tolist() == [36, 24, 12]
 
 
-def test_a_continuous_target_stops_nothing_and_travels(audit, tmp_path):
+def test_a_continuous_target_is_compared_and_travels(audit, tmp_path):
     root = kaggle(tmp_path / "d", ("file", "target"), lambda i: (f"{i.number:03}.png", i.number + 0.5))
-    assert "1 continuous target" in audit("fid", "--dataset", root, *FAST).out
+    assert "Images with target over" in audit("fid", "--dataset", root, *FAST).out
     assert audit("remix", root, "-o", tmp_path / "new").status == 0
     rows = csv_rows(tmp_path / "new/test.csv")
     assert [float(row["target"]) for row in rows] == [int(row["file"][:3]) + 0.5 for row in rows]
