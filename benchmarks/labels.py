@@ -50,7 +50,7 @@ def ranking(features: np.ndarray, truth: np.ndarray, size: int, draws: int) -> d
         ours = doubts(prepared(x), labels, np.arange(size))
         figures["ours"] += average_precision_score(flipped, -ours.log_probability)
         figures["flipped among our first 20"] += flipped[np.argsort(ours.log_probability)[:MOST_SHOWN]].mean()
-        for inverse in (1, 0.3, 0.1, 0.03, 0.01):
+        for inverse in (1, 0.03, 0.01, 0.003, 0.001):
             model = LogisticRegression(C=inverse, max_iter=300)
             probabilities = cross_val_predict(model, x, labels, cv=5, method="predict_proba")
             quality = get_label_quality_scores(labels, probabilities)

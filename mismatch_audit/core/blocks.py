@@ -100,6 +100,7 @@ class Gallery:
     tiles: Sequence[Tile]
     on_page: bool = True
     saved: bool = True
+    large: bool = False  # on the page, for pictures with something drawn on them
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from mismatch_audit.data.layout.folder_classes import with_classes_of_listed, wi
 from mismatch_audit.data.layout.inventory import Inventory, take_stock
 from mismatch_audit.data.layout.list_columns import with_list_columns
 from mismatch_audit.data.layout.lists import is_main_list
+from mismatch_audit.data.layout.mask_classes import class_list_paths
 from mismatch_audit.data.layout.source import Source
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.data.table.groups import GROUPS_FILE, with_groups_file
@@ -41,6 +42,7 @@ def with_side_files(parts: dict[str, Part], source: Source) -> tuple[dict[str, P
             parts = annotated
             titles.append(format.beside.title)
             stock.annotated_as = stock.annotated_as or name
+    stock.consulted.update(class_list_paths(stock) if stock.masks else ())
     parts = with_list_columns(stock, with_folder_classes(stock, parts), options)
     parts = with_classes_of_listed(stock, parts)
     described = [

@@ -32,6 +32,7 @@ def test_swapped_classes_fail_and_no_split_is_advised(audit, check):
     assert (finding["severity"], finding["count"], finding["splits"]) == ("fail", 30, ["train", "test"])
     assert "cat and dog look swapped" in finding["message"]
     assert found(entry, "copies", "fail")
+    assert found(entry, "mismatch")[0]["message"].endswith("wrong labels: cat and dog look swapped.")
     assert not any(each["repair"] for each in entry["findings"])
     named = {row["file"] for row in issues(Path("out")) if row["check"] == "labels"}
     assert named == {file.relative_to("d").as_posix() for file in Path("d/test").glob("[cd]*/*")}
@@ -52,7 +53,7 @@ def test_single_wrong_labels_are_a_note_even_without_splits(check):
         "bird/0004.png": "labelled bird, looks like cat",
         "bird/0050.png": "labelled bird, looks like dog",
     }
-    assert "2 most doubtful labels" in Path("out/report.html").read_text("utf-8")
+    assert Path("out/report.html").read_text("utf-8").count('class="tile"') == 2
 
 
 def test_class_numbers_that_differ_between_yolo_splits_fail(check):

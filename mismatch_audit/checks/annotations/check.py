@@ -109,7 +109,7 @@ def evidence(entry: AnnotationsEntry) -> Iterator[Block]:
         caption = (
             "The first images with each fault. A faulty box is orange, or a dot if it is too small to see."
         )
-        yield Gallery("faulty_annotations_images", caption, tiles)
+        yield Gallery("faulty_annotations_images", caption, tiles, large=True)
     for place, each in enumerate(entry["unlabelled"], 1):
         shown = zip(each["pictures"], each["images"], strict=False)
         caption = f"Images of {spoken(each['split'])} with no annotation."
@@ -117,7 +117,9 @@ def evidence(entry: AnnotationsEntry) -> Iterator[Block]:
             f"unlabelled_{place}", caption, [Tile([picture], image_name(image)) for picture, image in shown]
         )
     if tiles := [Tile([each["picture"]], image_name(each["image"])) for each in entry["examples"]]:
-        yield Gallery("annotated", "Images at random, with their annotations as they were read.", tiles)
+        yield Gallery(
+            "annotated", "Images at random, with their annotations as they were read.", tiles, large=True
+        )
 
 
 CHECK = Check("annotations", "Are the annotations sound?", run, findings, evidence)

@@ -113,8 +113,7 @@ def evidence(entry: LabelsEntry) -> Iterator[Block]:
         yield from _mixups(pair)
     if shown := entry["doubtful"]:
         caption = (
-            f"The {counted(len(shown), 'most doubtful label')}, in that order. Many will be right, and only hard "
-            "for the classifier."
+            "Doubtful labels, the most doubtful first. Many will be right, and only hard for the classifier."
         )
         tiles = []
         for each in shown:

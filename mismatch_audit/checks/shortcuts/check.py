@@ -193,7 +193,7 @@ def evidence(entry: ShortcutsEntry) -> Iterator[Block]:
         assert telling is not None
         tiles = [Tile([picture], cue["label"]) for picture in telling["pictures"]]
         tiles += [Tile([picture], _others(entry, cue)) for picture in telling["other_pictures"]]
-        caption = f"{capital(telling['words'])} of {cue['label']}, and then images that are not so."
+        caption = f"First, {telling['words']}, all of {cue['label']}. Then others, which are not so."
         yield Gallery(f"shortcut_{place}", caption, tiles)
 
 
