@@ -123,10 +123,11 @@ def _orphans(stock: Inventory) -> list[str]:
     places = set(map(place, own.intersection(stock.label_files.values()) | (own & stock.masks)))
     # The `files` check tells of images in no split.
     strays = {class_key(stem_of(path)) for path in stock.others if stock.is_plain_image(path)}
+    not_labels = stock.consulted.union(class_list_paths(stock))
     return sorted(
         path
         for path in stock.others
-        if place(path) in places and path not in stock.consulted and not stock.is_plain_image(path)
+        if place(path) in places and path not in not_labels and not stock.is_plain_image(path)
         if not is_output(path)
         and class_key(stem_of(path)) not in strays
         and stem_of(path) != split_word(stem_of(path))
