@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from mismatch_audit import load_dataset
 from mismatch_audit.copies.related import suggestions_for
 from mismatch_audit.copies.stems import edited_from
 from mismatch_audit.copies.suggest import suggest_groups
@@ -11,7 +12,7 @@ from mismatch_audit.data.options import SplitOptions
 from tests.copies.pictures import reader, textures
 from tests.copies.related import save_bursts, save_tiles, shots
 from tests.copies.test_suggest import related
-from tests.samples import encoded, put
+from tests.samples import encoded, put, save_folders, splits
 
 
 def suggested(root):
@@ -92,6 +93,11 @@ def test_a_few_names_that_continue_anothers_are_groups_if_they_look_alike():
     [found] = suggest_groups(216, reader([*related(8, 2), *textures(200, seed=1)]), paths=paths)
     assert found.groups.tolist() == [*np.arange(8).repeat(2), *range(8, 208)]
     assert not suggest_groups(216, reader(textures(216)), paths=paths)
+
+
+def test_a_pattern_may_capture_the_split_where_each_counts_from_the_start(tmp_path):
+    save_folders(tmp_path, {side: (images, None) for side, (images, _) in splits(60, 30).items()})
+    assert len(load_dataset(tmp_path, groups=r"(.+\d)\d").grouping.names) == 9
 
 
 def test_an_edit_belongs_to_the_image_of_its_stem():

@@ -134,11 +134,14 @@ def _refuse_a_captured_split(
         for folder, own in zip(folders, values, strict=True)
     ):
         return
-    below = [
-        value.partition(f"{folder}/")[2]
-        for folder, own in zip(folders, values, strict=True)
-        for value in own.tolist()
-    ]
+    groups, files = (
+        [[text.partition(f"{folder}/")[2] for text in own] for folder, own in zip(folders, each, strict=True)]
+        for each in (values, paths.values())
+    )
+    # The folder does no harm if no group would be shared without it, and is needed if each split counts from the start.
+    if not _shared(groups) or _shared(files) > min(map(len, files)) / 10:
+        return
+    below = [group for own in groups for group in own]
     remedy = "Capture only what names the patient, video or scene, or list the groups in a CSV file."
     within_a_name = re.sub(r"(?<!\\)\.(?=[+*])", "[^/]", option.removeprefix("^"))
     after_the_folder = f"(?:{'|'.join(map(re.escape, filter(None, folders)))})/{option.removeprefix('^')}"
@@ -152,6 +155,12 @@ def _refuse_a_captured_split(
         f"--groups '{option}' captures the split's folder too, as in {values[0][0]}, "
         f"so no group could lie in two splits.\n{remedy}"
     )
+
+
+def _shared(splits: Sequence[Sequence[str]]) -> int:
+    """How many names come again in a later split."""
+    distinct = [set(names) - {""} for names in splits]
+    return sum(map(len, distinct)) - len(set().union(*distinct))
 
 
 def _split_folder(split: str, paths: Sequence[str]) -> str | None:
