@@ -76,6 +76,12 @@ def test_labels_that_the_features_cannot_tell_apart_are_not_passed(check):
     assert entry["skipped"]["labels"] == "the features cannot tell the classes apart"
 
 
+def test_a_held_out_split_too_small_to_judge_is_not_passed(check):
+    data = tinted_classes()
+    save_folders(Path("d"), data | {"test": [part[:3] for part in data["test"]]})
+    assert check("d", *ALONE)["skipped"]["labels"].endswith("too alike to judge those of test")
+
+
 CUES = {
     "image size": (lambda image: encoded(image.resize((40, 40)), "JPEG"), "mean side of 32 px"),
     "aspect": (lambda image: encoded(image.resize((64, 16)), "JPEG"), "width / height of 1 "),

@@ -28,7 +28,7 @@ def test_held_out_scores_are_those_of_a_discriminant_fitted_without_the_fold(mon
     expected = (
         LinearDiscriminantAnalysis(solver="lsqr").fit(x[~held], labels[~held]).decision_function(x[held])
     )
-    assert scores[held] == pytest.approx(expected - np.log(shares), abs=0.01)
+    assert scores[held] == pytest.approx(expected - np.log(shares), abs=0.05)
 
 
 def test_flipped_labels_rank_first_and_copies_do_not_vouch_for_them():

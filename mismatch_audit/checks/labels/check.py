@@ -13,7 +13,7 @@ from mismatch_audit.core.naming import file_suffix, image_name, split_names, spo
 from mismatch_audit.core.options.shared import IgnoreOption
 from mismatch_audit.core.shown import image_in_split
 from mismatch_audit.data.names import UNSPLIT
-from mismatch_audit.runtime.words import capital, counted, joined
+from mismatch_audit.runtime.words import capital, counted, joined, spoken
 
 FIX_BY_HAND = "Correct those labels first. A new split would only mix the wrong ones into train."
 
@@ -25,6 +25,10 @@ def findings(entry: LabelsEntry, options: Given) -> Iterator[Finding | Skipped]:
         yield _doubtful(entry)
     if not entry["tells_apart"] and not wrong:
         yield Skipped("the features cannot tell the classes apart")
+    elif splits := entry["unjudged"]:
+        yield Skipped(
+            f"the classes are too small or too alike to judge those of {joined(list(map(spoken, splits)))}"
+        )
 
 
 def has_wrong_labels(pair: AgreementKeys) -> bool:

@@ -10,7 +10,7 @@ from mismatch_audit.core.draws import Draw
 from mismatch_audit.core.options.checks import CheckOptions
 from mismatch_audit.core.options.shared import VerdictOptions
 from mismatch_audit.core.shown import pictures, place_of
-from mismatch_audit.data.table.comparison import MAX_COMPARISONS, every_pair
+from mismatch_audit.data.table.comparison import MAX_COMPARISONS, Comparison, every_pair
 from mismatch_audit.data.table.dataset import UNLABELLED
 from mismatch_audit.measure.measurements import Wanted
 from mismatch_audit.runtime.progress import stage
@@ -63,7 +63,8 @@ def _units(audit: Audit) -> np.ndarray:
 def run(audit: Audit) -> LabelsEntry:
     dataset, rows, (labels, names) = audit.dataset, _rows(audit), single_classes(audit.dataset)
     with stage("Checking labels"):
-        pairs = [pair for draw in _draws(audit) if (pair := agreement_of(audit, draw))]
+        judged = [(draw.pair, agreement_of(audit, draw)) for draw in _draws(audit)]
+        pairs = [agreed for _, agreed in judged if agreed]
         rows = in_large_classes(rows[~_are_wrong(audit, rows, pairs)], labels, FEWEST, _MOST_CLASSES)
         classes, numbers = np.unique(labels[rows], return_inverse=True)
         found = None
@@ -76,6 +77,9 @@ def run(audit: Audit) -> LabelsEntry:
         "accuracy": found.accuracy if found else None,
         "tells_apart": bool(found and found.tells_apart),
         "pairs": pairs,
+        "unjudged": sorted(
+            {pair.query for pair, agreed in judged if not agreed and _share_classes(pair, labels)}
+        ),
         "n_doubtful": 0,
         "doubtful": [],
     }
@@ -96,6 +100,10 @@ def run(audit: Audit) -> LabelsEntry:
     entry["n_doubtful"] = int(found.is_doubtful.sum())
     entry["doubtful"] = list(map(keys, shown.tolist(), pictures(audit.measurements, rows[shown])))
     return entry
+
+
+def _share_classes(pair: Comparison, labels: np.ndarray) -> bool:
+    return bool((np.intersect1d(labels[pair.reference_rows], labels[pair.query_rows]) != UNLABELLED).any())
 
 
 def _are_wrong(audit: Audit, rows: np.ndarray, pairs: list[AgreementKeys]) -> np.ndarray:

@@ -41,5 +41,6 @@ class LabelsEntry(TypedDict):
     accuracy: float | None  # balanced, and cross-validated
     tells_apart: bool
     pairs: list[AgreementKeys]
+    unjudged: list[str]  # held-out splits with classes of their reference, but with no pair
     n_doubtful: int
     doubtful: list[DoubtfulKeys]  # the most doubtful of them, in that order

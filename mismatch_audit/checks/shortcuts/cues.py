@@ -61,7 +61,9 @@ class Cue:
             own, has = np.unique(self.values[levels == level]), levels == level
             if own.dtype.kind != "f":
                 conditions |= {str(own[0]): has} if len(own) == 1 else {}
-            elif not np.isnan(own[0]):
+            elif np.isnan(own[0]):
+                conditions[""] = has
+            else:
                 low, high = _spelled(own[0]), _spelled(own[-1])
                 conditions.setdefault(low if low == high else f"{low} to {high}", has)
                 conditions[f"{low} or more"], conditions[f"at most {high}"] = (
@@ -101,7 +103,11 @@ def _image_cues(audit: Audit, rows: np.ndarray) -> Iterator[Cue]:
     yield Cue("file format", np.array(formats), lambda format: f"{format} files" if format else "arrays")
     quality = np.array(qualities, float)
     if len(np.unique(quality[~np.isnan(quality)])) > 1:
-        yield Cue("JPEG quality", quality, "JPEGs of quality {}".format)
+        yield Cue(
+            "JPEG quality",
+            quality,
+            lambda text: f"JPEGs of quality {text}" if text else "other files than JPEGs",
+        )
 
     grey, borders = looks(audit.measurements, rows)
     yield Cue("grey against colour", np.where(grey, "grey", "colour"), "{} images".format)

@@ -13,6 +13,7 @@ from mismatch_audit.stats.numbering import codes
 FOLDS = 10
 LEAST_SKILL = 0.3  # the part of the way from chance to no error that a classifier must go to be of use
 _SHRINKAGE = 0.006  # of the whole variance within classes, added in each direction
+_LEAST_ADDED = 1e-3  # which outweighs the rounding that taking a fold away leaves
 _SURE = 1e-3  # the p-value under which a skill is no luck
 
 
@@ -51,7 +52,7 @@ class Moments:
         """(rows, classes): log likelihoods, up to a constant of each row. All classes count as equally common."""
         means = self.means
         within = (self.gram - self.sums.T @ means) / max(1, self.counts.sum())
-        within[np.diag_indices_from(within)] += _SHRINKAGE * np.trace(within) + 1e-5
+        within[np.diag_indices_from(within)] += max(_SHRINKAGE * np.trace(within), _LEAST_ADDED)
         weights = scipy.linalg.cho_solve(scipy.linalg.cho_factor(within), means.T)
         offsets = (means.T * weights).sum(axis=0) / 2
         return x @ weights.astype(np.float32) - offsets.astype(np.float32)
