@@ -38,9 +38,8 @@ class ClassPredictor:
     prior: np.ndarray
     unmixing: np.ndarray  # from mean predictions to the classes' true shares
     unmixing_variance: np.ndarray  # (true class, class): of the mean of that class's unmixed predictions
-    spread_without: (
-        np.ndarray
-    )  # by class: the variance of one unmixed prediction of it, for other classes' images
+    spread: np.ndarray  # by class: the variance of one image's unmixed prediction of it
+    spread_without: np.ndarray  # the same, among the images of the other classes
 
     def shares(self, features: np.ndarray, expected: np.ndarray) -> Shares:
         """A probe mistakes some dogs for cats, so counting its predictions would hide that there are no cats.
@@ -56,6 +55,8 @@ class ClassPredictor:
         of_the_probes = mean.clip(0) ** 2 @ self.unmixing_variance
 
         def p_values(share: np.ndarray, spread: np.ndarray) -> np.ndarray:
+            # A share that is low by chance has a low spread too, which alone would overstate the evidence.
+            spread = np.square((np.sqrt(spread) + np.sqrt(self.spread)) / 2)
             error = np.sqrt(spread / count + of_the_probes).clip(1e-12)
             # Predictions cannot be surer than true labels would be.
             if_labelled = scipy.stats.binom.cdf(np.round(share.clip(0) * count), count, expected)
@@ -82,7 +83,9 @@ def fit_predictor(features: np.ndarray, labels: np.ndarray, device: torch.device
     unmixed, counts = unseen @ unmixing, np.bincount(labels)
     within = np.stack([unmixed[rows].var(axis=0) for rows in classes])
     without = (counts @ within - counts * within.diagonal()) / (len(labels) - counts)
-    return ClassPredictor(probes, counts / len(labels), unmixing, within / counts[:, None], without)
+    return ClassPredictor(
+        probes, counts / len(labels), unmixing, within / counts[:, None], unmixed.var(axis=0), without
+    )
 
 
 def _probabilities(probe: Probe, features: np.ndarray) -> np.ndarray:

@@ -29,8 +29,10 @@ from mismatch_audit.stats.sample_tests import energy_p_value, tail_excess
 from mismatch_audit.stats.subsets import PAPER_SIZE, shuffled
 from mismatch_audit.stats.verdict.permutation import make_pool
 
-TESTS = 4  # that share alpha: of the whole, the classes, the outliers and the properties
-MISSING_UNDER = 0.15  # of a class's share in train
+# Four tests share alpha. That of the classes has the least power, and those of the whole, the outliers and the
+# properties divide the rest.
+_CLASSES_SHARE = 1 / 2
+MISSING_UNDER = 0.2  # of a class's share in train
 _MOST_TESTED = 2000  # images a side
 _MOST_PERMUTATIONS = 20_000
 _SHOWN = 20
@@ -48,7 +50,7 @@ class FaultFinder:
 
     @property
     def level(self) -> float:
-        return self.options.alpha / TESTS
+        return self.options.alpha * (1 - _CLASSES_SHARE) / 3
 
     def faults(self, samples: SampleSet, distances: Distances) -> Faults:
         device = self.real.measurements.device
@@ -169,8 +171,9 @@ class FaultFinder:
         else:
             return {**found, "unsure_classes": [names[label] for label in present]}
         p_values = scipy.stats.false_discovery_control(shares.p_values)
-        missing = (p_values <= self.level) & (shares.shares < MISSING_UNDER * expected[classes])
-        sure = missing | (shares.best_p_values * len(classes) <= self.level)
+        level = self.options.alpha * _CLASSES_SHARE
+        missing = (p_values <= level) & (shares.shares < MISSING_UNDER * expected[classes])
+        sure = missing | (shares.best_p_values * len(classes) <= level)
         if samples.labels is not None:
             sure |= shares.shares > 0
         found["missing_classes"] = [names[label] for label in classes[missing]]
