@@ -44,7 +44,7 @@ def fid_entry(judged: Sequence[Judged], is_model: str, seed: int) -> FidEntry:
 def _pair_entry(judged: Judged, is_model: str, seed: int, main: bool) -> FidEntry:
     measurements = judged.measurements
     assert measurements.source is not None
-    draw, extractor = judged.draw, measurements.source.name
+    draw, extractor = judged.draw.for_table, measurements.source.name
     if not main and len(draw.pair.class_names) < 2 and is_model != "inception":
         is_model = "probe"  # which falls back to what needs no labels
     values = {

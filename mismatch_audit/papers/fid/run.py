@@ -5,6 +5,7 @@ from typing import Any
 
 from mismatch_audit.checks.commands.verdicts import conclusion, judge_verdicts
 from mismatch_audit.checks.mismatch.check import as_entry, tested
+from mismatch_audit.checks.mismatch.entry import wrong_labels
 from mismatch_audit.checks.mismatch.keys import FidEntry
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.blocks import Block, Fold, Text
@@ -41,6 +42,8 @@ def audit_fid(options: FidOptions) -> Result[FidEntry, NoSummary]:
     while waiting:
         audit = waiting.pop(0)  # and so each dataset's features are freed in turn
         entries.append(fid_entry(audit.verdicts, options.is_model, options.seed))
+        for pair, judged in zip(pairs_of(entries[-1]), audit.verdicts, strict=True):
+            pair["wrong_labels"] = wrong_labels(judged, audit)
         hashes |= drawn_hashes(audit.draws, audit.measurements)
         indices["splits" if len(entries) == 1 else f"splits_{len(entries)}"] = split_indices(audit.draws)
     made = feature_provenance(options, source, hashes)
