@@ -12,11 +12,12 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from benchmarks.power import ALPHA, DETECTORS, PERMUTATIONS, peer
+from benchmarks.power import ALPHA, DETECTORS, peer
 from benchmarks.shifts import Measures, as_sample, measures
 from mismatch_audit.checks.mismatch.kinds import IMAGES_SHOWN
 from mismatch_audit.stats.verdict.judge import Rules, Verdict, judge
 
+PERMUTATIONS = 499
 N_TRAIN, N_TEST, NEW_SHARE = 1000, 500, 0.05
 SHIFTS = ("missing from test", "missing from train", "new in one class")
 

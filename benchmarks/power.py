@@ -18,7 +18,7 @@ from benchmarks.shifts import CASES, CONTENT_CASES, Case, Draws, Measures, as_sa
 from mismatch_audit.stats.verdict.judge import Rules, judge
 
 ALPHA = 0.05
-PERMUTATIONS, PEER_PERMUTATIONS = 499, 199
+PERMUTATIONS = 199
 KEPT = Path(__file__).with_name("power_peer.json")
 DETECTORS = ("DriftMMD", "DriftUnivariate")
 SUITES = {"pixels": CASES, "content": CONTENT_CASES}
@@ -33,7 +33,7 @@ def peer(train: Measures, test: Measures, seed: int) -> list[bool]:
 
     config.set_seed(seed)
     detectors = (
-        shift.DriftMMD(p_val=ALPHA, n_permutations=PEER_PERMUTATIONS),
+        shift.DriftMMD(p_val=ALPHA, n_permutations=PERMUTATIONS),
         shift.DriftUnivariate(p_val=ALPHA),
     )
     return [bool(detector.fit(train.features).predict(test.features).drifted) for detector in detectors]

@@ -21,17 +21,12 @@ from mismatch_audit.stats.verdict.two_sample import image_statistics
 LABEL_SHARE = 0.1  # of alpha; the images get the rest
 # Independent images a side. Fewer can show a mismatch, but cannot speak for a whole split.
 FEWEST_TO_CLEAR = 5
-# A statistic's weight, where it is not 1. A shift of tone or sharpness moves many statistics at once, and a missing
-# kind hardly more than one, so that one counts for more. Those that mostly repeat another count for less.
-_WEIGHTS = {
-    "kinds: all": 1.7,
-    "features: kernel": 0.5,
-    "properties: largest": 0.5,
-    "properties: one class": 0.5,
-    "values: close neighbours": 0.5,
-    "label fit: mean": 0.5,
-    "label fit: low leads": 0.7,
-}
+# A shift of tone or sharpness moves many statistics at once, and a missing kind hardly more than one.
+_WEIGHTS = {"kinds: all": 1.85}
+# These mostly repeat another, so they count only from two standard deviations up. A large one is still enough.
+_DISCOUNTS = dict.fromkeys(
+    ("features: kernel", "properties: largest", "properties: one class", "label fit: mean"), 2
+)
 
 
 @dataclass(frozen=True)
@@ -90,7 +85,8 @@ def judge(sample: Sample, rules: Rules, device: torch.device) -> Verdict:
             search = search_kinds(neighbourhoods(features, properties, pool, rng), contrasts)
         statistics |= {"kinds: all": search.unevenness, "kinds: one": search.largest}
         table = torch.stack(list(statistics.values()), dim=1)
-        p_value = combined_p_value(table, [_WEIGHTS.get(name, 1) for name in statistics])
+        weights = [_WEIGHTS.get(name, 1) for name in statistics]
+        p_value = combined_p_value(table, weights, [_DISCOUNTS.get(name, 0) for name in statistics])
         observed = rank_p_values(standardised(table.double()))[0]
         own_p_values = dict(zip(statistics, observed.tolist(), strict=True))
 

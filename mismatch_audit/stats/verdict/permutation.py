@@ -116,17 +116,18 @@ def rank_p_values(z: torch.Tensor) -> torch.Tensor:
     return 1 - below.T.double() / len(z)
 
 
-def combined_p_value(statistics: torch.Tensor, weights: Sequence[float] | None = None) -> float:
+def combined_p_value(
+    statistics: torch.Tensor, weights: Sequence[float] = (1,), discounts: Sequence[float] = (0,)
+) -> float:
     """The p-value of row 0 among the rows, by how far its statistics lie above their usual values.
 
-    Each statistic is standardised and weighted, those below zero count as zero, and the rest give one score: the root
-    of the sum of their squares. So z = (3, 4, -2) scores 5.
+    Each statistic is standardised, weighted and discounted. Those below zero count as zero, and the rest give one
+    score: the root of the sum of their squares. So z = (3, 4, -2) scores 5.
 
     One large statistic is enough, as under the minimum p, and several moderate ones add up, which they do not there.
     """
     z = standardised(statistics.double())
-    z = z if weights is None else z * z.new_tensor(weights)
-    z = z[:, z.any(dim=0)]
+    z = (z * z.new_tensor(weights) - z.new_tensor(discounts))[:, z.any(dim=0)]
     if not z.numel():
         return 1.0
     # A row with nothing above zero scores its largest value, so that such rows do not all tie.
