@@ -40,22 +40,22 @@ def _files(dataset: Dataset) -> list[str] | None:
 def write_list(dataset: Dataset, assignment: Assignment, column: str, folder: Path) -> None:
     """In the source's order. `row` counts its train, then its test, then its other splits.
 
-    An image that is left out has an empty split.
+    An image that is left out has an empty split. Where only --one-per-group left any out they have no row, as released.
     """
     if (folder / ASSIGNMENT_FILE).exists():
         raise AuditError(
             f"The source has an {ASSIGNMENT_FILE} of its own, which ours would replace. Rename it."
         )
     splits = {row: name for name, rows in assignment.rows.items() for row in rows.tolist()}
-    files = _files(dataset)
+    rows, files = list(range(len(dataset))) if assignment.why_left_out else sorted(splits), _files(dataset)
     groups = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
     columns: dict[str, Sequence[object]] = {}
     if files:
-        columns["file"] = files
+        columns["file"] = [files[row] for row in rows]
     else:
-        columns["row"] = dataset.stored_rows.tolist()
-    columns[column] = [splits.get(row, "") for row in range(len(dataset))]
-    columns["group"] = groups.tolist()
+        columns["row"] = dataset.stored_rows[rows].tolist()
+    columns[column] = [splits.get(row, "") for row in rows]
+    columns["group"] = groups[rows].tolist()
     write_csv(folder / ASSIGNMENT_FILE, columns, as_text=True)
 
 

@@ -22,14 +22,12 @@ from mismatch_audit.stats.numbering import codes
 
 TRAIN = 0  # the place of train among the shares
 _LEAST_OF_A_SHARE = 0.75  # if whole units give a split less, they are cut
-_CHEAP = 0.1  # the share of the images that is left out to mend smaller faults in the sizes
 _IN_THE_RECORDS: dict[Reason, str] = {
     "between": "it lies between two splits",
     "augmentation": "an augmentation of a held-out photo",
     "untraced": "an augmentation that may show a held-out photo",
     "other period": "most of its group is in another period",
     "no time": "it has no time",
-    "one per group": "--one-per-group",
 }
 
 
@@ -100,9 +98,10 @@ class Drawer:
         self.sides[rows] = LEFT_OUT
 
     def _too_few_units(self) -> NoSplit:
+        wanted = f"{len(self.shares)} folds" if self.in_folds else listing(self.request.whole_shares)
         return NoSplit(
             f"Related images form {counted(len(np.unique(self.units[self.counted])), 'group')}, "
-            f"too few for {listing(self.request.whole_shares)}.\n"
+            f"too few for {wanted}.\n"
             "Ask for fewer splits, or pass finer --groups, or --ssim 1 to join exact copies only."
         )
 
@@ -124,18 +123,19 @@ class Drawer:
         self._leave_out(undated, "no time")
 
     def _draw_at_random(self) -> None:
+        """Whole units, unless they leave a split far from its share and blocks do not cost most of the data."""
         whole, blocks = self._whole_units(), None
-        if affordable := 1.0 if whole is None else self._worth_leaving_out(*whole):
+        if whole is None or not self._fits(*whole):
             blocks = draw_with_blocks(
                 self.dataset, self.rows, self.relations, self.shares, self.seed, copies_too=whole is None
             )
         lost = 0 if blocks is None else int((blocks[self.counted] == LEFT_OUT).sum())
-        if blocks is not None and lost <= affordable * len(self.counted):
+        if blocks is not None and (whole is None or 2 * lost <= len(self.counted)):
             self._place(blocks, "between")
             self.in_blocks = True
         elif whole is not None:
             self._place(whole[0], "between")
-            self.may_hold_out, self.too_costly = whole[1], lost if 2 * lost > len(self.counted) else None
+            self.may_hold_out, self.too_costly = whole[1], lost or None
         else:
             raise self._too_few_units()
 
@@ -169,17 +169,10 @@ class Drawer:
         last_turn = np.sort(turns)[: round(wanted) - len(originals)].max(initial=-1)
         return np.union1d(originals, others[turns <= last_turn])
 
-    def _worth_leaving_out(self, sides: np.ndarray, may_hold_out: np.ndarray) -> float:
-        """The share of the images that blocks may cost, if they are to take the place of this draw of whole units."""
-        if not self._fits(sides, may_hold_out):
-            return 1 / 2
-        holds_most = 2 * np.bincount(self.units[self.counted]).max() > len(self.counted)
-        return _CHEAP if holds_most and not self._fits(sides, may_hold_out, 1 - SIZE_TOLERANCE) else 0
-
-    def _fits(self, sides: np.ndarray, may_hold_out: np.ndarray, least: float = _LEAST_OF_A_SHARE) -> bool:
+    def _fits(self, sides: np.ndarray, may_hold_out: np.ndarray) -> bool:
         sizes = np.bincount(sides[may_hold_out], minlength=len(self.shares))
         sizes[TRAIN] = (sides[self.counted] == TRAIN).sum()
-        return bool((sizes + 1 >= least * self.shares * sizes.sum()).all())
+        return bool((sizes + 1 >= _LEAST_OF_A_SHARE * self.shares * sizes.sum()).all())
 
     # What follows any of them.
 
@@ -217,7 +210,9 @@ class Drawer:
             held_out = [drawn[name] for name in self.request.held_out if name in drawn]
             self._leave_out(beyond_one_per_group(self.dataset, held_out, groups, self.seed), "one per group")
         left_out = {reason: rows for reason, rows in self.left_out.items() if len(rows)}
-        reasons = {row: _IN_THE_RECORDS[reason] for reason, rows in left_out.items() for row in rows.tolist()}
+        reasons = {
+            int(row): why for reason, why in _IN_THE_RECORDS.items() for row in left_out.get(reason, ())
+        }
         if self._is_cut and (
             empty := [name for place, name in enumerate(self.request.whole_shares) if place not in self.sides]
         ):

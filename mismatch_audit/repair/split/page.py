@@ -171,7 +171,7 @@ def _warnings(entry: SplitEntry) -> list[str]:
             f"{counted(moved, 'image is', 'images are')} in another site's fold, "
             "with the rest of their copies or group."
         )
-    if versions := entry["several_versions"]:
+    if (versions := entry["several_versions"]) and not augmented:
         notes.append(
             f"{counted(versions, 'held-out image repeats', 'held-out images repeat')} a photo in another version, "
             "as augmentation makes them. Pass --one-per-group to keep one image of each group outside train."

@@ -56,7 +56,7 @@ def split_record(
     left_out = {reason: len(rows) for reason, rows in outcome.left_out.items()}
     return {
         **manifest(dataset, measurements, assignment, destination),
-        "format": LEFT_OUT_FORMAT if left_out else MANIFEST_FORMAT,
+        "format": LEFT_OUT_FORMAT if assignment.why_left_out else MANIFEST_FORMAT,
         "seed": options.seed,
         "folds": options.in_folds,
         "list_only": options.only_a_list,
@@ -122,7 +122,11 @@ def without_overlaps(drawer: Drawer, outcome: Drawn | None) -> WithoutOverlaps |
         ).draw()
     except NoSplit:
         return None
-    if outcome and otherwise.fits <= outcome.fits and sum(map(len, otherwise.left_out.values())) > 0.9 * lost:
+    if (
+        outcome
+        and otherwise.fits <= outcome.fits
+        and sum(map(len, otherwise.left_out.values())) >= 0.9 * lost
+    ):
         return None
     sides = np.full(len(drawer.dataset), -1)
     for place, rows in enumerate(without_carried(otherwise.assignment, drawer.request).values()):
