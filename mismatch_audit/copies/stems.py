@@ -97,6 +97,8 @@ class NamedAugmentations:
 
 def named_augmentations(paths: Sequence[str], labels: np.ndarray | None) -> NamedAugmentations:
     """`aug` in a name or folder marks an augmentation. A word such as `flip` does if the rest names another image."""
+    shared = posixpath.commonpath({posixpath.dirname(path).lstrip("/") for path in paths})
+    paths = [path.removeprefix(f"{shared}/") for path in paths]  # it may be called `cats_augmented`
     stems, count = list(map(stem_of, paths)), len(paths)
     marked = [row for row, path in enumerate(paths) if _AUGMENTED.search(path)]
     if len(marked) == count or _means_august(paths, marked):

@@ -34,7 +34,7 @@ def augmented_in(root):
 )
 def test_a_name_leads_to_its_original(name):
     paths = [f"im{row}.jpg" for row in range(5)] + [name.format(row % 5, row // 5) for row in range(10)]
-    found = named_augmentations(paths, None)
+    found = named_augmentations([f"cats_augmented/{path}" for path in paths], None)
     assert found.augmented.tolist() == [False] * 5 + [True] * 10
     assert found.sources.tolist() == list(range(5)) * 3
 
