@@ -23,16 +23,27 @@ _EMPTY = 1e9  # the cost of a class that a split lacks
 
 
 def draw_split(
-    sizes: np.ndarray, content: scipy.sparse.csr_array, shares: np.ndarray, rng: np.random.Generator
+    sizes: np.ndarray,
+    content: scipy.sparse.csr_array,
+    shares: np.ndarray,
+    rng: np.random.Generator,
+    bins: scipy.sparse.csr_array | None = None,
 ) -> np.ndarray:
-    """Each group's split. `content` is (groups, classes): how much of each class a group holds."""
+    """Each group's split. `content` is (groups, classes): how much of each class a group holds.
+
+    `bins` is the same for ranges of continuous values. They are balanced too, but a split may go without one.
+    """
     content = content[:, np.flatnonzero(content.sum(axis=0))]
+    n_classes = content.shape[1]
+    if bins is not None:
+        content = scipy.sparse.hstack([content, bins[:, np.flatnonzero(bins.sum(axis=0))]], "csr")
     large = sizes > _LARGE * np.median(sizes)
     if np.allclose(shares, shares[0]):  # no fold differs from another, so none can be favoured
         large[:] = False
     # Small groups are drawn class by class, and large ones size by size, in strata numbered from -2 down.
     strata = np.where(large, -2 - np.log2(sizes).astype(int), _rarest_class(content))
     balancer = _Balancer(sizes, content, shares, _drawn(sizes, strata, shares, rng), large, rng)
+    balancer.empty_costs[:, 1 + n_classes :] = 0
     balancer.improve()
     if large.any() and not balancer.sizes_fit():
         balancer.free_large_groups()

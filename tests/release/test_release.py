@@ -34,7 +34,10 @@ MAY_DIFFER = {
 # Since 0.2.0 the verdict has more statistics, counts near copies once, and may choose other rows.
 _VERDICT = {"p_value", "statistics", "n_tested", "smallest_p", "total_variation"}
 _EXPLANATION = {"auc", "distance", "coverage", "properties", "traces", "classes"}
-CORRECTED = {FIRST: _VERDICT | _EXPLANATION | {"most_test_like", "most_train_like"}, LATEST: set()}
+CORRECTED = {
+    FIRST: _VERDICT | _EXPLANATION | {"most_test_like", "most_train_like"},
+    LATEST: {"p_value", "corrected_p_value"},  # the verdict has since gained the statistics of kinds
+}
 
 
 def archived(release, name):

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import scipy.sparse
 
 from benchmarks.splitting import by_scikit_learn, by_us, class_gap, grouped_labels
+from mismatch_audit.stats.balance import draw_split
 
 SHARES = np.array([0.7, 0.15, 0.15])
 
@@ -45,3 +47,12 @@ def test_a_few_groups_give_the_nearest_split_with_none_empty():
             [305, 124, 272],
             [305, 171, 225],
         )
+
+
+def test_bins_that_a_split_lacks_do_not_outweigh_the_sizes():
+    """Each of two bins is in two groups, and only a lopsided split would give both to both sides."""
+    sizes, none = np.array([60, 20, 10, 10]), scipy.sparse.csr_array((4, 0))
+    bins = scipy.sparse.csr_array(np.array([[1, 0, 0], [1, 0, 0], [0, 1, 0], [0, 1, 0]]))
+    for seed in range(5):
+        split = draw_split(sizes, none, np.array([0.8, 0.2]), np.random.default_rng(seed), bins)
+        assert sizes[split == 1].sum() == 20

@@ -100,8 +100,8 @@ def _mismatch(pair: MismatchEntry, n_pairs: int, alpha: float) -> Finding:
         by_hand = f"Replace or remove the copies of {image_path(repeated)}. A new split would only move them."
         rows.insert(0, _row(repeated, repeated["split"], "repeated throughout its split"))
         return failure(by_hand=by_hand)
-    if by_hand := words.unlike_masks(pair):
-        return failure(by_hand=by_hand)
+    if on_masks := words.unlike_masks(pair):
+        return failure(by_hand=on_masks)
     caveat = None if pair["grouped"] else _INDEPENDENT
     # A remix keeps each split's class counts, so only a difference in its images is chance.
     by_chance = pair.get("drawn_by") == "split" or (

@@ -108,7 +108,7 @@ def _counts(
     objects: Objects, units: np.ndarray
 ) -> tuple[list[Question], scipy.sparse.csr_array, np.ndarray, np.ndarray]:
     """The questions; counts by unit; and for each question, its column of those and the one that it is a share of."""
-    columns, questions, places = [], [], []
+    columns, questions, places = list[np.ndarray](), list[Question](), []
     for whole, parts in _questions(objects, len(units)):
         places += [(len(columns) + 1 + k, len(columns)) for k in range(len(parts))]
         columns += [whole, *parts.values()]

@@ -65,7 +65,7 @@ class KindSearch:
 
 
 def search_kinds(classes: Iterable[Neighbourhoods], contrasts: torch.Tensor) -> KindSearch:
-    unevenness, largest, candidates = contrasts.new_zeros(len(contrasts)), np.zeros(len(contrasts)), []
+    unevenness, largest, candidates = torch.zeros_like(contrasts[:, 0]), np.zeros(len(contrasts)), []
     for each in classes:
         own = contrasts[:, each.rows]
         unevenness += mean_statistic(each.weights, own)
@@ -82,7 +82,9 @@ def search_kinds(classes: Iterable[Neighbourhoods], contrasts: torch.Tensor) -> 
             hopeful = np.flatnonzero(np.abs(z) >= np.quantile(largest, 1 - 2 * LEVEL))
             for members, score in zip(sets[hopeful].cpu().numpy(), z[hopeful].tolist(), strict=True):
                 candidates.append(_Candidate(each.rows, points, np.flatnonzero(members), score))
-    return KindSearch(unevenness, torch.as_tensor(largest, dtype=contrasts.dtype).to(contrasts), candidates)
+    return KindSearch(
+        unevenness, torch.as_tensor(largest, dtype=torch.float32, device=contrasts.device), candidates
+    )
 
 
 def _narrowed(rows: torch.Tensor) -> torch.Tensor:

@@ -45,6 +45,6 @@ def neighbourhoods(
         groups = pool.groups[rows], pool.groups[landmarks]
         distances, nearby = nearest(space[rows], space[landmarks], 1 + int(_REACHES_KEPT * reach), groups)
         by_rank = torch.exp(-torch.arange(nearby.shape[1], device=space.device) / reach)
-        weights = space.new_zeros(len(rows), len(landmarks))
+        weights = torch.zeros(len(rows), len(landmarks), device=space.device)
         weights.scatter_(1, nearby, by_rank * distances.isfinite())
         yield Neighbourhoods(rows, weights.sub_(weights.mean(dim=0)))

@@ -127,7 +127,8 @@ def combined_p_value(
     One large statistic is enough, as under the minimum p, and several moderate ones add up, which they do not there.
     """
     z = standardised(statistics.double())
-    z = (z * z.new_tensor(weights) - z.new_tensor(discounts))[:, z.any(dim=0)]
+    scale, less = (torch.as_tensor(each, dtype=z.dtype, device=z.device) for each in (weights, discounts))
+    z = (z * scale - less)[:, z.any(dim=0)]
     if not z.numel():
         return 1.0
     # A row with nothing above zero scores its largest value, so that such rows do not all tie.
