@@ -77,6 +77,10 @@ def shared_stems(paths: Sequence[str], labels: np.ndarray | None) -> np.ndarray:
     stems = list(map(stem_of, paths))
     bases, all_stems = [_ENDING.sub("", stem) for stem in stems], set(stems)
     continuing = [row for row, base in enumerate(bases) if base != stems[row] and base in all_stems]
+    # Edits and augmentations are grouped anyway, and their likeness must not vouch for other endings.
+    continuing = [
+        row for row in continuing if not _ANY_CHANGE.search(stems[row]) and not _EDITED.fullmatch(stems[row])
+    ]
     shared = list(paths)
     if continuing:
         known = _Stems(paths, stems, labels, range(len(paths)))

@@ -133,6 +133,9 @@ def test_by_time_leaves_out_a_patients_late_visit_and_an_image_with_no_time(audi
     assert entry["left_out_for"] == {"other period": 4, "no time": 1}
     assert sorted(burst for _, burst in by_name(truth, assigned("new")[""])) == [5, 29, 29, 29, 29]
     assert audit("split", "d", "--by-time", "when", "-o", "x").refused("not a column", "--by-time exif")
+    assert audit("split", "d", "--by-time", "label", "--folds", 3, *EXACT, "-o", "x").refused(
+        "2 different times"
+    )
     assert audit("split", "d", "--by-time", "exif", "-o", "x").refused("no image has a time")
 
 

@@ -117,6 +117,11 @@ class Drawer:
 
     def _draw_periods(self, times: np.ndarray) -> None:
         undated = self.counted[np.isnan(times[self.counted])]
+        if (distinct := len(np.unique(times[np.setdiff1d(self.counted, undated)]))) < len(self.shares):
+            raise AuditError(
+                f"--by-time: the images have {counted(distinct, 'different time')}, too few for {len(self.shares)} "
+                "periods. Name another column, or ask for fewer splits."
+            )
         sides = periods_of(times, np.setdiff1d(self.counted, undated), self.relations, self.shares)
         sides[undated] = TRAIN
         self._place(sides, "other period")

@@ -8,6 +8,8 @@ from mismatch_audit.stats.balance import SIZE_TOLERANCE
 from mismatch_audit.stats.cutting import LEFT_OUT
 from mismatch_audit.stats.numbering import codes
 
+_TO_PART_NONE = 0.25  # the share of a split by which a boundary may move, if it then parts no unit
+
 
 def periods_of(times: np.ndarray, rows: np.ndarray, relations: Relations, shares: np.ndarray) -> np.ndarray:
     """By row: its place in `shares`, or LEFT_OUT. `rows` are those with a time that count towards the shares.
@@ -41,7 +43,8 @@ def _starts(times: np.ndarray, units: np.ndarray, shares: np.ndarray) -> np.ndar
         if not len(free):
             break
         away = np.abs(free - due)
-        too_far = np.maximum(0, away - SIZE_TOLERANCE * shares[period : period + 2].min() * len(times))
+        tolerance = np.where(parted[free - 1] == 0, _TO_PART_NONE, SIZE_TOLERANCE)
+        too_far = np.maximum(0, away - tolerance * shares[period : period + 2].min() * len(times))
         starts.append(free[np.lexsort((away, parted[free - 1], too_far))[0]])
         possible = possible[possible > starts[-1]]
     return np.array(starts, np.int64)
