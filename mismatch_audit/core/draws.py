@@ -174,7 +174,7 @@ def _objects(draw: Draw) -> Objects | None:
         quantities = quantities if (train.any(axis=0) & test.any(axis=0)).any() else None
     if annotations:
         return Objects(annotations.images, annotations.labels, annotations.boxes, quantities)
-    return quantities and Objects(np.empty(0, np.int64), np.empty(0, np.int64), None, quantities)
+    return Objects(np.empty(0, np.int64), np.empty(0, np.int64), None, quantities) if quantities else None
 
 
 def drawn_hashes(draws: Sequence[Draw], measurements: Measurements) -> dict[str, str]:

@@ -124,8 +124,7 @@ def class_content(dataset: Dataset, rows: np.ndarray) -> tuple[scipy.sparse.csr_
 
 
 def _to_balance(dataset: Dataset, rows: np.ndarray) -> scipy.sparse.csr_array:
-    """The `class_content`, and beside it each image's number of boxes of each class, its domain, and the bins
-    of its continuous targets and mask shares."""
+    """The `class_content`, and beside it each image's number of boxes of each class, and its domain."""
     content, annotations = class_content(dataset, rows)[0], dataset.annotations_of(rows)
     columns = [content]
     if annotations is not None and annotations.boxes is not None:
@@ -134,8 +133,6 @@ def _to_balance(dataset: Dataset, rows: np.ndarray) -> scipy.sparse.csr_array:
     if dataset.domains:
         cells = (np.arange(len(rows)), codes(_domain_by_row(dataset)[rows]))
         columns.append(scipy.sparse.csr_array((np.ones(len(rows)), cells)))
-    if quantities := quantities_of(dataset, rows):
-        columns.append(quantities.binned())
     return scipy.sparse.hstack(columns, "csr") if columns[1:] else content
 
 
@@ -146,7 +143,8 @@ def draw_groups(
     units = codes(groups[rows])
     members = scipy.sparse.csr_array((np.ones(len(rows)), (units, np.arange(len(rows)))))  # (groups, rows)
     content = members @ _to_balance(dataset, rows)
-    return draw_split(np.bincount(units), content, shares, np.random.default_rng(seed))[units]
+    bins = members @ quantities.binned() if (quantities := quantities_of(dataset, rows)) else None
+    return draw_split(np.bincount(units), content, shares, np.random.default_rng(seed), bins)[units]
 
 
 def named_splits(dataset: Dataset, request: Request, sides: np.ndarray) -> dict[str, np.ndarray]:
