@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mismatch_audit.checks.registry import CHECKS, check_names
-from mismatch_audit.core.blocks import Block, Line, Outcomes, Text
+from mismatch_audit.core.blocks import Block, Line, Outcomes, section
 from mismatch_audit.core.check import NOTHING_TO_CHECK, Given, Skipped
 from mismatch_audit.core.finding import SEVERITIES, Finding, FindingKeys, Status
 from mismatch_audit.core.keys import PairKeys
@@ -110,6 +110,6 @@ def evidence_of(entries: Mapping[str, Any]) -> list[Block]:
     """Under a heading for each check that has any."""
     found: list[Block] = []
     for check in CHECKS:
-        if check.name in entries and (blocks := list(check.evidence(entries[check.name]))):
-            found += [Text(check.question, "heading"), *blocks]
+        if check.name in entries:
+            found += section(check.question, check.name, list(check.evidence(entries[check.name])))
     return found

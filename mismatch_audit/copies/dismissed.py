@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, product
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from mismatch_audit.copies.aligning.standout import SAME_PICTURE
 from mismatch_audit.copies.links import Links
-from mismatch_audit.data.spreadsheet import as_whole, read_spreadsheet
+from mismatch_audit.data.spreadsheet import NoRows, as_whole, read_spreadsheet
 from mismatch_audit.runtime.errors import AuditError, check_format, listing, reading
 from mismatch_audit.runtime.ownership import NOT_COPIES_FORMAT
 from mismatch_audit.runtime.progress import say
@@ -18,7 +19,17 @@ from mismatch_audit.runtime.words import counted
 
 _ID = re.compile(r"(?i)h[0-9a-f]{32}")
 _REMEDY = "Give the file that the page's button saved"
-Pairs = dict[int, tuple[bytes, bytes]]  # by line of the file: the hashes of two images' pixels
+Pairs = Sequence[tuple[bytes, bytes]]  # the hashes of two images' pixels
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A line of the list. Only the hashes count; the rest is for its reader."""
+
+    line: int
+    hashes: tuple[bytes, bytes]
+    splits: tuple[str, str]
+    files: tuple[str, str]
 
 
 def image_id(pixel_hash: bytes) -> str:
@@ -26,32 +37,37 @@ def image_id(pixel_hash: bytes) -> str:
     return f"h{pixel_hash.hex()}"
 
 
-def read_dismissed(path: Path) -> Pairs:
-    sheet = read_spreadsheet(path, ["id", "other_id"])
+def read_marks(path: Path) -> list[Mark]:
+    try:
+        sheet = read_spreadsheet(path, ["id", "other_id"])
+    except NoRows:  # every mark was taken back
+        return []
     with reading(path, _REMEDY):
         versions = [int(as_whole(cell)) for cell in sheet.columns.get("format", ["1"])]
         check_format(path, max(versions), NOT_COPIES_FORMAT)
-    pairs = {}
-    for line, a, b in zip(sheet.lines, sheet.columns["id"], sheet.columns["other_id"], strict=True):
+    marks = []
+    for row, line in enumerate(sheet.lines):
+        cells = {name: column[row] for name, column in sheet.columns.items()}
+        a, b = cells["id"], cells["other_id"]
         if not (_ID.fullmatch(a) and _ID.fullmatch(b)):
             raise AuditError(f"{path}, line {line}, lacks the id of an image.\n{_REMEDY}.")
-        pairs[line] = bytes.fromhex(a[1:]), bytes.fromhex(b[1:])
-    return pairs
+        splits, files = ((cells.get(name, ""), cells.get(f"other_{name}", "")) for name in ("split", "file"))
+        marks.append(Mark(line, (bytes.fromhex(a[1:]), bytes.fromhex(b[1:])), splits, files))
+    return marks
 
 
-def among(dismissed: Pairs, facts: np.ndarray, *, may_be_gone: bool) -> Pairs:
+def among(file: Path, marks: Sequence[Mark], facts: np.ndarray, *, may_be_gone: bool) -> Pairs:
     """The pairs whose images both have these facts. It says which have not, and refuses a list of another dataset."""
     ids = {*facts["hash"].tolist(), *facts["first_hash"].tolist()}
-    unknown = [line for line, pair in dismissed.items() if not ids.issuperset(pair)]
-    if len(unknown) == len(dismissed) and not may_be_gone:
+    unknown = [mark.line for mark in marks if not ids.issuperset(mark.hashes)]
+    if unknown and len(unknown) == len(marks) and not may_be_gone:
         raise AuditError(
-            "No pair of --not-copies is in this dataset. Give the list that was saved from its page."
+            f"No pair of --not-copies {file} is in this dataset. Give the list that was saved from its page."
         )
     if unknown:
-        say(
-            f"--not-copies: {counted(len(unknown), 'pair is', 'pairs are')} not here: line {listing(unknown)}."
-        )
-    return {line: pair for line, pair in dismissed.items() if ids.issuperset(pair)}
+        pairs = counted(len(unknown), "pair is", "pairs are")
+        say(f"--not-copies: {pairs} not here: line {listing(unknown)} of {file.name}.")
+    return [mark.hashes for mark in marks if ids.issuperset(mark.hashes)]
 
 
 def without_dismissed(links: Links, dismissed: Pairs) -> Links:
@@ -68,12 +84,12 @@ def marked_pairs(dismissed: Pairs, numbers: np.ndarray, *ids: np.ndarray) -> set
 
     An id is an image's hash, or the one that an earlier release gave it.
     """
-    wanted, by_id = set(chain(*dismissed.values())), defaultdict(set)
+    wanted, by_id = set(chain(*dismissed)), defaultdict(set)
     for keys in ids:
         for number, key in zip(numbers.tolist(), keys.tolist(), strict=True):
             if key in wanted:
                 by_id[key].add(number)
-    return {frozenset(pair) for a, b in dismissed.values() for pair in product(by_id[a], by_id[b])}
+    return {frozenset(pair) for a, b in dismissed for pair in product(by_id[a], by_id[b])}
 
 
 def still_linked(ends: np.ndarray, are_close: np.ndarray, marked: set[frozenset[int]]) -> np.ndarray:

@@ -11,7 +11,7 @@ from mismatch_audit.copies.aligning.planes import layers_of
 from mismatch_audit.copies.augmentations import Augmentations, find_augmentations
 from mismatch_audit.copies.by_aligning import AlignedSearch
 from mismatch_audit.copies.by_ssim import SsimSearch
-from mismatch_audit.copies.dismissed import Pairs, among, read_dismissed
+from mismatch_audit.copies.dismissed import Mark, Pairs, among, read_marks
 from mismatch_audit.copies.related import joined_groups, suggestions_for, with_groups
 from mismatch_audit.copies.search import Search
 from mismatch_audit.copies.suggestion import Suggestion
@@ -51,22 +51,29 @@ class Audit:
     # Which images are related.
 
     @cached_property
+    def marks(self) -> dict[Path, list[Mark]]:
+        """By file of --not-copies: all of its pairs."""
+        files = self.options.not_copies_files if isinstance(self.options, CopyOptions) else []
+        return {file: read_marks(file) for file in files}
+
+    @cached_property
     def dismissed(self) -> Pairs:
         """The pairs of --not-copies that are among these images, or those of --against."""
-        if not isinstance(self.options, CopyOptions) or self.options.not_copies is None:
-            return {}
-        facts = [
-            each.measurements.facts(np.arange(len(each.dataset))) for each in (self, *self.against.values())
+        if not self.marks:
+            return []
+        audits = self, *self.against.values()
+        facts = np.concatenate([each.measurements.facts(np.arange(len(each.dataset))) for each in audits])
+        # A repair may have dropped them.
+        repaired = bool(self.dataset.origin.paths) and read_manifest(Path(self.dataset.name)) is not None
+        return [
+            pair
+            for file, marks in self.marks.items()
+            for pair in among(file, marks, facts, may_be_gone=repaired)
         ]
-        listed, folder = read_dismissed(Path(self.options.not_copies).expanduser()), Path(self.dataset.name)
-        repaired = (
-            bool(self.dataset.origin.paths) and read_manifest(folder) is not None
-        )  # which may have dropped them
-        return among(listed, np.concatenate(facts), may_be_gone=repaired)
 
     @property
     def n_dismissed(self) -> int:
-        return len(set(map(frozenset, self.dismissed.values())))
+        return len(set(map(frozenset, self.dismissed)))
 
     @cached_property
     def search(self) -> Search:

@@ -35,6 +35,14 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Section(Text):
+    """The heading of a check's evidence, to which its findings link. Made by `section`."""
+
+    check: str = ""
+    length: int = 0  # how many of the following blocks are its own
+
+
+@dataclass(frozen=True)
 class Number:
     """A cell that shows as `text`, and goes to CSV as its value."""
 
@@ -105,7 +113,7 @@ class Gallery:
 
 @dataclass(frozen=True)
 class ShownPair:
-    images: Sequence[str]
+    images: Sequence[str]  # none for a pair beyond the page's limit
     captions: Sequence[str]
     likeness: str
     labels: tuple[str, ...]  # the page filters by these three
@@ -116,12 +124,18 @@ class ShownPair:
 
 @dataclass(frozen=True)
 class Review:
-    """Pairs of copies that the page's reader can filter, and mark as false."""
+    """Pairs of images that the page's reader can filter, and mark as false."""
 
     title: str
     note: str
     header: Sequence[str]  # of the saved list
     pairs: Sequence[ShownPair]
+    measure: str = "Similarity"  # what the pairs' `similarity` is
+    marked: bool = False  # whether they were marked in an earlier round
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({label for pair in self.pairs for label in pair.labels})
 
 
 @dataclass(frozen=True)
@@ -177,6 +191,11 @@ class Fold:
 
 
 Block = Text | Table | Figure | Gallery | Review | Outcomes | Fold
+
+
+def section(title: str, check: str, blocks: Sequence[Block]) -> list[Block]:
+    """A page folds it away if the check has no finding."""
+    return [Section(title, "heading", check, len(blocks)), *blocks] if blocks else []
 
 
 def above_the_fold(blocks: Sequence[Block]) -> list[Block]:

@@ -131,7 +131,7 @@ def _other_datasets(options: AgainstOption, features: "FeatureSource | None") ->
     found: dict[str, Audit] = {}
     for number, source in enumerate(given, 1):
         other = replace(open_audit(source, for_other_images(options), features), options=options)
-        other.dismissed = {}  # the search of both datasets together takes those of the first
+        other.dismissed = []  # the search of both datasets together takes those of the first
         name = other.dataset.name
         found[f"{name} {number}" if name in found else name] = other
     return found
@@ -188,7 +188,7 @@ def for_other_images(options: ReadOptions) -> SplitOptions:
 
 def files_named_by(options: LeaksOptions | NewSplitOptions | RemixOptions) -> list[Path]:
     """What a command reads besides its datasets, and so must not replace when it writes one."""
-    given = [options.groups, options.weights, options.not_copies]
+    given = [options.groups, options.weights, *options.not_copies_files]
     if isinstance(options, RemixOptions):
         given.append(options.indices)
     paths = [Path(each).expanduser() for each in given if each]

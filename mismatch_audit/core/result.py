@@ -101,8 +101,10 @@ def provenance(options: Options, compute: "Compute | None" = None, **resolved: A
     """`resolved` are options as they were worked out, such as the models of a preset."""
     libraries = {name: version(name) for name in ("torch", "torchvision", "timm", "numpy", "scipy", "pillow")}
     given = {field.name: getattr(options, field.name) for field in fields(options)}
-    if isinstance(options, CopyOptions):  # `ssim` is always a number
+    if isinstance(options, CopyOptions):  # `ssim` is always a number, and one file of --not-copies no list
         given |= {"ssim": options.ssim or DEFAULT_SSIM, "aligned": options.ssim is None}
+        if isinstance(options.not_copies, list) and len(options.not_copies) == 1:
+            given["not_copies"] = options.not_copies[0]
     if callable(given.get("extractor")):
         given["extractor"] = extractor_name(given["extractor"])
     if isinstance(options, IgnoreOption):

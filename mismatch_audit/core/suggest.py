@@ -47,8 +47,10 @@ def suggest(command: str, name: str, options: Mapping[str, Any], carried: Sequen
 def search_flags(options: Mapping[str, Any]) -> list[str]:
     """The flags by which another command finds the same leaks."""
     flags = [] if options.get("aligned", "ssim" not in options) else ["--ssim", f"{options['ssim']:g}"]
-    if options.get("not_copies"):
-        flags += ["--not-copies", options["not_copies"]]
+    files = options.get("not_copies") or []
+    flags += [
+        word for file in ([files] if isinstance(files, str) else files) for word in ("--not-copies", file)
+    ]
     ignored = [check for check in ("overlaps", "groups") if check in options.get("ignore", [])]
     return [*flags, *(word for check in ignored for word in ("--ignore", check))]
 

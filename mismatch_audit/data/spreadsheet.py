@@ -37,6 +37,10 @@ csv.field_size_limit(MAX_BYTES)  # a cell may hold a mask or all of an image's p
 Row = tuple[int, list[str]]  # its line in the file, and its cells
 
 
+class NoRows(AuditError):
+    pass
+
+
 class NoHeader(AuditError):
     pass
 
@@ -159,7 +163,7 @@ def _column_keys(cells: list[str], synonyms: Mapping[str, str]) -> list[str]:
 
 def _table(path: Path, keys: list[str], header: list[str], rows: list[Row]) -> Spreadsheet:
     if not rows:
-        raise AuditError(f"{path} has a header but no rows.")
+        raise NoRows(f"{path} has a header but no rows.")
     return Spreadsheet(
         {key: [cells[place].strip() for _, cells in rows] for place, key in enumerate(keys) if key},
         [line for line, _ in rows],

@@ -100,4 +100,9 @@ def _decoded(encoded: str) -> np.ndarray:
 def _shortened(caption: str, width: int) -> str:
     """Its first three lines, each cut to `width` characters."""
     lines = printable(caption).splitlines()[:3]
-    return "\n".join(line if len(line) <= width else f"{line[: width - 1]}…" for line in lines)
+    return "\n".join(_cut(line, width) for line in lines)
+
+
+def _cut(line: str, width: int) -> str:
+    """It keeps the end too, where file names often differ."""
+    return line if len(line) <= width else f"{line[: width - 1 - width // 3]}…{line[-(width // 3) :]}"

@@ -52,7 +52,9 @@ class OurFiles:
         if name == RESULT_FILE:
             return _begins(file, rb'\{\s*"format": \d+,\s*"command": "\w+",\s*"provenance"')
         if name == PAGE_FILE:
-            return _begins(file, rb"(?s)<!doctype html>.*<h1>audit \w+ <small>mismatch-audit ")
+            # Pages up to 0.2.0 are known by their heading.
+            mark = rb'(<meta name="generator" content="|<h1>audit \w+ <small>)mismatch-audit '
+            return _begins(file, rb"(?s)<!doctype html>.*" + mark)
         if _ARRAYS.fullmatch(name):
             return _has_format_key(file)
         return name in self.hashes and file.is_file() and file_hash(file) in self.hashes[name]

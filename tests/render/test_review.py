@@ -52,6 +52,7 @@ def test_pairs_are_filtered_marked_by_keyboard_and_saved_for_other_commands(audi
         with page.expect_download() as download:
             page.get_by_role("button", name="Save").press("Enter")
         download.value.save_as(saved)
+        page.get_by_text("Is there a mismatch?").press("Enter")
         tile = page.locator(".tile").first
         small = tile.bounding_box()["width"]
         tile.focus()
@@ -74,6 +75,7 @@ def test_the_page_reads_without_javascript(leaky, tmp_path):
     with opened(tmp_path / "out", java_script_enabled=False) as page:
         assert page.locator(".pair:visible").count() == 5
         assert page.locator("button:visible, input:visible").count() == 0
+        assert "Mark" not in page.inner_text("body")
 
 
 def test_a_page_of_many_leaks_stays_small(tmp_path, monkeypatch):

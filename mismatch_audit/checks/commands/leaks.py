@@ -6,12 +6,13 @@ from mismatch_audit.checks.copies import evidence as copies_evidence
 from mismatch_audit.checks.copies.entry import run as copies_entry
 from mismatch_audit.checks.copies.keys import Cleaned, LeaksEntry
 from mismatch_audit.checks.copies.words import searches_of
+from mismatch_audit.checks.groups.entry import run as groups_entry
 from mismatch_audit.checks.groups.entry import suggestion_keys
 from mismatch_audit.checks.judgement import Judgement, evidence_of, judge
 from mismatch_audit.checks.overlaps.entry import run as overlaps_entry
 from mismatch_audit.copies.search import searched_rows
 from mismatch_audit.core.audit import Audit
-from mismatch_audit.core.blocks import Block, Cell, Fold, Table, Text
+from mismatch_audit.core.blocks import Block, Cell, Fold, Table, Text, section
 from mismatch_audit.core.check import Given
 from mismatch_audit.core.keys import NoSummary, Provenance
 from mismatch_audit.core.naming import modes_note, opening_lines, split_names
@@ -59,6 +60,7 @@ def audit_leaks(options: LeaksOptions) -> Result[LeaksEntry, NoSummary]:
 def leaks_entry(audit: Audit) -> LeaksEntry:
     entry = copies_entry(audit)
     entry.update(suggestion_keys(audit))
+    entry["in_shared_groups"] = groups_entry(audit)["images"]
     if "overlaps" in audit.checks:
         found = overlaps_entry(audit)
         by_splits = {(each["reference"], each["query"]): each["overlaps"] for each in found["between"]}
@@ -77,7 +79,9 @@ def leak_checks(entry: LeaksEntry, options: Given) -> dict[str, Any]:
             for pair in searches_of(entry)
         ]
         entries["overlaps"] = {**entry["overlap_search"], "between": between}
-    return entries if "groups" in options.get("ignore", []) else entries | {"groups": entry}
+    if "groups" not in options.get("ignore", []):
+        entries["groups"] = {**entry, "images": entry.get("in_shared_groups", [])}
+    return entries
 
 
 def _judgement(entry: LeaksEntry, options: Given) -> Judgement:
@@ -92,10 +96,11 @@ def blocks(result: Result[LeaksEntry, NoSummary]) -> list[Block]:
         top = [judgement.outcomes(), *_wrote(clean, entry), *_losses(clean), Fold(), counts]
     else:
         top = [*judgement.conclusion(), counts, Fold(), *judgement.alternative.blocks()]
+    pairs = section("The copies", "copies", copies_evidence.pairs_shown(entry))
     further = evidence_of(
         {name: own for name, own in leak_checks(entry, options).items() if name != "copies"}
     )
-    return [*opening_lines(entry), *top, *copies_evidence.pairs_shown(entry), *further, *modes_note(entry)]
+    return [*opening_lines(entry), *top, *pairs, *further, *modes_note(entry)]
 
 
 def _wrote(clean: Cleaned, entry: LeaksEntry) -> list[Text]:

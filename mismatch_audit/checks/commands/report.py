@@ -17,7 +17,7 @@ from mismatch_audit.checks.registry import check_names
 from mismatch_audit.checks.runner import Runner
 from mismatch_audit.copies.search import searched_rows
 from mismatch_audit.core.audit import Audit
-from mismatch_audit.core.blocks import Block, Cell, Fold, Table, Text
+from mismatch_audit.core.blocks import Block, Cell, Fold, Table, Text, section
 from mismatch_audit.core.check import Given
 from mismatch_audit.core.description import contents
 from mismatch_audit.core.draws import drawn_hashes, feature_provenance, wanted_by
@@ -114,6 +114,9 @@ def blocks(result: Result[ReportEntry, NoSummary]) -> list[Block]:
     [entry], options = result.results, result.provenance["options"]
     judgement, pairs, explained = _judgement(entry, options), pairs_of(entry["fid"]), entry["explain"]
     scores, summary = entry.get("scores", []), entry.get("score_summary")
+    differing = (
+        block for pair in worth_showing(explained) for block in differences(pair, is_main=pair is explained)
+    )
     return [
         *opening_lines(entry["leaks"]),
         *judgement.conclusion(),
@@ -123,14 +126,7 @@ def blocks(result: Result[ReportEntry, NoSummary]) -> list[Block]:
         *judgement.alternative.blocks(),
         *(_scores(scores, summary) if summary else []),
         *evidence_of({**leak_checks(entry["leaks"], options), **entry.get("details", {})}),
-        Text("Is there a mismatch?", "heading"),
-        *table.further(pairs),
-        *(
-            block
-            for pair in worth_showing(explained)
-            for block in differences(pair, is_main=pair is explained)
-        ),
-        *tested(pairs),
+        *section("Is there a mismatch?", "mismatch", [*table.further(pairs), *differing, *tested(pairs)]),
         Text("For a paper's methods", "heading"),
         Text(methods_paragraph(entry["leaks"], entry["fid"], scores, result.provenance), "quote"),
         *modes_note(entry),

@@ -12,6 +12,7 @@ from mismatch_audit.checks.copies.pairs import (
 )
 from mismatch_audit.checks.copies.review import review_keys
 from mismatch_audit.checks.groups.entry import pair_groups
+from mismatch_audit.checks.review import marked_earlier
 from mismatch_audit.copies.by_aligning import AlignedSearch
 from mismatch_audit.copies.search import Copy, Search, searched_rows, searched_splits
 from mismatch_audit.core.audit import Audit
@@ -66,7 +67,9 @@ def run(audit: Audit) -> LeaksEntry:
         entry["against"][name] = _found_elsewhere(found, dataset, other.dataset)
         entry["examples"][f"against_{number}"] = examples(found, search, other.search)
         leaks.append((found, other.search))
-    entry["review"] = review_keys(search, leaks, [(found, search) for found in within.values()])
+    duplicates = [(found, search) for found in within.values()]
+    entry["review"], entry["review_rest"] = review_keys(search, leaks, duplicates)
+    entry["marked"] = marked_earlier(audit)
     entry |= {"dismissed": audit.n_dismissed, "n_units": audit.n_units}
     return entry
 

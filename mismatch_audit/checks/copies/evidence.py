@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from mismatch_audit.checks.copies.keys import (
     Example,
@@ -22,6 +23,7 @@ from mismatch_audit.checks.copies.words import (
     similarity_of,
     split_of_side,
 )
+from mismatch_audit.checks.review import earlier_review
 from mismatch_audit.core.blocks import Block, Cell, Gallery, Table, Text, Tile, number
 from mismatch_audit.core.naming import file_suffix, split_names
 from mismatch_audit.data.names import UNSPLIT
@@ -89,6 +91,7 @@ def pairs_shown(entry: LeaksEntry) -> list[Block]:
     found: list[Block] = [Text(f"{clusters_text(entry)} {scope_text(entry)}".strip(), "note")]
     if entry.get("review"):
         found.append(review(entry, sum(len(section.pairs) for section in sections)))
+    found += earlier_review(entry.get("marked", []))
     for pair in _compared(entry):
         found += _leak_tables(pair, "" if pair is entry else file_suffix(pair))
     for section in sections:
@@ -124,7 +127,7 @@ def _leak_tables(entry: LeaksEntry | OtherLeaks, suffix: str) -> list[Table]:
             [each["name"], each["leaked"], each["images"], number(each["leaked"] / each["images"], ".1%")]
             for each in classes
         ]
-        title = f"{query} images with a copy in {reference}, by class"
+        title = f"{capital(query)} images with a copy in {reference}, by class"
         tables.append(
             Table(f"leaks_by_class{suffix}", title, ["class", "leaked", "of", "share"], rows, _ROWS_SHOWN)
         )
@@ -149,5 +152,6 @@ def _images(pair: Leak | OtherLeak) -> list[str]:
 def _caption(example: Example) -> str:
     likeness = "exact" if example["exact"] else f"{similarity_of(example):.3f}"
     labels = " ≠ ".join(dict.fromkeys(label for label in example["labels"] if label))
-    details = "\n".join(filter(None, (change_text(example), labels)))
-    return f"{example['indices'][0]}, {example['indices'][1]}: {likeness}\n{details}"
+    images = zip(example["indices"], example.get("paths", [None, None]), strict=True)
+    names = [PurePath(path).name if path else f"row {index}" for index, path in images]
+    return "\n".join([*names, ", ".join(filter(None, (likeness, change_text(example), labels)))])

@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict, final
 
-from mismatch_audit.checks.groups.keys import PairGroups, SuggestionKeys
+from mismatch_audit.checks.groups.keys import PairGroups, SharedImage, SuggestionKeys
 from mismatch_audit.checks.overlaps.keys import OverlapKeys, OverlapsEntry
 from mismatch_audit.checks.review import ReviewedImage
 from mismatch_audit.core.finding import FindingsKey
@@ -66,6 +66,7 @@ class FoundElsewhere(Duplicate):
 class Example(TypedDict):
     images: list[str]
     indices: list[int]
+    paths: NotRequired[list[str | None]]
     labels: list[str | None]
     exact: bool
     ssim: float
@@ -136,6 +137,9 @@ class LeaksEntry(LeakCounts, SuggestionKeys, FindingsKey):
     blank: NotRequired[dict[str, list[int]]]  # by split: the indices of images of one colour
     dismissed: NotRequired[int]  # pairs of --not-copies
     review: NotRequired[list[ReviewedPair]]
+    review_rest: NotRequired[list[ReviewedPair]]  # the further pairs that can be marked, without pictures
+    marked: NotRequired[list[list[ReviewedImage]]]  # the pairs of --not-copies
+    in_shared_groups: NotRequired[list[SharedImage]]
     overlap_search: NotRequired[
         OverlapsEntry
     ]  # the entry of that check, with its `between` moved to `overlaps`

@@ -115,6 +115,7 @@ def examples(copies: Sequence[Copy], search: Search, other: Search) -> list[Exam
             {
                 "images": [thumbnail(image) for image in images],
                 "indices": [a.index, b.index],
+                "paths": [a.path, b.path],
                 "labels": [a.label, b.label],
                 "exact": copy.exact,
                 "ssim": copy.ssim,

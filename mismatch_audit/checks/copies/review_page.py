@@ -11,10 +11,10 @@ def review(entry: LeaksEntry, total: int) -> Review:
     title = "The pairs" if len(pairs) == total else f"{len(pairs):,} of the {total:,} pairs"
     note = "Similarity is 1 for equal images. For each pair of splits, the least alike come first."
     if len(pairs) < total:
-        note += " The rest of those shown are spread over all similarities, and result.json has every pair."
-    if aligned:
-        note += " Mark false pairs, save the list, and pass it to any audit or repair as --not-copies FILE."
-    return Review(title, note, HEADER, [_shown(pair, aligned) for pair in pairs])
+        note += " The rest of those shown are spread over all similarities."
+    return Review(
+        title, note, HEADER, [_shown(pair, aligned) for pair in (*pairs, *entry.get("review_rest", []))]
+    )
 
 
 def _shown(pair: ReviewedPair, aligned: bool) -> ShownPair:

@@ -39,6 +39,8 @@ def differences(pair: ExplainEntry, *, is_main: bool) -> list[Block]:
     for block in _pair_evidence(pair):
         if not is_main and isinstance(block, Table | Figure | Gallery):
             block = replace(block, name=block.name + file_suffix(pair))
+        if isinstance(block, Table) and not (query in block.title.lower() and reference in block.title):
+            block = replace(block, title=f"{block.title}: {query} against {reference}")
         found.append(block)
     return found
 
@@ -79,7 +81,7 @@ def _pair_evidence(entry: ExplainEntry) -> list[Block]:
             [name, number(a, ".1%"), number(b, ".1%")] for name, a, b in class_shares(shift)
         ]
         shown = _ROWS_SHOWN if "labels" in entry["reasons"] else 0
-        title = "Class proportions, largest change first"
+        title = "Class proportions, by largest change"
         found.append(
             Table(
                 "labels",

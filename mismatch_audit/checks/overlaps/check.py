@@ -6,10 +6,11 @@ from typing import Any
 
 from mismatch_audit.checks.overlaps.entry import run
 from mismatch_audit.checks.overlaps.keys import BackdropKeys, Between, OverlapKeys, OverlapsEntry
-from mismatch_audit.checks.review import HEADER, shown_pair
+from mismatch_audit.checks.review import HEADER, earlier_review, shown_pair
 from mismatch_audit.core.blocks import Block, Gallery, Review, Table, Text, Tile
 from mismatch_audit.core.check import Check, Given, Skipped
 from mismatch_audit.core.finding import Cure, Finding, Row
+from mismatch_audit.core.naming import image_name
 from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.overlaps.by_row import SMALLEST_SIDE
 from mismatch_audit.runtime.words import counted, joined, spoken
@@ -115,6 +116,7 @@ def evidence(entry: OverlapsEntry) -> list[Block]:
     found: list[Block] = []
     if entry["review"]:
         found += [Text(_LOOKED_FOR, "note"), _review(entry)]
+    found += earlier_review(entry["marked"])
     records: list[dict[str, Any]] = [
         {"query": pair["query"], "reference": pair["reference"], **each}
         for pair in entry["between"]
@@ -126,22 +128,26 @@ def evidence(entry: OverlapsEntry) -> list[Block]:
     if tiles := [
         Tile(
             [image["picture"] for image in each["example"]["images"]],
-            f"{'A scene' if each['scene'] else 'A banner, logo or frame'}\nin {_size(each):,} images",
+            "\n".join(
+                [
+                    *map(image_name, each["example"]["images"]),
+                    f"{'a scene' if each['scene'] else 'no overlap'}, in {_size(each):,} images",
+                ]
+            ),
         )
         for each in entry["backdrops"]
     ]:
-        found.append(Gallery("backdrops", "What many images share, outlined in two of them.", tiles))
+        found.append(
+            Gallery("backdrops", "What many images share, such as a banner, a logo or a scene.", tiles)
+        )
     return found
 
 
 def _review(entry: OverlapsEntry) -> Review:
     shown = entry["review"]
-    total = sum(len(pair["overlaps"]) for pair in entry["between"]) or entry["n_within"]
-    title = "The overlaps" if len(shown) == total else f"{len(shown):,} of the {total:,} overlaps"
-    note = (
-        "The shared part is outlined. Similarity is its share of the first image, and the smallest come first. "
-        "Mark false pairs, save the list, and pass it to any audit or repair as --not-copies FILE."
-    )
+    pictured = sum(bool(each["images"][0]["picture"]) for each in shown)
+    title = "The overlaps" if pictured == len(shown) else f"{pictured:,} of the {len(shown):,} overlaps"
+    note = "The shared part is outlined. The smallest shares of the first image come first."
     pairs = [
         shown_pair(
             each["images"],
@@ -150,7 +156,7 @@ def _review(entry: OverlapsEntry) -> Review:
         )
         for each in shown
     ]
-    return Review(title, note, HEADER, pairs)
+    return Review(title, note, HEADER, pairs, measure="Share")
 
 
 CHECK = Check("overlaps", "Do images share a part?", run, findings, evidence)

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
 from mismatch_audit.checks.overlaps.keys import BackdropKeys, OverlapKeys, OverlapsEntry, ReviewedOverlap
-from mismatch_audit.checks.review import reviewed_images, share_out
+from mismatch_audit.checks.review import marked_earlier, reviewed_images, share_out
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.outlines import Outline, outlined
 from mismatch_audit.core.shown import place_of
@@ -15,7 +16,7 @@ from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.overlaps.by_row import Overlap, SharedBackdrop
 from mismatch_audit.overlaps.pairs import GRID, masks_of
 
-MOST_PAIRS = 100  # on the page
+MOST_PAIRS = 100  # with pictures
 
 
 def run(audit: Audit) -> OverlapsEntry:
@@ -27,6 +28,7 @@ def run(audit: Audit) -> OverlapsEntry:
         between[pair.reference, pair.query] = overlaps.between(rows, pair.reference_rows)
     within = [_within(audit, dataset.rows_of(split)) for split in dataset.split_sizes]
     doubtful_first = [sorted(found, key=lambda each: each.share) for found in (between.values() or within)]
+    pictured = share_out(list(map(len, doubtful_first)), MOST_PAIRS)
     return {
         "split_sizes": dataset.split_sizes,
         "by_ssim": audit.by_ssim,
@@ -39,7 +41,8 @@ def run(audit: Audit) -> OverlapsEntry:
         "backdrops": [
             _backdrop(audit, each) for each in overlaps.backdrops() if not _are_copies(audit, each.rows)
         ],
-        "review": _reviewed(audit, [each for some in share_out(doubtful_first, MOST_PAIRS) for each in some]),
+        "review": _reviewed(audit, list(chain(*doubtful_first)), np.concatenate(pictured)),
+        "marked": [] if "copies" in audit.checks else marked_earlier(audit),
     }
 
 
@@ -82,17 +85,18 @@ def _backdrop(audit: Audit, backdrop: SharedBackdrop) -> BackdropKeys:
         "leaks": leaks,
         "split_sizes": {dataset.split_names[split]: counts[split] for split in sorted(counts)},
         "images": [place_of(dataset, row) for row in rows.tolist()] if backdrop.is_scene else [],
-        "example": _reviewed(audit, [backdrop.example])[0],
+        "example": _reviewed(audit, [backdrop.example], np.ones(1, bool))[0],
     }
 
 
-def _reviewed(audit: Audit, overlaps: Sequence[Overlap]) -> list[ReviewedOverlap]:
+def _reviewed(audit: Audit, overlaps: Sequence[Overlap], pictured: np.ndarray) -> list[ReviewedOverlap]:
     rows = [row for each in overlaps for row in (each.row, each.other_row)]
-    images = reviewed_images(audit.dataset, audit.measurements, rows)
+    images = reviewed_images(audit.dataset, audit.measurements, rows, pictured.repeat(2))
     for image, mask in zip(
         images, (mask for each in overlaps for mask in masks_of(each.pair["parts"])), strict=True
     ):
-        image["picture"] = outlined(image["picture"], _edges_of(mask))
+        if image["picture"]:
+            image["picture"] = outlined(image["picture"], _edges_of(mask))
     return [
         {"images": images[2 * k : 2 * k + 2], "shares": each.pair["shares"].astype(float).round(3).tolist()}
         for k, each in enumerate(overlaps)

@@ -47,3 +47,4 @@ class OverlapsEntry(TypedDict):
     n_within: int  # the images that share a part with one of their own split that is no copy
     backdrops: list[BackdropKeys]
     review: list[ReviewedOverlap]
+    marked: list[list[ReviewedImage]]  # the pairs of --not-copies, unless the entry of `copies` has them

@@ -69,16 +69,22 @@ class CopyOptions(DeviceOption):
         ),
     ] = None
     not_copies: Annotated[
-        str | Path | None,
-        Flag("The pairs that were marked as false on the page, and saved.", takes=Path | None),
+        Sequence[str | Path] | str | Path | None,
+        Flag("The pairs that were marked as false on the page, and saved. Repeats.", takes=list[Path] | None),
     ] = None
+
+    @property
+    def not_copies_files(self) -> list[Path]:
+        given = [self.not_copies] if isinstance(self.not_copies, str | Path) else self.not_copies or []
+        return [Path(each).expanduser() for each in given]
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.not_copies is not None and self.ssim is not None:
+        if self.not_copies and self.ssim is not None:
             raise AuditError("--not-copies goes with the search that aligns, which --ssim turns off.")
-        if self.not_copies is not None and not Path(self.not_copies).expanduser().is_file():
-            raise AuditError(f"--not-copies {self.not_copies} is not a file.")
+        for file in self.not_copies_files:
+            if not file.is_file():
+                raise AuditError(f"--not-copies {file} is not a file.")
         if self.ssim is not None and not 0 < self.ssim <= 1:
             raise AuditError(f"--ssim must be over 0 and at most 1 (exact copies only), not {self.ssim}.")
 
