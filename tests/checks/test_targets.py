@@ -80,6 +80,7 @@ def test_targets_are_read_as_users_save_them(tmp_path):
     np.testing.assert_array_equal(
         values_of(listed(tmp_path / "a", cells, "File;Target", ";"))["target"], ages
     )
+    assert "no number for 2 train images, such as train/003.png" in load_dataset(tmp_path / "a").notes[0]
     two = listed(tmp_path / "b", [f"{row},{2 * row}" for row in range(120)], "file,x,y")
     assert values_of(two, label_column="x,y")["y"].tolist() == list(range(0, 240, 2))
 
@@ -96,6 +97,7 @@ def test_mask_shares_are_counted_in_any_mode_compared_and_balanced(audit, tmp_pa
     assert values_of(root)["mask value 255"].tolist() == (heights / 16).tolist()
     [entry] = audit("fid", "--dataset", root, *FAST, "--json").json["results"]
     assert entry["reasons"] == ["labels"]
+    assert "% of the pixels in train and " in entry["findings"][0]["message"]
     means = {each["quantity"]: each["means"] for each in entry["annotation_shift"]["shares"]}
     assert means["mask value 255"] == pytest.approx([heights[:80].mean() / 16, heights[80:].mean() / 16])
     rows = split(root).arrays["indices"]

@@ -33,10 +33,10 @@ def story(entry: ExplainEntry) -> list[str]:
 
 
 def headline(entry: ExplainEntry) -> list[str]:
-    """What a finding says of how the images differ: the story's first sentence, and that of the kinds."""
+    """What a finding says of how the images differ: the story's first sentence, and the kinds unless a column tells."""
     if "images" not in entry["reasons"]:
         return []
-    kinds = telling_kinds(entry)
+    kinds = [] if entry.get("columns") else telling_kinds(entry)
     return list(dict.fromkeys([story(entry)[0], *([kinds_sentence(kinds, entry)] if kinds else [])]))
 
 

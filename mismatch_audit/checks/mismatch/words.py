@@ -11,6 +11,7 @@ from mismatch_audit.core.naming import image_path, pair_title, spoken_names
 from mismatch_audit.runtime.words import counted, spoken
 from mismatch_audit.stats.verdict.judge import FEWEST_TO_CLEAR
 
+_LIKE_MEANS = 0.8  # as the ratio of the smaller to the larger
 VERDICTS = {True: "mismatch", False: "no mismatch found", None: "too little data"}
 P_EXPLAINED = (
     "p is the chance that a random split of the same images would differ as much. Under alpha, which --alpha sets, "
@@ -92,14 +93,17 @@ def images_were_tested(entry: VerdictKeys) -> bool:
     return enough and entry["smallest_p"] <= entry["image_alpha"] * (1 + 1e-9)
 
 
-def _means_text(share: ShareKeys) -> str:
-    """What follows a share of a target or a mask value."""
+def _share_clause(share: ShareKeys, shares: str, reference: str, query: str) -> str:
+    """A mask value is told by its share of all pixels, unless that hides the difference."""
+    clause = f"{share['name']} are {shares}"
     if "means" not in share:
-        return ""
+        return clause
     train, test = share["means"]
-    if share["kind"] == "mask":
-        return f"; it covers {100 * train:.3g}% and {100 * test:.3g}% of all pixels"
-    return f"; its mean is {train:.4g} and {test:.4g}"
+    if share["kind"] == "target":
+        return f"{clause}; its mean is {train:.4g} and {test:.4g}"
+    if min(train, test) > _LIKE_MEANS * max(train, test):
+        return clause
+    return f"{share['quantity']} is {100 * train:.3g}% of the pixels in {reference} and {100 * test:.3g}% in {query}"
 
 
 def unlike_masks(entry: VerdictKeys) -> str | None:
@@ -134,7 +138,7 @@ def causes(entry: VerdictKeys) -> list[str]:
             shares = f"{of_all[0]:.1%} in {reference} and {of_all[1]:.1%} in {query}"
         else:
             shares = f"{share['train']:.1%} in {reference} and {share['test']:.1%} in {query}, with copies counted once"
-        found.append(f"{share['name']} are {shares}{_means_text(share)}")
+        found.append(_share_clause(share, shares, reference, query))
     if shift and classes_differ(entry):
         name, train, test = class_shares(shift)[0]
         found.append(

@@ -9,6 +9,7 @@ import numpy as np
 from mismatch_audit.data.table.annotations import from_label_lists, from_matrix
 from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.data.table.labels import as_text, squeezed
+from mismatch_audit.runtime.words import counted
 
 TARGETS = "targets"  # the column that keeps labels which are not classes
 MOST_TARGETS = 256  # numbers an image
@@ -30,7 +31,19 @@ def sort_out_labels(parts: Mapping[str, Part]) -> dict[str, Part]:
             split: _without_classes(part, stored[split]) if split in stored else part
             for split, part in parts.items()
         }
+    if any(part.targets for part in parts.values()):
+        parts = {split: part.with_notes(*_on_missing_targets(part, split)) for split, part in parts.items()}
     return _with_classes_of_objects(parts)
+
+
+def _on_missing_targets(part: Part, split: str) -> list[str]:
+    if not part.targets:
+        return [f"The {split} split has no targets, so it is compared without them."]
+    rows = np.flatnonzero(np.isnan(list(part.targets.values())).any(axis=0))
+    if not len(rows):
+        return []
+    images, first = counted(len(rows), f"{split} image"), part.images.name_or_row(int(rows[0]))
+    return [f"The target is blank or no number for {images}, such as {first}."]
 
 
 def _is_one_class(labels: np.ndarray) -> bool:
