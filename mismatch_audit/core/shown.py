@@ -1,11 +1,13 @@
 """Images as a result names and shows them."""
 
 import base64
+from collections.abc import Sequence
 
 import numpy as np
 
+from mismatch_audit.core.blocks import Tile
 from mismatch_audit.core.keys import NamedImage, PlacedImage, ShownImage
-from mismatch_audit.core.naming import image_path
+from mismatch_audit.core.naming import image_name, image_path
 from mismatch_audit.core.result import thumbnail
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.names import UNSPLIT
@@ -63,6 +65,12 @@ def image_in_split(image: PlacedImage) -> str:
     if image["path"] or image["split"] == UNSPLIT:
         return image_path(image)
     return f"{image_path(image)} of {spoken(image['split'])}"
+
+
+def named_tiles(shown: Sequence[str], images: Sequence[PlacedImage], remark: str = "") -> list[Tile]:
+    """`shown` holds the pictures of the first of these images."""
+    each = zip(shown, images, strict=False)
+    return [Tile([picture], f"{image_name(image)}\n{remark}".strip()) for picture, image in each]
 
 
 def paths_below(dataset: Dataset) -> list[str] | None:

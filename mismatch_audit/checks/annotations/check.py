@@ -10,6 +10,7 @@ from mismatch_audit.core.check import Check, Given, Skipped
 from mismatch_audit.core.finding import Finding, Row, Severity
 from mismatch_audit.core.keys import PlacedImage
 from mismatch_audit.core.naming import image_name, image_path
+from mismatch_audit.core.shown import named_tiles
 from mismatch_audit.data.names import split_word
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted, spoken
@@ -111,11 +112,8 @@ def evidence(entry: AnnotationsEntry) -> Iterator[Block]:
         )
         yield Gallery("faulty_annotations_images", caption, tiles, large=True)
     for place, each in enumerate(entry["unlabelled"], 1):
-        shown = zip(each["pictures"], each["images"], strict=False)
         caption = f"Images of {spoken(each['split'])} with no annotation."
-        yield Gallery(
-            f"unlabelled_{place}", caption, [Tile([picture], image_name(image)) for picture, image in shown]
-        )
+        yield Gallery(f"unlabelled_{place}", caption, named_tiles(each["pictures"], each["images"]))
     if tiles := [Tile([each["picture"]], image_name(each["image"])) for each in entry["examples"]]:
         yield Gallery(
             "annotated", "Images at random, with their annotations as they were read.", tiles, large=True

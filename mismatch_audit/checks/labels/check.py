@@ -11,7 +11,7 @@ from mismatch_audit.core.draws import Draw
 from mismatch_audit.core.finding import Finding, Row
 from mismatch_audit.core.naming import file_suffix, image_name, split_names, spoken_names
 from mismatch_audit.core.options.shared import IgnoreOption
-from mismatch_audit.core.shown import image_in_split
+from mismatch_audit.core.shown import image_in_split, named_tiles
 from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.runtime.words import capital, counted, joined, spoken
 
@@ -149,9 +149,11 @@ def _mixups(pair: AgreementKeys) -> Iterator[Block]:
     header = ["label", "looks like", "images", f"in {query}", f"in {reference}", "p"]
     yield Table(f"wrong_labels{suffix}", f"Classes of {query} that look like others", header, rows, 20)
     for place, each in enumerate(mixups, 1):
-        tiles = [Tile([picture], f"{query}: {each['label']}") for picture in each["pictures"]]
-        tiles += [
-            Tile([picture], f"{reference}: {each['looks_like']}") for picture in each["reference_pictures"]
+        tiles = [
+            *named_tiles(each["pictures"], each["images"], f"{query}: {each['label']}"),
+            *named_tiles(
+                each["reference_pictures"], each["reference_images"], f"{reference}: {each['looks_like']}"
+            ),
         ]
         if tiles:
             caption = f"{capital(query)}'s {each['label']}, and then {reference}'s {each['looks_like']}."

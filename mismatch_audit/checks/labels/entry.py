@@ -143,6 +143,7 @@ def agreement_of(audit: Audit, draw: Draw) -> AgreementKeys | None:
             "share_in_reference": float(mixup.share_in_train),
             "p_value": mixup.p_value,
             "pictures": pictures(audit.measurements, rows[mixup.rows[:count]]) if count else [],
+            "reference_images": [place_of(dataset, row) for row in rows[typical[:count]].tolist()],
             "reference_pictures": pictures(audit.measurements, rows[typical[:count]]) if count else [],
         }
 

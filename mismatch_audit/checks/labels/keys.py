@@ -13,7 +13,8 @@ class MixupKeys(TypedDict):
     share_in_reference: float  # of that label's images which do
     p_value: float
     pictures: list[str]  # of the first `images`
-    reference_pictures: list[str]  # of the class that they look like
+    reference_images: list[PlacedImage]  # a few typical ones of the class that they look like
+    reference_pictures: list[str]
 
 
 class AgreementKeys(SplitNames):

@@ -9,11 +9,11 @@ from mismatch_audit.checks.classes import in_large_classes, with_backgrounds
 from mismatch_audit.checks.shortcuts.cues import Cue, cues_of, names_an_origin
 from mismatch_audit.copies.related import joined_groups
 from mismatch_audit.core.audit import Audit
-from mismatch_audit.core.blocks import Block, Cell, Gallery, Table, Text, Tile, number
+from mismatch_audit.core.blocks import Block, Cell, Gallery, Table, Text, number
 from mismatch_audit.core.check import Check, Given, Skipped
 from mismatch_audit.core.finding import Finding, Row, Severity
 from mismatch_audit.core.keys import PlacedImage
-from mismatch_audit.core.shown import pictures, place_of
+from mismatch_audit.core.shown import named_tiles, pictures, place_of
 from mismatch_audit.data.names import split_word
 from mismatch_audit.data.table.dataset import UNLABELLED
 from mismatch_audit.runtime.options import SeedOption
@@ -37,7 +37,8 @@ class Telling(TypedDict):
     in_others: float
     images: list[PlacedImage]  # those of the class
     pictures: list[str]  # of the first of them
-    other_pictures: list[str]  # of images of other classes that are not so
+    other_images: list[PlacedImage]  # a few of other classes that are not so
+    other_pictures: list[str]
 
 
 class CueKeys(TypedDict):
@@ -126,15 +127,15 @@ def _sample(shuffled: np.ndarray, labels: np.ndarray, units: np.ndarray) -> np.n
 def _telling(audit: Audit, cue: Cue, rows: np.ndarray, in_class: np.ndarray) -> Telling:
     words, has = cue.telling_rows(in_class)
     own, others = rows[has & in_class], rows[~has & ~in_class]
+    others = others[:: max(1, len(others) // _PICTURES)][:_PICTURES]
     return {
         "words": words,
         "in_class": float(has[in_class].mean()),
         "in_others": float(has[~in_class].mean()),
         "images": [place_of(audit.dataset, row) for row in own.tolist()],
         "pictures": pictures(audit.measurements, own[:_PICTURES]),
-        "other_pictures": pictures(
-            audit.measurements, others[:: max(1, len(others) // _PICTURES)][:_PICTURES]
-        ),
+        "other_images": [place_of(audit.dataset, row) for row in others.tolist()],
+        "other_pictures": pictures(audit.measurements, others),
     }
 
 
@@ -191,8 +192,8 @@ def evidence(entry: ShortcutsEntry) -> Iterator[Block]:
     for place, cue in enumerate(shortcuts, 1):
         telling = cue["telling"]
         assert telling is not None
-        tiles = [Tile([picture], cue["label"]) for picture in telling["pictures"]]
-        tiles += [Tile([picture], _others(entry, cue)) for picture in telling["other_pictures"]]
+        tiles = named_tiles(telling["pictures"], telling["images"], cue["label"])
+        tiles += named_tiles(telling["other_pictures"], telling["other_images"], _others(entry, cue))
         caption = f"First, {telling['words']}, all of {cue['label']}. Then others, which are not so."
         yield Gallery(f"shortcut_{place}", caption, tiles)
 
