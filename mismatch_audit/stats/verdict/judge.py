@@ -22,7 +22,7 @@ LABEL_SHARE = 0.1  # of alpha; the images get the rest
 # Independent images a side. Fewer can show a mismatch, but cannot speak for a whole split.
 FEWEST_TO_CLEAR = 5
 # A shift of tone or sharpness moves many statistics at once, and a missing kind hardly more than one.
-_WEIGHTS = {"kinds: all": 1.85}
+_WEIGHTS = {"kinds: all": 1.85, "kinds: one": 1.2}
 # These mostly repeat another, so they count only from two standard deviations up. A large one is still enough.
 _DISCOUNTS = dict.fromkeys(
     ("features: kernel", "properties: largest", "properties: one class", "label fit: mean"), 2
