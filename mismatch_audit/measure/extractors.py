@@ -169,7 +169,7 @@ def is_of_a_library(name: str) -> bool:
 
 
 def check_extractor(name: str, weights: Path | None, resolution: int | None) -> None:
-    if not is_of_a_library(name):
+    if name not in EXTRACTORS and not is_of_a_library(name):
         check_choice("--extractor", name, CHOICES)
     check_range("--resolution", resolution, 1, 1024)
     if weights is not None and not weights.exists():

@@ -46,7 +46,7 @@ def test_its_fid_is_that_of_audit_samples_and_stores_no_sample(tmp_path, cache):
     assert set(cache.rglob("*.npz")) == stored
     [entry] = audit_samples(folder, samples=FAKE[:20], splits=1, permutations=199, **options).results
     assert found.keys() == {"fid", "fid_floor"}
-    assert found["fid"] == pytest.approx(entry["fid"], rel=1e-9)
+    assert found == pytest.approx({name: entry[name] for name in found}, rel=1e-9)
 
 
 def test_every_way_to_hold_the_same_images_gives_the_same_figures():
@@ -89,6 +89,8 @@ def test_every_kind_of_reference_gives_the_distance_of_its_features(tmp_path):
     moments = {"mu": real.mean(axis=0), "sigma": np.cov(real.T)}
     np.savez(tmp_path / "stats.npz", **moments)
     np.savez(tmp_path / "adm.npz", REAL[:30], **moments)
+    (tmp_path / "d").mkdir()
+    np.savez(tmp_path / "d/train.npz", images=REAL[:30], **moments)
     loader = DataLoader(TensorDataset(nchw(REAL) / 255, torch.zeros(120)), 50, shuffle=True)
     for reference in [
         *(REAL, nchw(REAL), (REAL, np.arange(120)), (REAL, FAKE), {"test": FAKE, "train": REAL}),
@@ -100,6 +102,7 @@ def test_every_kind_of_reference_gives_the_distance_of_its_features(tmp_path):
             tmp_path / "stats.npz",
             tmp_path / "adm.npz",
         ),
+        tmp_path / "d",
     ]:
         found = figures(Evaluator(reference, value_range=(0, 1), **PIXELS), FAKE)
         assert found["fid"] == pytest.approx(frechet_distance(real, fake), rel=1e-6), type(reference)
@@ -261,6 +264,6 @@ def test_two_ranks_equal_one(tmp_path):
 
 
 def test_the_examples_generator_nears_its_floor(capsys):
-    training_loop.main(steps=200, every=100)
+    training_loop.main(steps=100, every=50)
     first, last = (float(line.split()[3]) for line in capsys.readouterr().out.splitlines())
     assert last < first

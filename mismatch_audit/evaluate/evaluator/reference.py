@@ -51,8 +51,10 @@ class Reference:
 
 
 def open_reference(given: Any, source: FeatureSource, value_range: Range | None, seed: int) -> Reference:
-    if _is_path(given) and holds_statistics(Path(given).expanduser()):
-        return _from_file(Path(given).expanduser(), source)
+    if _is_path(given) and _holds_statistics_alone(file := Path(given).expanduser()):
+        statistics = read_statistics(file)
+        statistics.check(file, source)
+        return Reference(data_hash([statistics.mu]), statistics=statistics)
     if isinstance(given, tuple) and len(given) == 2 and is_label(given[1]) and not _is_path(given[1]):
         given = given[0]
     if is_array(given) and not is_features(given) and given.dtype in (np.uint8, torch.uint8):
@@ -75,6 +77,10 @@ def _is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
 
 
+def _holds_statistics_alone(file: Path) -> bool:
+    return holds_statistics(file) and not array_names(file) & {"arr_0", "images"}
+
+
 def _from_dataset(given: Any, source: FeatureSource) -> Reference:
     dataset, measurements = open_dataset(given, SplitOptions(), source)
     train = dataset.split_names[0] if len(dataset.split_names) == 1 else dataset.sides[0]
@@ -82,16 +88,10 @@ def _from_dataset(given: Any, source: FeatureSource) -> Reference:
         raise AuditError(f"{dataset.name} has no train split. Give the split that the model learns from.")
     rows = dataset.rows_of(train)
     features, groups = measurements.features(rows), None if dataset.groups is None else dataset.groups[rows]
-    return Reference(data_hash(measurements.hashes(rows)), features, groups)
-
-
-def _from_file(file: Path, source: FeatureSource) -> Reference:
-    statistics = read_statistics(file)
-    if not array_names(file) & {"arr_0", "images"}:
-        statistics.check(file, source)
-        return Reference(data_hash([statistics.mu]), statistics=statistics)
-    images = _from_dataset(file, source)
-    if conflict := statistics.conflict(source, images.width):
-        warnings.warn(f"{file} {conflict}. Its images are used, and not its mu and sigma.", stacklevel=4)
-        return images
-    return Reference(images.digest, images.features, images.groups, statistics)
+    statistics, part = None, dataset.origin.parts.get(train)
+    if part and not dataset.split_by and len(part.files) == 1 and holds_statistics(file := part.files[0]):
+        statistics = read_statistics(file)
+        if conflict := statistics.conflict(source, features.shape[1]):
+            warnings.warn(f"{file} {conflict}. Its images are used, and not its mu and sigma.", stacklevel=4)
+            statistics = None
+    return Reference(data_hash(measurements.hashes(rows)), features, groups, statistics)
