@@ -1,17 +1,26 @@
 import gc
 import json
 import os
+import tempfile
 from dataclasses import dataclass, replace
+from functools import cache as remembered
+from functools import cached_property
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+import torch
+import typer.main
 
 from benchmarks.shifts import random_pool
 from benchmarks.weights import save_random_inception
 from mismatch_audit.cli.app import run
+from mismatch_audit.copies.by_ssim import SsimSearch
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.data import transfer
 from mismatch_audit.data.named import NAMED
+from mismatch_audit.render import figures
+from tests import processes
 from tests.checks.datasets import QUICK
 from tests.official import Server, write_official_layouts
 
@@ -27,10 +36,44 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def built_once():
+    """typer would build every command for each command line, and each result would look up six versions."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.main, "get_command", remembered(typer.main.get_command))
+        patch.setattr("mismatch_audit.core.result.version", remembered(metadata.version))
+        yield
+
+
 @pytest.fixture(autouse=True)
-def cache(tmp_path_factory, monkeypatch):
+def rough_figures(request, monkeypatch):
+    """A figure is drawn once, small and with no layout, unless the test uses `real_figures`."""
+    saved = figures._saved
+
+    def roughly(canvas, **options):
+        if options["format"] == "pdf":
+            return b"a figure"
+        canvas.set_layout_engine("none")
+        return saved(canvas, **options | {"dpi": 30})
+
+    if "real_figures" not in request.fixturenames:
+        monkeypatch.setattr(figures, "_saved", roughly)
+
+
+@pytest.fixture
+def real_figures():
+    """Figures as users get them."""
+
+
+@pytest.fixture(scope="session")
+def caches(tmp_path_factory):
+    return tmp_path_factory.mktemp("caches")
+
+
+@pytest.fixture(autouse=True)
+def cache(caches, monkeypatch):
     """An empty cache for every test."""
-    folder = tmp_path_factory.mktemp("cache")
+    folder = Path(tempfile.mkdtemp(dir=caches))
     monkeypatch.setenv("MISMATCH_AUDIT_CACHE", str(folder))
     return folder
 
@@ -39,6 +82,39 @@ def cache(tmp_path_factory, monkeypatch):
 def distinct_images(monkeypatch):
     """The verdict takes every image as distinct. Its search for copies is most of a small audit's time."""
     monkeypatch.setattr(Audit, "_pictures", lambda _, rows: rows)
+
+
+@pytest.fixture
+def exact_copies(monkeypatch):
+    """Only equal images are copies, as with `--ssim 1`. For tests of a command that has no such flag."""
+    search = cached_property(
+        lambda audit: SsimSearch(audit.dataset, audit.measurements, 1, torch.device("cpu"))
+    )
+    search.__set_name__(Audit, "search")
+    monkeypatch.setattr(Audit, "search", search)
+
+
+@pytest.fixture
+def few_patches(monkeypatch):
+    """Random features whiten their filters by 2,000 patches."""
+    monkeypatch.setattr("mismatch_audit.papers.models.classifiers.random_features.PATCHES", 2000)
+
+
+@pytest.fixture
+def forked_workers(cache):
+    """Dask's worker processes come from the server of tests/processes.py."""
+    pytest.importorskip("distributed")
+    import dask
+
+    processes.status_of(processes.start(int))  # or Dask would start that server, with imports of its own
+    environment = dask.config.get("distributed.nanny.environ", {}) | {"MISMATCH_AUDIT_CACHE": str(cache)}
+    with dask.config.set(
+        {
+            "distributed.worker.multiprocessing-method": processes.METHOD,
+            "distributed.nanny.environ": environment,
+        }
+    ):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -42,7 +42,9 @@ def test_ci_gate_names_each_fault(tmp_path):
     assert "not compared" in ci_gate.faults(save_npz(tmp_path / "tiny", splits(6, 3)), "pixels")[0]
 
 
-def test_svhn_example_sets_the_published_figures_beside_the_result(tmp_path, capsys, monkeypatch):
+def test_svhn_example_sets_the_published_figures_beside_the_result(
+    tmp_path, capsys, monkeypatch, exact_copies
+):
     """On a stand-in, with the commands' real output, and only the name that looks up the figures faked."""
     data, out = save_npz(tmp_path / "data", splits(24, 12, side=8)), tmp_path / "out"
 
@@ -63,7 +65,13 @@ def test_svhn_example_sets_the_published_figures_beside_the_result(tmp_path, cap
     assert (out / "classifier" / "report.html").is_file()
 
 
-def test_gaps_example_sets_the_published_figures_beside_the_result(real_data, tmp_path, capsys):
+def test_gaps_example_sets_the_published_figures_beside_the_result(real_data, tmp_path, capsys, monkeypatch):
+    def in_this_process(command):
+        assert command[:3] == AUDIT
+        few_dimensions = ["--dim", "100"] if command[3] == "simulate" else []
+        return run([*map(str, command[3:]), *few_dimensions])
+
+    monkeypatch.setattr(harder_or_different.subprocess, "call", in_this_process)
     harder_or_different.main(["--from-table", str(real_data / "lu2020.csv"), "-o", str(tmp_path)])
     lines = printed(capsys)
     assert "mean hardness_gap 9.35 9.35" in lines

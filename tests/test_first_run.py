@@ -5,8 +5,9 @@ The files have the official layouts and stand-in images, and Inception has rando
 
 import json
 import os
-import subprocess
+import runpy
 import sys
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
@@ -16,8 +17,8 @@ from mismatch_audit import torch_dataset
 from mismatch_audit.core import suggest as commands
 from mismatch_audit.data.named import NAMED
 from mismatch_audit.measure import extractors
-from tests.papers.training.test_processes import torchrun
-from tests.samples import AUDIT, FAST, save_folders, splits
+from tests.processes import command, on_two_ranks, start, status_of
+from tests.samples import FAST, save_folders, splits
 
 
 @pytest.fixture
@@ -47,37 +48,38 @@ def test_remix_of_svhn(audit, bad_line):
     assert sorted(torch_dataset("svhn_remix", "test").targets) == sorted([*range(10)] * 2)
 
 
-def test_gaps_of_cifar10_and_cifar10_2(audit, bad_line):
+def test_gaps_of_cifar10_and_cifar10_2(audit, bad_line, few_patches):
     outcome = audit("gaps", "--source", "cifar10", "--target", "cifar10.2")
     assert outcome.status == 0, outcome.err
     assert "lenet" in outcome.out
     assert len(set(bad_line.requests)) == 3
 
 
+def bpd_of_svhn(remotes):
+    NAMED["svhn"] = replace(NAMED["svhn"], remotes=remotes)
+    return command("bpd", "--dataset", "svhn", "--model", "png", "--no-remix", "--device", "cpu", "--json")
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="gloo's loopback device is named for Linux and macOS")
 def test_the_processes_of_torchrun_download_once(server, tmp_path):
     server.faults = cycle(["slow"])
-    (launcher := tmp_path / "launch.py").write_text(
-        "from mismatch_audit.cli.app import main\n"
-        "from mismatch_audit.data.named import NAMED, Remote, replace\n"
-        f"NAMED['svhn'] = replace(NAMED['svhn'], remotes={NAMED['svhn'].remotes!r})\n"
-        "main()\n"
-    )
-    done = torchrun(
-        "bpd", "--dataset", "svhn", "--model", "png", "--device", "cpu", "--json", program=[launcher]
-    )
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout)["provenance"]["processes"] == 2
+    assert on_two_ranks(bpd_of_svhn, NAMED["svhn"].remotes, log=tmp_path / "rank") == [0, 0]
+    assert json.loads((tmp_path / "rank0.out").read_text())["provenance"]["processes"] == 2
     assert sorted(server.requests) == ["/test_32x32.mat", "/train_32x32.mat"]
 
 
+def as_a_module_in_cp1252(*words):
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="cp1252")
+    sys.argv = ["mismatch_audit", *map(str, words)]
+    runpy.run_module("mismatch_audit", run_name="__main__")
+
+
 def test_redirected_output_is_utf_8_where_the_locale_is_cp1252(tmp_path):
-    data = save_folders(tmp_path / "数据", splits())
-    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
-    done = subprocess.run([*AUDIT, "fid", "--dataset", data, *FAST], capture_output=True, env=environment)
-    assert done.returncode == 0
-    assert "train″" in done.stdout.decode()
-    assert "数据" in done.stderr.decode()
+    data = save_folders(tmp_path / "数据", splits(30, 15))
+    assert status_of(start(as_a_module_in_cp1252, "fid", "--dataset", data, *FAST, log=tmp_path / "run")) == 0
+    assert "train″" in (tmp_path / "run.out").read_text("utf-8")
+    assert "数据" in (tmp_path / "run.err").read_text("utf-8")
 
 
 def test_under_its_second_name_it_suggests_commands_by_that_name(audit, monkeypatch, distinct_images):

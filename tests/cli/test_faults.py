@@ -1,17 +1,20 @@
 """The installed command in real processes: killed, run twice at once, or cut off."""
 
+import gc
 import json
 import os
 import subprocess
 import sys
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
 
 import pytest
 
 import mismatch_audit
 from mismatch_audit.cli.app import COMMANDS
 from mismatch_audit.measure import store
+from tests.processes import command, killed_during, start, status_of
 from tests.samples import (
-    AUDIT,
     FAST,
     FIGURES,
     contents,
@@ -24,28 +27,33 @@ from tests.samples import (
     splits,
 )
 
-# Runs a command, and kills its own process at the given call of a function.
-KILLED = """
-import os, pkgutil, sys
-from mismatch_audit.cli.app import run
-from mismatch_audit.measure import store
-store._SHARD_IMAGES = 64
-owner, name, calls = pkgutil.resolve_name(sys.argv[1]), sys.argv[2], iter(range(int(sys.argv[3])))
-real = getattr(owner, name)
-setattr(owner, name, lambda *a, **k: real(*a, **k) if next(calls, None) is not None else os._exit(9))
-run(sys.argv[4:])
-"""
+
+def killed_with_small_shards(*arguments):
+    store._SHARD_IMAGES = 64
+    return killed_during(*arguments)
 
 
-def kill_during(owner, name, calls, *command):
-    assert (
-        subprocess.run([sys.executable, "-c", KILLED, owner, name, *map(str, [calls, *command])]).returncode
-        == 9
-    )
+def kill_during(*arguments):
+    assert status_of(start(killed_with_small_shards, *arguments)) == 9
+
+
+def into_a_closed_pipe(*words):
+    reading, writing = os.pipe()
+    os.close(reading)
+    os.dup2(writing, 1)
+    return command(*words)
 
 
 def test_a_killed_audit_keeps_its_features_and_ends_with_the_same_result(audit, tmp_path, monkeypatch):
-    arguments = ["report", "--dataset", save_npz(tmp_path / "d", splits(200, 100)), *FAST, "--json"]
+    arguments = [
+        "report",
+        "--dataset",
+        save_npz(tmp_path / "d", splits(200, 100)),
+        *FAST,
+        "--ssim",
+        1,
+        "--json",
+    ]
     kill_during("mismatch_audit.measure.runner:Runner", "_forward", 3, *arguments, "--device", "cpu")
     [resumed] = audit(*arguments, "--device", "cpu").json["results"]
     monkeypatch.setenv("MISMATCH_AUDIT_CACHE", str(tmp_path / "empty"))
@@ -56,7 +64,7 @@ def test_a_killed_audit_keeps_its_features_and_ends_with_the_same_result(audit, 
 
 def test_a_killed_writer_leaves_no_dataset_and_the_rerun_cleans_up(audit, tmp_path):
     source = save_folders(tmp_path / "d", splits())
-    arguments = ["remix", source, "-o"]
+    arguments = ["remix", source, "--ssim", 1, "-o"]
     kill_during("pathlib:Path", "write_bytes", 70, *arguments, tmp_path / "out" / "a")
     assert not (tmp_path / "out" / "a").exists()
     assert audit("fid", "--dataset", tmp_path / "out", *FAST).status == 2
@@ -66,13 +74,15 @@ def test_a_killed_writer_leaves_no_dataset_and_the_rerun_cleans_up(audit, tmp_pa
 
 
 def test_two_runs_share_a_cache_and_a_closed_pipe_costs_no_files(tmp_path):
-    folder = save_npz(tmp_path / "d", splits())
-    command = [*AUDIT, "fid", "--dataset", folder, *FAST, "--json", "-o", tmp_path / "out"]
-    whole, cut = (subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) for _ in range(2))
-    cut.stdout.close()
-    assert b"Traceback" not in cut.stderr.read()
-    assert cut.wait() == 1
-    for text in (whole.communicate()[0], (tmp_path / "out" / "result.json").read_text()):
+    folder = save_npz(tmp_path / "d", splits(30, 15))
+    words = ["fid", "--dataset", folder, *FAST, "--json", "-o", tmp_path / "out"]
+    both = (
+        start(command, *words, log=tmp_path / "whole"),
+        start(into_a_closed_pipe, *words, log=tmp_path / "cut"),
+    )
+    assert list(map(status_of, both)) == [0, 1]
+    assert "Traceback" not in (tmp_path / "cut.err").read_text()
+    for text in ((tmp_path / "whole.out").read_text(), (tmp_path / "out" / "result.json").read_text()):
         assert {key: json.loads(text)["results"][0][key] for key in FIGURES} == figures(folder)
 
 
@@ -124,34 +134,40 @@ def test_a_missing_extra_names_its_install_command(audit, monkeypatch, module, o
 
 
 def test_help_leads_with_check_and_shows_no_value_after_a_switch(audit):
-    pages = [audit(*command, "--help").out for command in ([], ["check"], ["gaps"])]
+    pages = [audit(*words, "--help").out for words in ([], ["check"], ["gaps"])]
     assert pages[0].index("Check a dataset") < pages[0].index("│ check ") < pages[0].index("│ leaks ")
     assert not any("bool" in page for page in pages)
 
 
-@pytest.mark.parametrize("command", sorted(set(COMMANDS) - {"simulate", "datasets", "cache"}))
-def test_every_command_takes_its_dataset_as_an_argument_too(audit, command):
+@pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"simulate", "datasets", "cache"}))
+def test_every_command_takes_its_dataset_as_an_argument_too(audit, name):
     needed = {
         "split": ["-o", "x"],
         "remix": ["-o", "x"],
         "gaps": ["digits"],
+        "samples": ["--samples", "digits"],
         "score": ["--predictions", "p.csv"],
     }
-    assert audit(command, "nowhere", *needed.get(command, [])).refused("'nowhere' is neither")
-    flag = "--source" if command == "gaps" else "--dataset"
-    assert audit(command, "digits", *needed.get(command, []), flag, "digits").refused("once")
+    assert audit(name, "nowhere", *needed.get(name, [])).refused("'nowhere' is neither")
+    flag = "--source" if name == "gaps" else "--dataset"
+    assert audit(name, "digits", *needed.get(name, []), flag, "digits").refused("once")
+
+
+def import_each_first():
+    modules = {*mismatch_audit._MODULES.values(), "render.files", "core.cache", "core.datasets"}
+    gc.disable()
+    compiled, get_code = {}, SourceFileLoader.get_code
+
+    def compiled_once(loader, name):  # where no .pyc files are written, compiling is most of an import
+        return compiled.get(name) or compiled.setdefault(name, get_code(loader, name))
+
+    SourceFileLoader.get_code = compiled_once
+    for module in {*modules, "data.layout.inventory"}:
+        for name in [name for name in sys.modules if name.startswith("mismatch_audit")]:
+            del sys.modules[name]
+        import_module(f"mismatch_audit.{module}")
 
 
 def test_any_command_can_be_the_first_to_be_imported():
     """Imports that go in a circle work in one order and fail in another."""
-    script = """
-import sys
-from importlib import import_module
-from mismatch_audit import _MODULES
-for module in {*_MODULES.values(), "render.files", "core.cache", "core.datasets", "data.layout.inventory"}:
-    for name in [name for name in sys.modules if name.startswith("mismatch_audit")]:
-        del sys.modules[name]
-    import_module(f"mismatch_audit.{module}")
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert status_of(start(import_each_first)) == 0

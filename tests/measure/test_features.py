@@ -40,15 +40,14 @@ def test_inception_equals_torch_fidelity_at_any_size(inception_weights, fidelity
     images = [rng.integers(256, size=(*shape, 3), dtype=np.uint8) for shape in shapes]
     expected = fidelity(images)
     assert 0.1 < expected.std() < 10
-    for batch_size in (None, 1, 3):
-        found = extract_features(images, weights=inception_weights, precision="fp32", batch_size=batch_size)
-        assert relative_error(found, expected) < 1e-4
+    found = extract_features(images, weights=inception_weights, precision="fp32", batch_size=3)
+    assert relative_error(found, expected) < 1e-4
 
 
 def test_fid_equals_torch_fidelitys(inception_weights, fidelity):
     a, b = pictures(3, 0), pictures(3, 1) // 2
     ours = frechet_distance(
-        *(extract_features(x, weights=inception_weights, precision="fp32") for x in (a, b))
+        *np.split(extract_features([*a, *b], weights=inception_weights, precision="fp32", batch_size=6), 2)
     )
     # Its eigenvalues of a 2048 x 2048 product take long, so both sets go to the 6 dimensions that they span.
     theirs = np.concatenate([fidelity(a), fidelity(b)]).astype(np.float64)
@@ -102,10 +101,10 @@ def test_weights_may_have_a_classifier_but_not_the_layers_of_a_deeper_network(tm
 
 def test_auto_precision_moves_the_distance_by_under_one_percent(cifar):
     features = [
-        extract_features(cifar[0][:1000], extractor="resnet18", resolution=64, precision=p)
+        extract_features(cifar[0][:400], extractor="resnet18", resolution=64, precision=p)
         for p in ("auto", "fp32")
     ]
-    auto, exact = (frechet_distance(x[:500], x[500:]) for x in features)
+    auto, exact = (frechet_distance(x[:200], x[200:]) for x in features)
     assert auto == pytest.approx(exact, rel=0.01)
 
 

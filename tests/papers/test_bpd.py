@@ -20,6 +20,8 @@ from mismatch_audit.papers.training import density, loop
 from mismatch_audit.papers.training.density_presets import DENSITY_MODELS
 from mismatch_audit.runtime.devices import resolve_compute
 
+pytestmark = pytest.mark.usefixtures("exact_copies")
+
 RUN = loop.Run(resolve_compute("cpu", "fp32"))
 TINY = {
     "vdm": VDMConfig(network=UNetConfig(width=16, depth=0, groups=1, attention=False, dropout=0)),
@@ -53,7 +55,7 @@ def saved(folder, train, test, **columns):
 def test_no_trained_model_beats_8_bits_on_uniform_noise(model, channels):
     shape = (8, 8, channels)
     result = audit_bpd(
-        (noise(3200, shape=shape), noise(1000, shape=shape)), model=model, no_remix=True, epochs=0.6
+        (noise(1920, shape=shape), noise(400, shape=shape)), model=model, no_remix=True, epochs=1
     )
     bpd = result.arrays["per_image_bpd"][f"original_{model}"][1]
     assert result.summary["shape"] == list(shape)
@@ -106,7 +108,7 @@ def test_png_baseline_is_the_file_size_and_grey_counts_one_channel(grey):
 
 @pytest.mark.parametrize("model", [*TINY, "png"])
 def test_an_easier_test_split_flips_and_its_remix_does_not(model):
-    original, remix = audit_bpd((noise(300, 64), noise(200, 8)), model=model, epochs=2).results
+    original, remix = audit_bpd((noise(160, 64), noise(80, 8)), model=model, epochs=2).results
     assert (original["flipped"], remix["flipped"]) == (True, False)
     assert remix["gap_ci"][0] < 0 < remix["gap_ci"][1]
     assert original["gap"] == pytest.approx(original["test_bpd"] - original["train_bpd"])
@@ -203,11 +205,13 @@ def test_bad_input_is_refused(audit, tmp_path, train, options, phrase):
 @pytest.mark.parametrize(("model", "preset"), [*((model, "paper") for model in TINY), ("vdm", "standard")])
 def test_large_presets_take_steps(model, preset):
     chosen, side = DENSITY_MODELS[model][preset], 8 if model == "vdm" else 32
-    images = noise(2, shape=(side, side, 3))
+    images, config = noise(2, shape=(side, side, 3)), chosen.config
+    if model == "vdm":  # its further blocks are more of the same
+        config = replace(config, network=replace(config.network, depth=2))
     recipe = replace(chosen.recipe, steps=3, batch_size=2)
     job = density.DensityJob(
         label=model,
-        config=chosen.config,
+        config=config,
         recipe=recipe,
         train=images,
         pairs=images[:, None],

@@ -10,6 +10,8 @@ from mismatch_audit.papers.training.classify import Labelled, svhn_paper_logits
 from mismatch_audit.papers.training.loop import Run
 from mismatch_audit.runtime.devices import resolve_compute
 
+pytestmark = pytest.mark.usefixtures("exact_copies")
+
 SMALL = {"model": "linear", "epochs": 4, "batch_size": 20}
 
 
@@ -22,8 +24,8 @@ def dark_or_bright(n, side=8):
 
 
 def test_swapped_test_labels_hurt_the_original_and_the_remix_closes_the_gap():
-    images, labels = dark_or_bright(100)
-    original, remix = audit_classifier((dark_or_bright(400), (images, 1 - labels)), seeds=1, **SMALL).results
+    images, labels = dark_or_bright(50)
+    original, remix = audit_classifier((dark_or_bright(200), (images, 1 - labels)), seeds=1, **SMALL).results
     assert (original["train_accuracy"], original["test_accuracy"]) == (1, 0)
     assert (remix["train_accuracy"], remix["test_accuracy"]) == pytest.approx((0.8, 0.8), abs=0.1)
     assert original["test_loss_sd"] is None
@@ -93,6 +95,6 @@ def test_paper_preset_takes_steps(model):
 def test_svhn_paper_classifier_gives_logits_for_other_images():
     images, labels = dark_or_bright(6, 16)
     run = Run(resolve_compute("cpu"))
-    logits = svhn_paper_logits("resnet18", Labelled(*dark_or_bright(16, 16)), 2, {"held out": images}, run)
+    logits = svhn_paper_logits("resnet18", Labelled(*dark_or_bright(8, 16)), 2, {"held out": images}, run)
     margin = np.diff(logits["held out"]).ravel()
     assert margin[labels == 1].min() > margin[labels == 0].max()

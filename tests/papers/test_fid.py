@@ -11,7 +11,7 @@ from mismatch_audit.stats.metrics.inception_score import inception_score
 from tests.samples import FAST, figures, pictures, save_folders, save_npz, splits
 
 
-def test_digits_are_a_mismatch_and_the_files_reproduce_the_table(audit, tmp_path):
+def test_digits_are_a_mismatch_and_the_files_reproduce_the_table(audit, tmp_path, real_figures):
     outcome = audit(
         "fid", "digits", "--extractor", "pixels", "--permutations", 199, "-o", tmp_path, "--fail-on-mismatch"
     )
@@ -41,7 +41,7 @@ def test_digits_are_a_mismatch_and_the_files_reproduce_the_table(audit, tmp_path
     assert (tmp_path / "fid.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_the_verdict_depends_on_the_seed_and_not_on_splits_or_the_cache():
+def test_the_verdict_depends_on_the_seed_and_not_on_splits_or_the_cache(exact_copies):
     data = splits(2000, 200, side=8)
     few, many = (
         audit_fid(data, extractor="pixels", resolution=4, size=50, splits=n).results[0] for n in (1, 4)
@@ -60,10 +60,11 @@ def test_each_dataset_is_a_column(audit, tmp_path, distinct_images):
         (str(folder), False),
         ("digits", True),
     ]
-    assert len(audit_fid([folder, "digits"], extractor="pixels", resolution=2).to_frame()) == 2
+    other = save_npz(tmp_path / "other", splits(seed=1))
+    assert len(audit_fid([folder, other], extractor="pixels", resolution=2, splits=1).to_frame()) == 2
 
 
-def test_label_shift_is_a_reason_of_its_own_and_a_lone_class_is_named(audit, tmp_path):
+def test_label_shift_is_a_reason_of_its_own_and_a_lone_class_is_named(audit, tmp_path, exact_copies):
     data = splits(300, 150)
     data["test"] = (data["test"][0], np.arange(150) % 2)
     folder = save_npz(tmp_path, data)

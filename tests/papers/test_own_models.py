@@ -16,6 +16,8 @@ from mismatch_audit.runtime.options import declared
 from tests.papers.test_bpd import noise, saved
 from tests.samples import encoded, pictures, put, save_folders, splits
 
+pytestmark = pytest.mark.usefixtures("exact_copies")
+
 
 @pytest.fixture(autouse=True)
 def short_training(monkeypatch):

@@ -73,7 +73,7 @@ def test_a_remix_is_a_permutation_with_its_counts_in_every_format(tmp_path, layo
     }
     folder = SAVERS[layout](tmp_path / "source", data)
     before, source = contents(folder), load_dataset(folder)
-    remix(folder, tmp_path / "out", format=format, seed=int(rng.integers(100)))
+    remix(folder, tmp_path / "out", format=format, seed=int(rng.integers(100)), ssim=1)
     out, rows = load_dataset(tmp_path / "out"), rows_of(tmp_path / "out")
     assert np.array_equal(np.sort(np.concatenate(rows)), np.arange(len(source.pool)))
     for new, old, index in zip((out.train, out.test), (source.train, source.test), rows, strict=True):
@@ -144,8 +144,8 @@ def test_other_splits_are_carried_along_and_move_no_index(tmp_path, layout, form
     data = splits(18, 9, side=8)
     more = {"val": splits(3, 6, seed=1, side=8)["test"], "test_ood": splits(3, 3, seed=2, side=8)["test"]}
     source = SAVERS[layout](tmp_path / "in", data | more)
-    result = remix(source, tmp_path / "out", format=format)
-    np.testing.assert_equal(result.arrays["indices"], remix(data).arrays["indices"])
+    result = remix(source, tmp_path / "out", format=format, ssim=1)
+    np.testing.assert_equal(result.arrays["indices"], remix(data, ssim=1).arrays["indices"])
     before, after = load_dataset(source), load_dataset(tmp_path / "out")
     assert (
         after.split_sizes
@@ -225,7 +225,13 @@ def test_groups_stay_whole_with_counts_near_the_original(seed):
 
 @pytest.mark.parametrize("format", CONVERSIONS)
 def test_groups_travel_with_the_remix(tmp_path, format):
-    remix(save_folders(tmp_path / "in", DATA), tmp_path / "out", groups=r"(\w+)/\w+/(\d{3})", format=format)
+    remix(
+        save_folders(tmp_path / "in", DATA),
+        tmp_path / "out",
+        groups=r"(\w+)/\w+/(\d{3})",
+        format=format,
+        ssim=1,
+    )
     out = load_dataset(tmp_path / "out")
     assert len(set(out.train.groups)) + len(set(out.test.groups)) == len(set(out.pool.groups)) == 9
 
@@ -267,9 +273,9 @@ def test_the_stand_in_is_flagged_and_its_remix_is_not(audit, cifar, real_data, t
     for side, rows in (("train", slice(2000)), ("test", slice(2000, None))):
         images = lower_resolution(cifar[0][rows], heights[f"{side}_digit_height"], rng)
         np.savez(put(tmp_path / "in" / f"{side}.npz", b""), images=images, labels=cifar[1][rows])
-    [entry] = audit("remix", tmp_path / "in", "-o", tmp_path / "out", "--verify", *FAST, "--json").json[
-        "results"
-    ]
+    [entry] = audit(
+        "remix", tmp_path / "in", "-o", tmp_path / "out", "--verify", *FAST, "--ssim", 1, "--json"
+    ).json["results"]
     assert (entry["before"]["mismatch"], entry["after"]["mismatch"], entry["after"]["extracted"]) == (
         True,
         False,

@@ -12,8 +12,9 @@ from mismatch_audit.runtime import executors
 from tests.samples import FAST, figures, save_folders, splits
 
 
-def test_two_workers_give_the_local_result(tmp_path, monkeypatch):
-    folder = save_folders(tmp_path / "d", splits(200, 100))
+def test_two_workers_give_the_local_result(tmp_path, monkeypatch, forked_workers):
+    monkeypatch.setitem(extract._SHARD_IMAGES, "cpu", 32)
+    folder = save_folders(tmp_path / "d", splits())
     options = {"extractor": "resnet18", "resolution": 32, "precision": "fp32", "device": "cpu"}
     local = figures(folder, **options)
     monkeypatch.setenv("MISMATCH_AUDIT_CACHE", str(tmp_path / "empty"))
@@ -21,7 +22,7 @@ def test_two_workers_give_the_local_result(tmp_path, monkeypatch):
     assert figures(folder, workers=2, **options) == {k: pytest.approx(v, rel=1e-5) for k, v in local.items()}
 
 
-def test_a_run_survives_a_worker_that_dies_in_a_job(tmp_path, monkeypatch, distinct_images):
+def test_a_run_survives_a_worker_that_dies_in_a_job(tmp_path, monkeypatch, distinct_images, forked_workers):
     data, marker = splits(400, 200), tmp_path / "died"
     local = figures(data, device="cpu")
 

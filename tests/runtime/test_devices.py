@@ -1,7 +1,5 @@
 """Choosing a device and a precision, and what goes wrong with them."""
 
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +11,7 @@ from mismatch_audit import AuditError, extract_features
 from mismatch_audit.measure.extractors import EXTRACTORS, Extractor
 from mismatch_audit.runtime import gpus
 from mismatch_audit.runtime.devices import resolve_compute
+from tests.processes import start, status_of
 from tests.samples import FAST, pictures, save_npz, splits
 from tests.simulated_gpu import simulated
 
@@ -147,5 +146,4 @@ for setting, is_old in [
 
 def test_a_model_may_read_either_kind_of_tf32_switch_and_the_callers_come_back():
     """In a process of its own, since torch has no way to reset them."""
-    done = subprocess.run([sys.executable, "-c", SWITCHES], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert status_of(start(exec, SWITCHES, {})) == 0

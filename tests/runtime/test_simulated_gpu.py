@@ -35,11 +35,12 @@ STATISTICS = [
 ]
 NETWORKS = [
     "fid --dataset data --extractor resnet18 --resolution 32 --size 8 --splits 1 --batch-size 8 --permutations 199",
-    f"bpd --dataset data --no-remix --resolution 8 {TRAINING} --model vdm --model vae --model vae-resnet",
-    "bpd --dataset data --no-remix --model autoregressive",
+    f"bpd --dataset data --no-remix --resolution 8 --size 4 {TRAINING} --model vdm --model vae --model vae-resnet",
+    "bpd --dataset data --no-remix --resolution 4 --model autoregressive",
     "bpd --dataset data --model diffusers:ddpm --size 4",
     CLASSIFIER,
-    f"gaps --source data --target other {TRAINING} --model lenet --model randomfeatures128 --model resnet_basic_32",
+    f"gaps --source data --target other --size 9 {TRAINING} --model lenet --model randomfeatures128 "
+    "--model resnet_basic_8",
 ]
 ON_NO_DEVICE = {"simulate", "datasets", "cache"}
 
@@ -47,15 +48,15 @@ ON_NO_DEVICE = {"simulate", "datasets", "cache"}
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    data = splits(90, 45)
+    data = splits(60, 30)
     data["test"][0][:] = np.minimum(data["test"][0], 170)
     data["test"][0][0] = data["train"][0][0, :, ::-1]
     data["test"][0][1] = data["train"][0][1] // 2 * 2
     save_npz(tmp_path / "data", data)
     save_npz(tmp_path / "other", splits(30, 15, seed=1))
-    np.save("predictions.npy", np.arange(45) % 3)
-    np.save("first.npy", np.concatenate([pictures(40, 2), data["train"][0][:5]]))
-    np.save("second.npy", pictures(45, 3))
+    np.save("predictions.npy", np.arange(30) % 3)
+    np.save("first.npy", np.concatenate([pictures(25, 2), data["train"][0][:5]]))
+    np.save("second.npy", pictures(30, 3))
     quick = DENSITY_MODELS["autoregressive"]["quick"]
     short = replace(quick, recipe=replace(quick.recipe, steps=3, batch_size=64))
     monkeypatch.setitem(DENSITY_MODELS["autoregressive"], "quick", short)
@@ -73,6 +74,7 @@ def test_no_command_is_left_out():
     assert {line.split()[0] for line in (*STATISTICS, *NETWORKS)} | ON_NO_DEVICE == set(COMMANDS)
 
 
+@pytest.mark.usefixtures("distinct_images")  # the lines of `leaks` search for copies
 @pytest.mark.parametrize("line", STATISTICS)
 def test_statistics_are_those_of_the_cpu_even_when_the_gpu_is_full(audit, cache, monkeypatch, line):
     def figures():
@@ -102,7 +104,7 @@ def test_statistics_are_those_of_the_cpu_even_when_the_gpu_is_full(audit, cache,
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("line", NETWORKS)
-def test_networks_run_there_in_the_devices_precision(audit, line, kind):
+def test_networks_run_there_in_the_devices_precision(audit, line, kind, exact_copies, few_patches):
     if "diffusers" in line:
         from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
 

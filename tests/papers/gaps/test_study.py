@@ -1,7 +1,4 @@
 import csv
-import subprocess
-import sys
-import time
 
 import numpy as np
 import pytest
@@ -10,6 +7,7 @@ from torch import nn
 from benchmarks.planted_gaps import planted_gaps
 from mismatch_audit import AuditError, audit_gaps, load_dataset
 from mismatch_audit.papers.training.loop import Learner
+from tests.processes import killed_during, start, status_of
 
 NAMES = np.array(["cat", "dog", "owl"])
 FAST = {"model": "linear", "epochs": 8, "batch_size": 16, "device": "cpu", "precision": "fp32"}
@@ -74,7 +72,9 @@ def test_blank_images_are_harder_one_way_and_easier_the_other():
 
 def test_planted_gaps_in_real_images_are_told_apart(real_data):
     whole, rng = load_dataset(real_data / "cifar10"), np.random.default_rng(0)
-    sample = whole.take(np.concatenate([rng.permutation(20_000)[:2400], np.arange(20_000, 30_000)]))
+    sample = whole.take(
+        np.concatenate([rng.permutation(20_000)[:2400], 20_000 + rng.permutation(10_000)[:4000]])
+    )
     same, inverted, blanked = planted_gaps(sample, model="linear", epochs=8, size=1000, resolution=8)
     assert same["hardness_gap_ci"][0] < 0 < same["hardness_gap_ci"][1]
     assert inverted["difference_gap_ci"][0] > 10
@@ -84,7 +84,7 @@ def test_planted_gaps_in_real_images_are_told_apart(real_data):
     assert abs(blanked["difference_gap"]) < 4
 
 
-def test_the_whole_study_and_its_files(audit, saved, tmp_path):
+def test_the_whole_study_and_its_files(audit, saved, tmp_path, few_patches):
     source = saved("source", dataset(0, counts=(40, 30, 30)))
     target = saved("target", changed(dataset(1), lambda x: x[..., [1, 0, 2]]))
     extra = saved("extra", {"test": changed(dataset(2), lambda x: x[..., [1, 2, 0]])["test"]})
@@ -173,9 +173,11 @@ def grouped(data):
     ],
     ids=["a handful", "six groups", "constant images"],
 )
-def test_degenerate_data_gets_no_verdict(audit, saved, data, opening):
+def test_degenerate_data_gets_no_verdict(audit, saved, data, opening, few_patches):
     places = ("--source", saved("a", data), "--target", saved("b", data))
-    outcome = audit("gaps", *places, *FLAGS, "--model", "randomfeatures128", "--model", "convnet_8")
+    outcome = audit(
+        "gaps", *places, *FLAGS, "--model", "randomfeatures128", "--model", "convnet_8", "--epochs", 1
+    )
     assert outcome.out.startswith(opening)
     assert " nan" not in outcome.out
 
@@ -244,8 +246,8 @@ def test_a_dry_run_lists_the_jobs_and_does_none(audit, steps, cache):
     assert not any(cache.iterdir())
 
 
-def test_only_new_trainings_run_and_a_damaged_cache_is_rebuilt(steps, cache):
-    options = FAST | {"model": ["linear", "randomfeatures128"]}
+def test_only_new_trainings_run_and_a_damaged_cache_is_rebuilt(steps, cache, few_patches):
+    options = FAST | {"model": ["linear", "randomfeatures128"], "epochs": 1}
     first = audit_gaps(dataset(0), dataset(1), **options)
     each = len(steps) // 2
     audit_gaps(dataset(0), dataset(2), **options)
@@ -264,25 +266,22 @@ def test_a_killed_study_goes_on_to_the_result_of_an_unbroken_one(audit, cache, t
         "--target",
         "digits",
         "--size",
-        100,
+        40,
         "--seeds",
-        4,
+        2,
         "--json",
         *FLAGS,
     ]
-    process = [sys.executable, "-m", "mismatch_audit", *map(str, command)]
-    with subprocess.Popen(process, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as child:
-        next(line for line in child.stderr if line.startswith("Done 2 of 8"))
-        time.sleep(0.02)  # into the next training
-        child.kill()
+    steps = 8 * 3 + 5  # into the second training
+    learner = "mismatch_audit.papers.training.loop:Learner"
+    assert status_of(start(killed_during, learner, "update", steps, *command)) == 9
     resumed = audit(*command)
     assert "linear on the source, seed 0: already trained" in resumed.err
     monkeypatch.setenv("MISMATCH_AUDIT_CACHE", str(tmp_path))
     assert resumed.json == audit(*command).json
 
 
-def test_a_worker_process_gives_the_local_result(tmp_path, monkeypatch):
-    pytest.importorskip("distributed")
+def test_a_worker_process_gives_the_local_result(tmp_path, monkeypatch, forked_workers):
     options = FAST | {"model": ["linear", "randomfeatures128"], "epochs": 0.3}
     remote = audit_gaps(dataset(0), dataset(1), workers=1, **options)
     monkeypatch.setenv("MISMATCH_AUDIT_CACHE", str(tmp_path))

@@ -25,14 +25,14 @@ def test_a_grey_pixels_values_sum_to_one(pixel):
     assert float(torch.exp2(-model_of(1)(context)).sum()) == pytest.approx(1, abs=1e-4)
 
 
-def test_a_colour_pixels_values_sum_to_one():
-    mixture = model_of(3).distribution(of_all_pixels(pictures(1, side=8)[0])[[36], :-1])
-    levels = torch.arange(256, dtype=torch.uint8)
-    plane, total = torch.cartesian_prod(levels[:1], levels, levels).view(1, 256, 256, 3), 0.0
-    for red in levels:
-        plane[..., 0] = red
-        total += float(mixture.log_prob(plane).exp().sum())
-    assert total == pytest.approx(1, abs=1e-4)
+def test_a_colour_pixels_values_come_from_one_mixture():
+    """test_likelihoods.py sums such a mixture over all colours."""
+    model, context = model_of(3), of_all_pixels(pictures(1, side=8)[0])[[36]]
+    colours = torch.randint(256, (500, 3), dtype=torch.uint8)
+    expected = model.distribution(context[:, :-1]).log_prob(colours[None, None]).ravel()
+    context = context.repeat(500, 1, 1)
+    context[:, -1, :3] = colours
+    torch.testing.assert_close(-3 * np.log(2) * model(context), expected, rtol=1e-4, atol=1e-4)
 
 
 def test_no_later_pixel_is_seen():

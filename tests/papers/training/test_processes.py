@@ -1,34 +1,23 @@
-"""Trainings in real processes: under torchrun on 127.0.0.1, and on Dask workers."""
+"""Trainings in real processes: as torchrun's ranks on 127.0.0.1, and on Dask workers."""
 
 import json
-import os
 import shutil
-import socket
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 
 from mismatch_audit.papers.training import loop
+from tests import processes
 
 
 @pytest.fixture
 def command(tmp_path):
     rng = np.random.default_rng(0)
-    for name, n in (("train", 70), ("test", 21)):
+    for name, n in (("train", 70), ("test", 11)):
         np.savez(tmp_path / f"{name}.npz", images=rng.integers(100, 140, (n, 8, 8, 3), dtype=np.uint8))
     data = ["--train", tmp_path / "train.npz", "--test", tmp_path / "test.npz"]
     return ["bpd", *data, "--device", "cpu", "--precision", "fp32", "--no-remix", "--json"]
-
-
-def torchrun(*arguments, program=("-m", "mismatch_audit")):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
-    options = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", port]
-    line = [sys.executable, "-m", "torch.distributed.run", *options, *program, *arguments]
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    return subprocess.run([*map(str, line)], capture_output=True, text=True, env=environment, timeout=300)
 
 
 def scores(result):
@@ -54,18 +43,20 @@ def test_two_processes_resume_a_training_and_match_one_process(audit, command, t
     monkeypatch.setattr(loop.Learner, "update", interrupted)
     assert audit(*command, "-o", out).status == 130
 
-    launched = torchrun(*command, "-o", out)
-    assert launched.returncode == 0, launched.stderr
-    assert launched.stderr.count("resuming at step 4 of 10") == launched.stderr.count("Wrote") == 1
-    together = json.loads(launched.stdout)
+    statuses = processes.on_two_ranks(processes.command, *command, "-o", out, log=tmp_path / "rank")
+    printed, said = (
+        "".join(file.read_text() for file in tmp_path.glob(f"rank?.{end}")) for end in ("out", "err")
+    )
+    assert statuses == [0, 0], said
+    assert said.count("resuming at step 4 of 10") == said.count("Wrote") == 1
+    together = json.loads(printed)
     assert together == json.loads((out / "result.json").read_text())
     assert together["provenance"]["processes"] == 2
     np.testing.assert_allclose(scores(together), scores(alone), atol=1e-3)
 
 
-def test_dask_workers_give_the_local_result(audit, command, cache):
-    pytest.importorskip("distributed")
-    command += ["--model", "vae-resnet", "--epochs", 2]
+def test_dask_workers_give_the_local_result(audit, command, cache, forked_workers):
+    command += ["--model", "vae-resnet", "--epochs", 1]
     remote = audit(*command, "--workers", 1).json
     shutil.rmtree(cache / "trainings")
     np.testing.assert_allclose(scores(remote), scores(audit(*command).json), atol=1e-3)

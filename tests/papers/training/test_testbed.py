@@ -15,8 +15,15 @@ RUN = Run(resolve_compute("cpu", "fp32"))
 NOISE = Labelled(np.random.default_rng(0).integers(256, size=(2, 16, 16, 3), dtype=np.uint8), np.arange(2))
 
 
-@pytest.mark.parametrize("name", PAPER_RECIPES)
-def test_each_network_takes_a_step_of_its_paper_recipe(name):
+def family(name):
+    """Networks of one builder and one recipe differ only in width or depth."""
+    build = CLASSIFIERS[name].build
+    return getattr(build, "func", build), repr(PAPER_RECIPES[name])
+
+
+# The last of each family, which is its smallest. test_classifiers.py builds them all.
+@pytest.mark.parametrize("name", {family(name): name for name in PAPER_RECIPES}.values())
+def test_each_family_of_networks_takes_a_step_of_its_paper_recipe(name):
     recipe = recipe_for(name, "paper", resolution=16, flips=True)
     job = ClassifierJob(label=name, model=name, recipe=recipe, train=NOISE, classes=3, run=RUN)
     task, _ = classifier_task(job)
