@@ -11,6 +11,7 @@ from mismatch_audit.core.options.evaluate import SamplesOptions
 from mismatch_audit.evaluate.samples.copying import distinct, find_copies, memorisation
 from mismatch_audit.evaluate.samples.distances import NearestInTrain
 from mismatch_audit.evaluate.samples.faults import FaultFinder, jpeg_share, tested_rows
+from mismatch_audit.evaluate.samples.findings import is_far
 from mismatch_audit.evaluate.samples.given import FEWEST_IMAGES
 from mismatch_audit.evaluate.samples.keys import SamplesEntry
 from mismatch_audit.evaluate.samples.published import comparable, under_protocol
@@ -78,6 +79,7 @@ class Examiner:
                 **memorisation(samples, real, copies, distances, self.options.alpha),
                 **shared.finder.faults(samples, distances),
             }
+            entry = {**entry, **shared.finder.classes(samples, far=is_far(entry))}
         elif not samples.has_images and (statistics := self.reference.statistics) and statistics.made_with:
             entry["notes"].append(_taken_for("Its", str(statistics.made_with)))
         entry["published"] = comparable(samples, self.reference, entry["protocol"], self.source)

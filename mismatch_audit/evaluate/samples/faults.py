@@ -33,6 +33,7 @@ from mismatch_audit.stats.verdict.permutation import make_pool
 # properties divide the rest.
 _CLASSES_SHARE = 1 / 2
 MISSING_UNDER = 0.2  # of a class's share in train
+MISSING_IF_FAR = 0.05  # the same, where the predictions are of samples that look unlike real images
 _MOST_TESTED = 2000  # images a side
 _MOST_PERMUTATIONS = 20_000
 _SHOWN = 20
@@ -58,7 +59,6 @@ class FaultFinder:
         return {
             "distance_p_value": p_value,
             "differs": p_value <= self._permuted_level,
-            **self._classes(samples),
             "outliers": self._outliers(distances),
             "worst": _listed(samples, np.argsort(-distances.samples, kind="stable")[:_SHOWN], by_row=True),
             "unreached": _listed(self.real, self._unreached(samples, device)),
@@ -150,7 +150,7 @@ class FaultFinder:
         numbers = np.searchsorted(classes, labels[rows])
         return classes, fit_predictor(real.features(rows), numbers, real.measurements.device)
 
-    def _classes(self, samples: SampleSet) -> ClassKeys:
+    def classes(self, samples: SampleSet, *, far: bool) -> ClassKeys:
         counts, names = self._train_counts, self.real.dataset.class_names
         present = np.flatnonzero(counts)
         found: ClassKeys = {
@@ -172,7 +172,8 @@ class FaultFinder:
             return {**found, "unsure_classes": [names[label] for label in present]}
         p_values = scipy.stats.false_discovery_control(shares.p_values)
         level = self.options.alpha * _CLASSES_SHARE
-        missing = (p_values <= level) & (shares.shares < MISSING_UNDER * expected[classes])
+        limit = MISSING_IF_FAR if far and samples.labels is None else MISSING_UNDER
+        missing = (p_values <= level) & (shares.shares < limit * expected[classes])
         sure = missing | (shares.best_p_values * len(classes) <= level)
         if samples.labels is not None:
             sure |= shares.shares > 0

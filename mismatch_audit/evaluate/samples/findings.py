@@ -47,6 +47,30 @@ def findings(entry: SamplesEntry, summary: SamplesSummary, alpha: float) -> list
     return sorted(found, key=lambda fault: SEVERITIES.index(fault.finding.severity))
 
 
+def is_far(entry: SamplesEntry) -> bool:
+    if "differs" not in entry:
+        return False
+    excess, floor = _excess(entry)[0], entry.get("fid_floor")
+    # Against statistics alone only the means are tested, so the floor speaks for the covariances.
+    by_the_floor = (
+        not entry["metrics"] and floor is not None and entry["n_samples"] >= 100 and excess > 2 * floor
+    )
+    return excess >= FAR * entry["real_variance"] and (entry["differs"] or by_the_floor)
+
+
+def _excess(entry: SamplesEntry) -> tuple[float, str]:
+    """How far the distance lies over what real images get, and the figures that show it."""
+    if (floor := entry.get("fid_floor")) is not None:
+        return entry["fid"] - floor, f"{entry['fid']:.4g}, where real images get {floor:.4g}"
+    if table := entry["metrics"].get("fid"):
+        figures = (
+            f"{table['train']:.4g} at {entry['size']:,} a side, where real images get {table['floor']:.4g}"
+        )
+        return table["train"] - table["floor"], figures
+    figures = f"{entry['fid']:.4g}, and the means alone make {entry['fid_of_means']:.4g} of that"
+    return entry["fid_of_means"] - entry["real_variance"] / entry["n_samples"], figures
+
+
 def _names(images: Sequence[Any]) -> str:
     """Of the first few. Each has a `path` and an `index`."""
     return listing((each["path"] or f"row {each['index']}" for each in images), _NAMED)
@@ -71,10 +95,6 @@ class _Judge:
         """The real images that are held against train in the place of the samples."""
         query = side_names(self.summary)[1]
         return f"{query} images" if self.summary["n_test"] else f"{self.train} images among the rest"
-
-    @property
-    def is_far(self) -> bool:
-        return any(fault.finding.severity == "warn" for fault in self.distance())
 
     def fault(self, check: str, severity: Severity, brief: str, message: str, count: int) -> Fault:
         reference = self.summary.get("reference")
@@ -147,27 +167,17 @@ class _Judge:
             )
 
     def distance(self) -> Iterator[Fault]:
-        entry, floor = self.entry, self.entry.get("fid_floor")
-        if "differs" not in entry:
+        entry, far = self.entry, is_far(self.entry)
+        if not (far or entry.get("differs")):
             return
-        if floor is not None:
-            excess, figures = entry["fid"] - floor, f"{entry['fid']:.4g}, where real images get {floor:.4g}"
-        elif table := entry["metrics"].get("fid"):
-            excess = table["train"] - table["floor"]
-            figures = f"{table['train']:.4g} at {entry['size']:,} a side, where real images get {table['floor']:.4g}"
-        else:
-            excess = entry["fid_of_means"] - entry["real_variance"] / self.count
-            figures = f"{entry['fid']:.4g}, and the means alone make {entry['fid_of_means']:.4g} of that"
-        is_far = excess >= FAR * entry["real_variance"]
-        # Against statistics alone only the means are tested, so the floor speaks for the covariances.
-        by_the_floor = not entry["metrics"] and floor is not None and self.count >= 100 and excess > 2 * floor
+        figures = f"{entry['metric']} is {_excess(entry)[1]}"
         if entry["differs"]:
             figures += f" ({p_clause(entry['distance_p_value'])})"
-        if is_far and (entry["differs"] or by_the_floor):
-            message = f"The samples are far from real images: {entry['metric']} is {figures}."
+        if far:
+            message = f"The samples are far from real images: {figures}."
             yield self.fault("distance", "warn", "far from real", message, self.count)
-        elif entry["differs"]:
-            message = f"The samples differ a little from real images: {entry['metric']} is {figures}."
+        else:
+            message = f"The samples differ a little from real images: {figures}."
             yield self.fault("distance", "note", "a little off", message, self.count)
 
     def classes(self) -> Iterator[Fault]:
@@ -182,7 +192,7 @@ class _Judge:
             f"That is {train:.1%} of {self.train} and {own:.1%} of the samples, by "
             f"{'predicted labels' if predicted else 'their labels'}."
         )
-        if predicted and self.is_far:
+        if predicted and is_far(self.entry):
             message += " Samples so far from real can mislead the predictions."
         yield self.fault("classes", "warn", f"no {listing(missing, _NAMED)}", message, len(missing))
 
@@ -270,7 +280,7 @@ class _Judge:
         near, verdict = self.entry["nearness"], self.summary["verdict"]
         if near is None or not near["nearer"] or self.entry["memorised"]:
             return
-        if self.is_far:  # even pure noise can lie near
+        if is_far(self.entry):  # even pure noise can lie near
             return
         message = (
             f"Samples lie nearer to {self.train} than {self.stand_ins} do, in {near['share_nearer']:.0%} of "

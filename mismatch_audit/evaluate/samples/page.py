@@ -11,7 +11,7 @@ from mismatch_audit.core.result import Result
 from mismatch_audit.core.suggest import DATA_OPTIONS, FEATURE_OPTIONS, suggest
 from mismatch_audit.evaluate.samples import several
 from mismatch_audit.evaluate.samples.evidence import evidence, figures, label_of
-from mismatch_audit.evaluate.samples.findings import findings, side_names
+from mismatch_audit.evaluate.samples.findings import findings, is_far, side_names
 from mismatch_audit.evaluate.samples.keys import SamplesEntry, SamplesSummary
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import capital, joined, short_name
@@ -47,7 +47,7 @@ def _outcomes(entry: SamplesEntry, summary: SamplesSummary, alpha: float) -> Out
     found = [fault.finding for fault in findings(entry, summary, alpha)]
     lines = [Line(each.severity, each.check, each.message) for each in found]
     unsure = entry.get("unsure_classes", [])
-    far = any(each.check == "distance" and each.severity == "warn" for each in found)
+    far = is_far(entry)
     looked = {
         "copies": entry["memorised"] is False,
         "distinct": "distinct" in entry,
