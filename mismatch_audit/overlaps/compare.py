@@ -12,6 +12,7 @@ LEAST_SHARE = 0.12  # of the area of one of the two images
 _LEAST_HOLLOW_SHARE = 0.5
 _BLUR = 1.0  # pixels
 _NOISE = 0.08  # the squared slope that JPEG's noise leaves, in grey levels a pixel
+_TEXTURED, _CLEARLY_TEXTURED = 0.5, 2.5  # the squared slopes of a window, in both images together
 _MOST_GAIN = 2.5  # between the contrasts of the two
 _AGREES, _DIFFERS = 0.2, 0.5  # a window's error: 0 if equal or plain, 1 if unrelated
 _MOST_DIFFERING = 0.12  # of the windows that either agree or differ, in a whole overlap
@@ -44,7 +45,9 @@ def compare(a: np.ndarray, b: np.ndarray, warp: np.ndarray) -> Shared | None:
         return None
     laid = cv2.warpAffine(_blurred(b, scale), warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     inside = cv2.erode(covered, np.ones((5, 5), np.uint8), borderValue=0)
-    agree, differ, proof = _windows(_blurred(a, 1), laid, inside)
+    # JPEG's blocks fall elsewhere on a tile than on its neighbour, and make faint edges that differ.
+    least_differing = _TEXTURED if covered.mean() > 0.9 else _CLEARLY_TEXTURED
+    agree, differ, proof = _windows(_blurred(a, 1), laid, inside, least_differing)
 
     whole = differ.sum() <= _MOST_DIFFERING * (agree.sum() + differ.sum())
     region = np.ones_like(agree) if whole else _region(agree, differ)
@@ -62,7 +65,9 @@ def _blurred(plane: np.ndarray, scale: float) -> np.ndarray:
     return cv2.GaussianBlur(plane.astype(np.float32), (0, 0), _BLUR * scale)
 
 
-def _windows(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _windows(
+    a: np.ndarray, b: np.ndarray, inside: np.ndarray, least_differing: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """By cell: whether the edges around it agree, whether they differ, and whether they agree in both directions.
 
     The error is measured against the edges' strength in each direction. So the lines of two pages of text, or the
@@ -94,12 +99,16 @@ def _windows(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> tuple[np.ndarr
     error = (yy * error_xx + xx * error_yy - 2 * xy * error_xy) / (xx * yy - xy * xy)  # over both directions
     seen = (strength + 1e-9) / (strength + floor) + weaker.clip(0) / (weaker.clip(0) + floor)
     error /= seen
-    textured = (strength > 6 * _NOISE) & (_shrunk(inside.astype(np.float32), cells) > 0.3)
+    textured = (strength > _TEXTURED) & (_shrunk(inside.astype(np.float32), cells) > 0.3)
     agree = textured & (error < _AGREES)
     # The corner of a plain shape has edges in both directions too, but only in some of its window's cells.
     busy = np.minimum(slopes_a[0] + slopes_a[1], slopes_b[0] + slopes_b[1]) > _NOISE
     filled = cv2.blur(busy.astype(np.float32), (3, 3)) > 0.8
-    return agree, textured & (error > _DIFFERS), agree & (weaker > floor) & filled
+    return (
+        agree,
+        textured & (strength > least_differing) & (error > _DIFFERS),
+        agree & (weaker > floor) & filled,
+    )
 
 
 def _shrunk(values: np.ndarray, size: list[int]) -> np.ndarray:
