@@ -12,6 +12,7 @@ from mismatch_audit import load_dataset
 from mismatch_audit.data.images.sets import to_array
 from mismatch_audit.papers.models.vae import VAE
 from mismatch_audit.papers.training import loop
+from mismatch_audit.render import figures
 from tests.release import contract
 from tests.samples import contents
 
@@ -90,6 +91,14 @@ def in_the_release(release, unpacked, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def undrawn(monkeypatch):
+    """Figures get their files and no content. The test that draws each released result again covers that."""
+    monkeypatch.setattr(
+        figures, "render", lambda _, formats=("png", "pdf"): dict.fromkeys(formats, b"a figure")
+    )
+
+
+@pytest.fixture
 def steps(monkeypatch):
     taken, update = [], loop.Learner.update
     monkeypatch.setattr(loop.Learner, "update", lambda learner: (taken.append(learner.step), update(learner)))
@@ -133,7 +142,7 @@ def test_every_flag_and_parameter_is_kept_with_its_default(release):
 
 
 @latest_of("results")
-def test_a_command_gives_the_released_keys_figures_and_files(audit, unpacked, release, name, words):
+def test_a_command_gives_the_released_keys_figures_and_files(audit, unpacked, release, name, words, undrawn):
     new = audit(*words, "-o", "new", "--json").json
     assert set(stored("left_out.json").get(f"results/{name}", [])) <= contents(Path("new")).keys()
     for each in releases_with("results", name):
@@ -240,7 +249,7 @@ def test_the_released_cache_saves_extraction_and_training(audit, cache, steps, r
 
 
 @every_release
-def test_a_released_folder_counts_as_ours_but_not_a_list_of_the_users_in_it(audit, release):
+def test_a_released_folder_counts_as_ours_but_not_a_list_of_the_users_in_it(audit, release, undrawn):
     folder = Path("results", "fid")
     (folder / "labels.csv").write_text("file,label\na.png,cat\n")
     assert audit(*words_of(release, "results", "explain"), "-o", folder).status == 0

@@ -42,8 +42,9 @@ def neighbourhoods(
     for rows in map(rng.permutation, rows_of_each(codes(sets))):
         landmarks = rows[:_MOST_LANDMARKS]
         reach = min(_REACH, len(landmarks) / _LEAST_REACHES)
-        groups = pool.groups[rows], pool.groups[landmarks]
-        distances, nearby = nearest(space[rows], space[landmarks], 1 + int(_REACHES_KEPT * reach), groups)
+        # Only the row itself is left out. Leaving out its group would set a large group apart from all other rows.
+        itself = rows, landmarks
+        distances, nearby = nearest(space[rows], space[landmarks], 1 + int(_REACHES_KEPT * reach), itself)
         by_rank = torch.exp(-torch.arange(nearby.shape[1], device=space.device) / reach)
         weights = torch.zeros(len(rows), len(landmarks), device=space.device)
         weights.scatter_(1, nearby, by_rank * distances.isfinite())
