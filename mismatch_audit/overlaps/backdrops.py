@@ -12,7 +12,9 @@ import scipy.ndimage
 
 from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.aligning.planes import Read
+from mismatch_audit.overlaps.keypoints import Keypoints
 from mismatch_audit.overlaps.pairs import masks_of
+from mismatch_audit.overlaps.scenes import is_scene
 from mismatch_audit.overlaps.verify import verified
 
 FEWEST = 16  # images with one backdrop. Roboflow puts one photo into about 12 mosaics
@@ -20,13 +22,12 @@ FEWEST_IN_PLACE = 5  # if it is under half of each, and always at one place
 _SAME_PART = 0.5  # the least intersection over union of two pairs' proofs in one image
 _EXPLAINED = 0.8  # a pair is dropped if this share of its proof lies in a backdrop, in both images
 _TRIED_ON_ALL = 4  # so many of the largest backdrops are looked for in every image that is left in a pair
-_HOLE = 0.05  # a frame leaves this share of the area to its content
 
 
 @dataclass(frozen=True)
 class Backdrop:
     is_scene: bool  # a fixed camera's view, in which anything may be hidden at times
-    pairs: np.ndarray  # of one image that has it with each other one
+    pairs: np.ndarray  # that join all the images that have it
 
     @property
     def images(self) -> np.ndarray:
@@ -95,8 +96,10 @@ def _backdrop(chain: np.ndarray, strays: np.ndarray, read: Read) -> Backdrop | N
     if len(found := with_hub(sample)) + 1 < max(fewest, 0.6 * len(sample)):
         return None
     found = np.concatenate([found, with_hub(np.setdiff1d(np.union1d(members, strays), sample))])
-    shared_at_times = masks_of(chain["parts"][:: 1 + len(chain) // 1000]).mean(axis=(0, 1)) > 0.1
-    return Backdrop(bool(in_place and shared_at_times.mean() > 1 - _HOLE), found)
+    if in_place and is_scene(chain, [Keypoints.unpacked(each).plane for each in read(sample)]):
+        # What hides much of the hub's view leaves some images that only others are paired with.
+        return Backdrop(True, np.concatenate([found, chain[chain["in_place"]]]))
+    return Backdrop(False, found)
 
 
 def _explained(pairs: np.ndarray, backdrop: Backdrop, chain: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from mismatch_audit.overlaps.pairs import PAIR
 from mismatch_audit.overlaps.tiles import overlapping_tiles
 from mismatch_audit.stats.numbering import codes
 
-METHOD_VERSION = 1  # raise it whenever the search could give another answer
+METHOD_VERSION = 2  # raise it whenever the search could give another answer
 SMALLEST_SIDE = 64  # of an image's longer side. The shorter needs half of it
 LARGEST_KEPT_WHOLE = 0.25  # a share of the dataset. More related images than that fit into no held-out split
 _MOST_ELONGATED = 14  # so that a picture keeps 16 pixels across
@@ -131,7 +131,7 @@ def row_pairs(numbers: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 def _turned(pair: np.ndarray, side: int) -> np.ndarray:
     """The record with that side first."""
-    turned = np.array(pair)
+    turned = pair.copy()
     if side:
         for name in ("images", "shares", "parts", "proof"):
             turned[name] = pair[name][::-1]

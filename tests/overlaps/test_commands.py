@@ -47,6 +47,17 @@ def test_overlaps_fail_are_told_once_and_are_cached(audit, tiles, tmp_path, monk
     assert "--ssim" in audit("leaks", tiles, "--fail-on-leaks", "--ssim", "0.8").out
 
 
+def test_within_one_split_both_images_of_a_pair_count(tiles):
+    for file in (tiles / "test/a").iterdir():
+        file.rename(tiles / f"train/a/other_{file.name}")
+    [entry] = audit_leaks(tiles / "train", ignore="groups").results
+    assert [each["count"] for each in found(entry, "overlaps")] == [6]
+
+
+def test_it_says_that_another_dataset_is_not_searched(audit, tiles):
+    assert "copies only" in audit("leaks", tiles / "test", "--against", tiles / "train").out
+
+
 def test_a_score_and_a_clean_copy_count_them(tiles, tmp_path):
     scored = audit_score(tiles, predictions=np.zeros(8, int), extractor="pixels")
     assert (scored.results[0]["n_leaked"], scored.summary["n_overlapping"]) == (4, 3)

@@ -111,6 +111,18 @@ def test_tiles_under_a_banner_are_still_found():
     assert ends(search([BACKDROPS["banner"](image, rng) for image in images])[0]) == {(0, 1)}
 
 
+def test_a_noisy_camera_with_a_plain_sky_is_a_scene():
+    rng = np.random.default_rng(0)
+    view, frames = photo(rng), []
+    view[:56] = 150
+    for y, x in rng.integers((50, 0), 100, size=(18, 2)):
+        frame = view + rng.normal(0, 4, view.shape)
+        frame[y : y + 28, x : x + 28] = photo(rng, 28)
+        frames.append(frame.clip(0, 255).astype(np.uint8))
+    pairs, [backdrop] = search(frames)
+    assert (len(pairs), backdrop.is_scene, len(backdrop.images)) == (0, True, 18)
+
+
 def test_a_panning_camera_is_no_backdrop():
     rng = np.random.default_rng(0)
     whole, frames = photo(rng, 96, 400), []

@@ -15,6 +15,7 @@ from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.overlaps.by_row import SMALLEST_SIDE
 from mismatch_audit.runtime.words import counted, joined, spoken
 
+_WIDE = 1 / 3  # of each image, which is more than a banner or logo takes
 _LOOKED_FOR = (
     "The search finds tiles, crops, mosaics and photos with something pasted on, also mirrored, if the shared part "
     "has detail and covers an eighth of one image. An image that has a copy in the other split is told as a copy."
@@ -26,12 +27,14 @@ def findings(entry: OverlapsEntry, options: Given) -> Iterator[Finding | Skipped
     if entry["by_ssim"]:
         yield Skipped("--ssim compares whole images only")
     elif not entry["n_searched"]:
-        yield Skipped(f"the images are under {SMALLEST_SIDE} px")
+        yield Skipped(f"the images are under {SMALLEST_SIDE} px or too narrow")
     elif small := total - entry["n_searched"]:
         text = (
             f"{small:,} of {total:,} images are under {SMALLEST_SIDE} px or too narrow, and were not searched"
         )
         yield Skipped(text) if 2 * small > total else Finding("overlaps", "note", f"{text}.", small)
+    if entry["n_searched"] and options.get("against"):
+        yield Finding("overlaps", "note", "--against is searched for copies only, not for shared parts.", 0)
 
     by_reference = defaultdict(list)
     for between in entry["between"]:
@@ -43,10 +46,11 @@ def findings(entry: OverlapsEntry, options: Given) -> Iterator[Finding | Skipped
         message = f"{counted(count, 'image shares', 'images share')} a part with another."
         yield Finding("overlaps", "note", message, count, cure=Cure.SEPARATE)
     yield from _scenes([each for each in entry["backdrops"] if each["scene"]])
-    # A photo with many things pasted on, each in a version of its own, looks the same.
+    # A camera whose middle is mostly hidden looks the same, and so do many versions of a photo with things pasted on.
     if framed := sum(_size(each) for each in entry["backdrops"] if _is_wide_frame(each)):
         message = (
-            f"{framed:,} images share a wide frame around different content, which was not counted as a leak."
+            f"{framed:,} images share a wide frame or background, which was not counted as a leak. "
+            "If it is a fixed camera's view, pass --groups."
         )
         yield Finding("overlaps", "note", message, framed)
 
@@ -109,7 +113,7 @@ def _size(backdrop: BackdropKeys) -> int:
 
 
 def _is_wide_frame(backdrop: BackdropKeys) -> bool:
-    return not backdrop["scene"] and min(backdrop["example"]["shares"]) > 0.5
+    return not backdrop["scene"] and min(backdrop["example"]["shares"]) > _WIDE
 
 
 def evidence(entry: OverlapsEntry) -> list[Block]:
