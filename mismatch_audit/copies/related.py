@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -10,18 +11,20 @@ from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.spool import spooled
 from mismatch_audit.copies.stems import edited_from, named_augmentations, stem_of
 from mismatch_audit.copies.suggest import names_a_sequence, suggest_groups
-from mismatch_audit.copies.suggestion import Suggestion, in_too_large_a_group
+from mismatch_audit.copies.suggestion import MOST_IN_ONE, Suggestion, in_too_large_a_group, numbered
 from mismatch_audit.copies.tiles import tile_suggestions
 from mismatch_audit.data.names import names_groups, names_masks, words
 from mismatch_audit.data.table.columns import whole_column
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.table.groups import numbered_groups
 from mismatch_audit.data.table.times import clock_seconds, exif_seconds, has_exif_times
+from mismatch_audit.data.write.records import read_manifest
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.stats.numbering import codes, ranks_within
 
 AUTO = "auto"  # for --groups
+_CUT_WHOLE = MOST_IN_ONE / 2  # the share of the images that a whole still has after it was cut
 _NO_GROUPS = {"images", "labels", "groups", "path", "split", "targets"}  # columns that are never suggested
 
 
@@ -44,6 +47,8 @@ def suggestions_for(dataset: Dataset, measurements: Measurements) -> list[Sugges
             times=_times(dataset, columns),
             known=[*_versions(dataset, paths), *tile_suggestions(paths, measurements)] if all(paths) else [],
         )
+    if _was_cut(dataset):
+        found = list(map(_without_cut_wholes, found))
     return _without_joining_most(
         [
             each
@@ -51,6 +56,25 @@ def suggestions_for(dataset: Dataset, measurements: Measurements) -> list[Sugges
             if _adds_to_the_groups(dataset, each.groups) and not _names_the_splits(dataset, each)
         ]
     )
+
+
+def _was_cut(dataset: Dataset) -> bool:
+    """Whether `split` wrote it in blocks, and it is still as written."""
+    if not dataset.origin.paths or dataset.origin.alterations:
+        return False
+    path = Path(dataset.name).expanduser()
+    return bool((read_manifest(path.parent if path.is_file() else path) or {}).get("in_blocks"))
+
+
+def _without_cut_wholes(suggestion: Suggestion) -> Suggestion:
+    """A scene or video that was too large for a group may no longer be, once its gaps are left out."""
+    if suggestion.names is None or not _is_a_guess(suggestion):
+        return suggestion
+    was_too_large = np.bincount(suggestion.groups)[suggestion.groups] >= _CUT_WHOLE * len(suggestion.groups)
+    if not was_too_large.any():
+        return suggestion
+    names = np.where(was_too_large, "", suggestion.names)
+    return replace(suggestion, option=None, groups=numbered(names), names=names)
 
 
 def _times(dataset: Dataset, columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -7,7 +7,14 @@ from itertools import count, pairwise
 import numpy as np
 
 from mismatch_audit.copies.resemblance import distances
-from mismatch_audit.copies.suggestion import STRONG, Evidence, Neighbours, Suggestion, chained
+from mismatch_audit.copies.suggestion import (
+    STRONG,
+    Evidence,
+    Neighbours,
+    Suggestion,
+    chained,
+    telling_folders,
+)
 
 _NUMBERED = re.compile(r"([^/]*?)(\d{1,18})\)?(?:_[a-z]+\.rf\.\w+)?\.\w+$")
 _LEAST_NEIGHBOURS = 20
@@ -61,8 +68,8 @@ def _in_numbered_order(paths: Sequence[str], among: np.ndarray) -> tuple[np.ndar
     """The rows whose names end in a number, each one's sequence, and its number."""
     matches = {row: match for row in among.tolist() if (match := _NUMBERED.search(paths[row]))}
     # A sequence may be spread over the splits' folders, unless each folder counts from the start.
-    by_folder = len({match[0] for match in matches.values()}) < len(matches)
-    stems = [paths[row][: match.end(1)] if by_folder else match[1] for row, match in matches.items()]
+    folders = telling_folders([paths[row] for row in matches]) if matches else []
+    stems = [f"{folder}/{match[1]}" for folder, match in zip(folders, matches.values(), strict=True)]
     sequences = np.unique(np.array(stems, str), return_inverse=True)[1]
     numbers = np.array([int(match[2]) for match in matches.values()], np.int64)
     order = np.lexsort((numbers, sequences))

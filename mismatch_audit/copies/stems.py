@@ -12,18 +12,23 @@ ROBOFLOW = r"([^/]+)\.rf\.[^/]*$"  # it names each version of a photo SOURCE.rf.
 
 _APART = r"[-_. (]"
 _AUG = r"aug(?:s|ment(?:ed|ations?)?)?"
-_WARPS = r"[hv]?flip(?:ped|lr|ud|[hv])?|mirror(?:ed)?|rot(?:ated?|ation)?|shear(?:ed)?|warp(?:ed)?|elastic|mosaic|mixup"
+_HOW = r"(?:(?:horizontal(?:ly)?|vertical(?:ly)?|random|gaussian|motion|color|[hv])[-_ ]?)*"
+_WARPS = (
+    r"flip(?:ped|lr|ud|[hv])?|mirror(?:ed)?|rot(?:ated?|ation)?|shear(?:ed)?|warp(?:ed)?|elastic|mosaic|mixup"
+)
 # Alone, these may name the input of a denoiser or the like.
 _TONES = r"blur(?:red)?|nois[ey]|bright(?:ness)?|dark|contrast|jitter|gamma|zoom(?:ed)?|shift(?:ed)?|scaled"
 _EDITS = r"edit(?:ed)?|copy|crop(?:ped)?|resized|retouched|enhanced|modified|orig(?:inal)?"
 _EDITED = re.compile(rf"(?i)(.+?){_APART}+(?:{_EDITS})(?![a-z]).*|(IMG_)E(\d+)")  # the second is an iPhone's
 _ENDING = re.compile(rf"{_APART}+[^-_. (]+$|(?<=\d)[a-zA-Z]$")
 _AUGMENTED = re.compile(rf"(?i)(?<![a-z]){_AUG}(?![a-z])")
-_WARPED = re.compile(rf"(?i)(?<![a-z])(?:{_WARPS})(?![a-z])")
-_ANY_CHANGE = re.compile(rf"(?i)(?<![a-z])(?:{_AUG}|{_WARPS}|{_TONES})(?![a-z])")
+_WARPED = re.compile(rf"(?i)(?<![a-z]){_HOW}(?:{_WARPS})(?![a-z])")
+_ANY_CHANGE = re.compile(rf"(?i)(?<![a-z]){_HOW}(?:{_AUG}|{_WARPS}|{_TONES})(?![a-z])")
+_AS_ORIGINAL = re.compile(rf"(?i)^orig(?:inal)?{_APART}+|{_APART}+orig(?:inal)?$")
 _OF_AUGMENTOR = re.compile(r".*_original_(.+)\.\w+_[0-9a-f-]{36}")
 _DATE = re.compile(r"(?i)(?<![a-z])(jan|feb|mar|apr|may|june?|july?|sept?|oct|nov|dec)(?![a-z])")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_DAY_IN_AUGUST = re.compile(r"(?<!\d)[0-3]?\d([-_ ]?)Aug\1[12]\d(?!\d)")
 
 
 def stem_of(path: str) -> str:
@@ -112,7 +117,8 @@ def named_augmentations(paths: Sequence[str], labels: np.ndarray | None) -> Name
     if not marked and not any(map(_WARPED.search, stems)):
         return found
     changed = sorted({*marked, *(row for row, stem in enumerate(stems) if _ANY_CHANGE.search(stem))})
-    plain = _Stems(paths, stems, labels, np.setdiff1d(np.arange(count), changed).tolist())
+    unmarked = [_AS_ORIGINAL.sub("", stem) for stem in stems]
+    plain = _Stems(paths, unmarked, labels, np.setdiff1d(np.arange(count), changed).tolist())
 
     def originals(reading: Callable[[str], str]) -> dict[int, int]:
         each = {
@@ -142,7 +148,9 @@ def _means_august(paths: Sequence[str], marked: Sequence[int]) -> bool:
         return False
     years = Counter(year for path in short for year in set(_YEAR.findall(path)))
     dated = years.total() > len(short) / 2 and len(years) <= 1 + len(short) / 10
-    return dated or sum(1 for path in paths if _DATE.search(path)) > len(short) / 10
+    if dated or all(map(_DAY_IN_AUGUST.search, short)):
+        return True
+    return sum(1 for path in paths if _DATE.search(path)) > len(short) / 10
 
 
 def _source_stem(stem: str) -> str:

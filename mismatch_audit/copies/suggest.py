@@ -94,8 +94,12 @@ def _from_names(evidence: Evidence, paths: Sequence[str], earlier: Sequence[Sugg
     stems = named(None, "a name that continues another's", shared_stems(paths, evidence.classes))
     candidates += evidence.borne_out(stems, may_be_rare=True)
     # A patient's studies lie within the patient: only the coarser grouping keeps related images together.
+    # Likewise a row of tiles lies within its scene.
+    coarser = [each.groups if each.scenes is None else each.scenes for each in earlier]
     for candidate in sorted(candidates, key=lambda each: each.groups.max()):
-        if not any(_lies_within(candidate.groups, other.groups) for other in (*earlier, *found)):
+        if not any(
+            _lies_within(candidate.groups, other) for other in (*coarser, *(each.groups for each in found))
+        ):
             found.append(candidate)
     return found
 

@@ -1,6 +1,7 @@
 """A suggested grouping of related images, and the test of whether the images bear one out."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import numpy as np
 from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.aligning.planes import Read
 from mismatch_audit.copies.resemblance import traits_of, within_groups
+from mismatch_audit.data.names import split_word
 
 # The resemblance that a grouping needs. A class, a site or a camera also makes its images a little alike, so
 # groups that could be one of those need more.
@@ -51,6 +53,7 @@ class Suggestion:
     names: np.ndarray | None = None  # by row, what its group is called
     neighbours: Neighbours | None = None  # if the groups are chains of them
     of_versions: bool = False  # whether each group is one photo
+    scenes: np.ndarray | None = None  # of tiles: as `groups`, but with the scenes that are too large for one
 
     @property
     def is_column(self) -> bool:
@@ -59,8 +62,9 @@ class Suggestion:
     def take(self, rows: np.ndarray) -> "Suggestion":
         if self.neighbours is not None:
             neighbours = self.neighbours.take(rows)
-            return replace(self, groups=neighbours.groups, neighbours=neighbours)
-        return replace(self, groups=self.groups[rows], names=None if self.names is None else self.names[rows])
+            return replace(self, groups=neighbours.groups, neighbours=neighbours, scenes=None)
+        names = None if self.names is None else self.names[rows]
+        return replace(self, groups=self.groups[rows], names=names, scenes=None)
 
 
 def chained(description: str, neighbours: Neighbours, resemblance: float) -> Suggestion:
@@ -71,6 +75,18 @@ def numbered(names: np.ndarray) -> np.ndarray:
     """Numbers by first appearance. An empty name is a group of its own, as it is for --groups."""
     _, first, codes = np.unique(names, return_index=True, return_inverse=True)
     return np.unique(np.where(names == "", np.arange(len(names)), first[codes]), return_inverse=True)[1]
+
+
+def telling_folders(paths: Sequence[str]) -> list[str]:
+    """As little of each one's folder as leaves hardly two of one name: none, that without its split, or all."""
+    folders, files = zip(*(path.rpartition("/")[::2] for path in paths), strict=True)
+    unsplit = {
+        each: "/".join(name for name in each.split("/") if not split_word(name)) for each in set(folders)
+    }
+    for kept in ([""] * len(paths), [unsplit[folder] for folder in folders]):
+        if len(set(zip(kept, files, strict=True))) >= 0.98 * len(paths):
+            return kept
+    return list(folders)
 
 
 def in_too_large_a_group(groups: np.ndarray) -> np.ndarray:

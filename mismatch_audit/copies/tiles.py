@@ -15,9 +15,9 @@ from mismatch_audit.copies.suggestion import (
     in_too_large_a_group,
     named,
     numbered,
+    telling_folders,
 )
 from mismatch_audit.copies.traces import grey_pictures
-from mismatch_audit.data.names import split_word
 from mismatch_audit.measure.measurements import Measurements
 
 _ACROSS, _DOWN = "column|col|c|x", "row|r|y"
@@ -25,7 +25,7 @@ _LABELLED = re.compile(
     rf"(?i)(?P<scene>.*?)(?<![a-z])(?P<axis>(?P<across>{_ACROSS})|{_DOWN})[-_=]?(?P<u>\d{{1,9}})[-_., ]*"
     rf"(?(across)(?:{_DOWN})|(?:{_ACROSS}))[-_=]?(?P<v>\d{{1,9}})(?P<rest>\D.*)?"
 )
-_NUMBERS = r"(?P<scene>.*?)(?<!\d)(?P<u>\d{1,9})[-_,x]+(?P<v>\d{1,9})"
+_NUMBERS = r"(?P<scene>.*?)(?<!\d)(?P<u>\d{1,9})[-_,x ]+(?P<v>\d{1,9})"
 _BARE = re.compile(rf"{_NUMBERS}(?P<rest>\D*)")
 _CORNERS = re.compile(
     rf"{_NUMBERS}[-_,]\d+[-_,]\d+(?P<rest>\D*)"
@@ -62,7 +62,7 @@ def tile_suggestions(paths: Sequence[str], measurements: Measurements) -> list[S
         if reach is not None and (in_large := in_too_large_a_group(numbered(names))[tiles.rows]).any():
             neighbours = _neighbours(tiles, in_large, reach, len(paths))
             found.append(chained("their places as tiles of one scene", neighbours, 1.0))
-        return [each for each in found if each.groups.max() + 1 < len(paths)]
+        return [replace(each, scenes=numbered(names)) for each in found if each.groups.max() + 1 < len(paths)]
     return []
 
 
@@ -71,17 +71,10 @@ def _parsed(pattern: re.Pattern[str], paths: Sequence[str], stems: Sequence[str]
     places = np.array([(int(match["u"]), int(match["v"])) for match in matches.values()])
     if len(matches) < max(4, _LEAST_NAMED * len(paths)) or not np.ptp(places, axis=0).all():
         return None
-    folders = [paths[row].split("/")[:-1] for row in matches]
-    files = [paths[row].rpartition("/")[2] for row in matches]
-    # A scene is named by as little of its path as leaves no two tiles one name.
-    choices: list[list[list[str]]] = [[[]] * len(folders)]
-    choices += [[[name for name in each if not split_word(name)] for each in folders], folders]
-    for kept in choices:
-        if len({(*folder, file) for folder, file in zip(kept, files, strict=True)}) >= 0.98 * len(files):
-            break
+    folders = telling_folders([paths[row] for row in matches])
     scenes = [
-        "/".join([*folder, match["scene"]]).strip("/-_., ") or "the one scene"
-        for folder, match in zip(kept, matches.values(), strict=True)
+        f"{folder}/{match['scene']}".strip("/-_., ([") or "the one scene"
+        for folder, match in zip(folders, matches.values(), strict=True)
     ]
     axis = next(iter(matches.values())).groupdict().get("axis")
     return _Tiles(np.array(list(matches)), np.array(scenes), places, axis[0] in "xcXC" if axis else None)

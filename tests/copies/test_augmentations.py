@@ -30,6 +30,8 @@ def augmented_in(root):
         "aug{1}_im{0}.jpg",
         "aug_{1}_im{0}.jpg",
         "im{0}_rot9{1}_blur.jpg",
+        "im{0}_horizontal_flip{1}.jpg",
+        "im{0}_RandomRotation_{1}.jpg",
     ],
 )
 def test_a_name_leads_to_its_original(name):
@@ -40,11 +42,18 @@ def test_a_name_leads_to_its_original(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["{0}_aug_2023.jpg", "{0}_noisy.jpg", "flip_flop_{0}.jpg", "augustine_{0}.jpg"]
+    "name",
+    ["{0}_aug_2023.jpg", "15-Aug-23_{0}.jpg", "{0}_noisy.jpg", "flip_flop_{0}.jpg", "augustine_{0}.jpg"],
 )
 def test_a_month_a_denoisers_input_and_a_word_are_no_augmentations(name):
     paths = [f"{row}.jpg" for row in range(20)] + [name.format(row) for row in range(20)]
     assert not named_augmentations(paths, None).augmented.any()
+
+
+@pytest.mark.parametrize("original", ["7_orig.jpg", "original_7.jpg"])
+def test_an_original_may_be_named_as_one(original):
+    found = named_augmentations([original, "7_flip.jpg", "7_rot90.jpg"], None)
+    assert (found.augmented.tolist(), found.sources.tolist()) == ([False, True, True], [0, 0, 0])
 
 
 @pytest.mark.parametrize("slant", [0.05, 0.15, 0.3])

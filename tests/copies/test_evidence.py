@@ -33,6 +33,7 @@ def same_partition(groups, truth):
         ("tile_r{r:02}_c{c:02}.png", 7, 1),
         ("tile_{r}_{c}.png", 24, 1),
         ("x{x}_y{y}.png", 10, 0.01),
+        ("slide ({x}, {y}).png", 10, 1),
         ("scene7_{y}_{x}.png", 10, 0.01),
         ("scene_{x}_{y}_{right}_{bottom}.png", 10, 1),
     ],

@@ -80,11 +80,12 @@ def test_a_split_is_not_a_group():
     assert not suggest(related(2, 40), paths=paths)
 
 
-def test_consecutive_frames_form_runs_across_folders():
+@pytest.mark.parametrize("name", ["frame{0}.png", "{1}/{2}.png"])
+def test_consecutive_frames_form_runs_across_folders(name):
     rng = np.random.default_rng(0)
     scenes = [texture(rng, 64, 128) for _ in range(4)]
     frames = [scene[:, left : left + 64] for scene in scenes for left in range(25)]
-    paths = [f"{rng.choice(['train', 'test'])}/frame{row}.png" for row in range(100)]
+    paths = [f"{rng.choice(['train', 'test'])}/{name.format(row, *divmod(row, 50))}" for row in range(100)]
     (found,) = suggest(frames, paths=paths)
     assert found.option is None
     assert found.groups.tolist() == [row // 25 for row in range(100)]

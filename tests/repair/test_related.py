@@ -48,6 +48,14 @@ def test_one_scene_fails_and_its_advised_split_shares_no_pixel(audit, check):
     check(output, *LEAKS, status=0)
 
 
+def test_of_two_scenes_the_larger_is_cut_to_the_shares_and_is_no_group_afterwards(audit, check):
+    save_tiles(Path("d"), "s{s}_r{r}c{c}.png", scenes=2, rows=8, columns=9)
+    next(Path("d").rglob("s1_r0c0.png")).unlink()
+    [entry] = split("d", "new", ratios="train=75,test=25", ssim=1).results
+    assert entry["reached_shares"]["test"] == pytest.approx(0.25, abs=0.03)
+    check("new", *LEAKS, status=0)
+
+
 @pytest.mark.parametrize("more", [[], ["--groups", "auto"], ["--folds", 4]])
 def test_one_video_becomes_runs_of_frames_with_gaps(audit, check, more):
     save_video(Path("d"))

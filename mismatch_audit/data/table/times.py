@@ -1,7 +1,6 @@
 """When each image was taken: from a column of dates or numbers, or from the files' EXIF tags."""
 
 import re
-import warnings
 from contextlib import suppress
 
 import numpy as np
@@ -12,11 +11,13 @@ from mismatch_audit.data.images.sets import ImageSet, Stored
 from mismatch_audit.data.names import words
 from mismatch_audit.data.table.columns import column_listing, column_named, text_column
 from mismatch_audit.data.table.dataset import Dataset
+from mismatch_audit.data.table.dates import date_readings, has_its_year_last, seconds_of
 from mismatch_audit.runtime.errors import AuditError, forgiving
 from mismatch_audit.runtime.progress import track
 
 EXIF = "exif"  # for --by-time, in the place of a column
 _SCREENED = 32  # images or cells, of which some must hold a time before all are read
+_NO_TIME = ("", "NA", "NaT", "None", "0000:00:00 00:00:00", "0000-00-00 00:00:00", "0000-00-00", *NO_ID)
 _CLOCK_TIME = re.compile(r"\d[-/.:]\d.*[ T]\d\d?:\d\d")
 _TIME_WORDS = {"time", "timestamp", "datetime", "epoch", "utc", "ts", "captured", "taken"}
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
@@ -41,7 +42,7 @@ def times_of(dataset: Dataset, column: str) -> np.ndarray:
 def parsed_times(cells: np.ndarray, column: str, *, any_order: bool = False) -> np.ndarray:
     """Dates as seconds, and numbers as they are. `any_order` accepts dates whose day and month could be swapped."""
     cells = np.char.strip(cells)
-    filled = ~np.isin(cells, ["", "NaT", "None", *NO_ID])
+    filled = ~np.isin(cells, _NO_TIME)
     distinct, places = np.unique(cells[filled], return_inverse=True)
     texts, times = distinct.tolist(), np.full(len(cells), np.nan)
     if not texts:
@@ -52,7 +53,7 @@ def parsed_times(cells: np.ndarray, column: str, *, any_order: bool = False) -> 
         _numbers([text.replace(",", "") if _THOUSANDS.fullmatch(text) else text for text in texts])
     )
     if all(np.isnan(reading).any() for reading in readings):
-        readings += [_seconds(texts, layout) for layout in _layouts(texts[0])]
+        readings += date_readings(texts)
     whole = [reading for reading in readings if not np.isnan(reading).any()]
     if not whole:
         odd = texts[int(np.isnan(min(readings, key=lambda reading: np.isnan(reading).sum())).argmax())]
@@ -60,7 +61,8 @@ def parsed_times(cells: np.ndarray, column: str, *, any_order: bool = False) -> 
             f"In {column}, '{odd}' is no time, or not written like the others.\n"
             "Write all of them as numbers, or like 2024-05-31 14:30:00."
         )
-    if not any_order and any((np.argsort(each) != np.argsort(whole[0])).any() for each in whole[1:]):
+    differ = any((np.argsort(each) != np.argsort(whole[0])).any() for each in whole[1:])
+    if not any_order and (differ or all(map(has_its_year_last, texts))):
         raise AuditError(
             f"In {column}, times such as '{texts[0]}' can be read in two ways, as with the day or the month first.\n"
             "Write them as plain numbers, or like 2024-05-31 14:30:00."
@@ -71,31 +73,6 @@ def parsed_times(cells: np.ndarray, column: str, *, any_order: bool = False) -> 
 
 def _numbers(texts: list[str]) -> np.ndarray:
     return np.array([float(text) if _NUMBER.fullmatch(text) else np.nan for text in texts])
-
-
-def _layouts(example: str) -> list[str]:
-    from pandas.tseries.api import guess_datetime_format
-
-    if re.match(r"\d{4}-\d\d", example):
-        return ["ISO8601"]
-    with warnings.catch_warnings(action="ignore"):  # pandas warns where it overrules `dayfirst`
-        orders = (False,) if re.match(r"\d{4}", example) else (False, True)
-        guessed = [guess_datetime_format(example, dayfirst=first) for first in orders]
-    fixed = ["%Y:%m:%d %H:%M:%S", "%H:%M:%S"]
-    fixed += [f"{date}/%Y %I:%M{seconds} %p" for date in ("%m/%d", "%d/%m") for seconds in ("", ":%S")]
-    short_years = [
-        f"{date}/%y{clock}" for date in ("%m/%d", "%d/%m") for clock in ("", " %H:%M", " %H:%M:%S")
-    ]
-    return [*fixed, *short_years, *([] if re.match(r"\d{4}:", example) else filter(None, guessed))]
-
-
-def _seconds(texts: list[str], layout: str) -> np.ndarray:
-    if not any(texts):
-        return np.full(len(texts), np.nan)
-    import pandas as pd  # slow to import, and most datasets have no times
-
-    times = pd.to_datetime(pd.Series(texts, dtype=object), format=layout, utc=True, errors="coerce")
-    return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
 
 
 def clock_seconds(column: str, cells: np.ndarray) -> np.ndarray | None:
@@ -127,7 +104,7 @@ def exif_seconds(images: ImageSet) -> np.ndarray:
             for row, text in chunk:
                 tags[row] = text
             advance(len(chunk))
-    return _seconds(tags, "%Y:%m:%d %H:%M:%S")
+    return np.array([seconds_of(tag, "%Y:%m:%d %H:%M:%S") for tag in tags])
 
 
 def has_exif_times(images: ImageSet) -> bool:

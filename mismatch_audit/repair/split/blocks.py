@@ -26,13 +26,16 @@ def draw_with_blocks(
     """
     units, counts, rng = relations.units, relations.counts, np.random.default_rng([seed, 2])
     sizes = np.bincount(units[rows], counts[rows])
-    large = np.flatnonzero(sizes > shares.min() * sizes.sum())
+    oversized = np.flatnonzero(sizes > shares.min() * sizes.sum())
+    parts = np.bincount(units[rows[first_rows(codes(relations.bound[rows]))]])
+    large = oversized[parts[oversized] > 1]
     if not copies_too:
         large = np.intersect1d(large, units[np.concatenate([relations.overlaps, relations.neighbours])])
     sides, whole = np.zeros(len(dataset), np.int64), rows
+    of_blocks = _shares_beside(sizes[np.setdiff1d(oversized, large)], shares, sizes.sum())
     for unit in large.tolist():
         own = rows[units[rows] == unit]
-        blocks = _cut(dataset, own, relations, shares, rng)
+        blocks = _cut(dataset, own, relations, of_blocks, rng)
         if len(np.setdiff1d(blocks[counts[own]], LEFT_OUT)) == len(shares):
             sides[own], whole = blocks, np.setdiff1d(whole, own)
     if len(whole) == len(rows):
@@ -44,6 +47,17 @@ def draw_with_blocks(
         by_unit[units[drawn]] = _fill(dataset, drawn, units, room, seed)
         sides[whole] = by_unit[units[whole]]
     return sides
+
+
+def _shares_beside(uncut: np.ndarray, shares: np.ndarray, total: float) -> np.ndarray:
+    """The shares of the blocks, if large units of these sizes go whole to the splits with most room."""
+    if not len(uncut):
+        return shares
+    room = shares * total
+    for size in np.sort(uncut)[::-1]:
+        room[room.argmax()] -= size
+    room = np.maximum(room, shares.min() * total / 4)  # each split gets a block
+    return room / room.sum()
 
 
 def _cut(
