@@ -170,7 +170,7 @@ def test_a_released_result_is_drawn_again_in_its_own_folder(audit, release, name
     assert outcome.status == 0
     assert "not ours" not in outcome.err
     assert stored(folder / "result.json") == before
-    assert "<table>" in (folder / "report.html").read_text()
+    assert "<table" in (folder / "report.html").read_text()
 
 
 def assert_same_dataset(new, old):
