@@ -15,7 +15,7 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _FLAT_LEVELS = 6  # the standard deviation along a border's outer line, at most
 _NEAR_LEVELS = 16  # from its colour
 _MOST_RINGING = 0.25  # the share of a border's line that JPEG may take further from its colour
-_STRAIGHT = 0.85  # the share of each edge of the picture inside that is further from it
+_STRAIGHT = 0.85  # the share of each edge of the picture inside that is over `_FLAT_LEVELS` from it
 _LEAST_INSIDE, _FEWEST_PIXELS = 0.35, 12  # of the shorter side, and in pixels
 
 
@@ -69,4 +69,4 @@ def _frames_a_picture(distances: np.ndarray) -> bool:
         return False
     inside = inside[1:-1, 1:-1]  # less the lines that resizing has blended with the border
     edges = (inside[0], inside[-1], inside[:, 0], inside[:, -1])
-    return all((edge > _NEAR_LEVELS).mean() >= _STRAIGHT for edge in edges)
+    return all((edge > _FLAT_LEVELS).mean() >= _STRAIGHT for edge in edges)

@@ -182,6 +182,27 @@ def test_a_split_that_lost_labels_is_named_and_not_spread(audit, check):
     assert not any(each["repair"] for each in entry["findings"])
 
 
+def test_label_files_of_a_split_in_which_none_has_an_image(check):
+    save_yolo(dict.fromkeys(f"v{row}" for row in range(10)))
+    put(Path("d/val/labels/img_v0.txt"), b"0 0.5 0.5 0.2 0.2")
+    assert check("d", *ALONE)["details"]["annotations"]["orphans"] == ["val/labels/img_v0.txt"]
+
+
+def test_outlines_are_one_only_if_their_points_are(check):
+    lower, upper = ".1 .1 .5 .5 .1 .5", ".1 .1 .5 .5 .5 .1"
+    save_yolo({"t0": f"0 {lower}\n0 {upper}", "t1": f"0 {lower}\n1 {upper}", "t2": f"0 {lower}\n1 {lower}"})
+    assert faults(check("d", *ALONE)) == [("t2", "two classes")]
+
+
+@pytest.mark.parametrize(("count", "has_list"), [(1, False), (20, True)])
+def test_boxes_in_pixels_are_found_without_a_data_yaml(check, count, has_list):
+    save_yolo({f"t{row}": "0 16 8 6 6" for row in range(count)})
+    Path("d/data.yaml").unlink()
+    if has_list:
+        put(Path("d/classes.txt"), b"cat")
+    assert [kind for _, kind in faults(check("d", *ALONE))] == ["wrong units"] * count
+
+
 def save_masks(values, changed):
     for row, image in enumerate(WIDE[:24]):
         split = "train" if row < 18 else "test"

@@ -42,6 +42,14 @@ def test_swapped_classes_fail_and_no_split_is_advised(audit, check):
     assert not any(words in text for words in ("audit split", "audit remix", "--folds"))
 
 
+def test_val_and_test_that_agree_point_to_train(check):
+    data = tinted_classes()
+    images, labels = data["train"]
+    data |= {"train": (images[:60], np.array([0, 2, 1])[labels[:60]]), "val": (images[60:], labels[60:])}
+    save_folders(Path("d"), data)
+    assert found(check("d", *ALONE), "labels", "fail")[-1]["message"].endswith("may be those of train.")
+
+
 def test_single_wrong_labels_are_a_note_even_without_splits(check):
     images, labels = tinted_classes()["train"]
     labels[[4, 50]] = 0
@@ -93,7 +101,7 @@ CUES = {
     ),
     "a border": (
         lambda image: encoded(ImageOps.expand(image.resize((32, 16)), (0, 8)), "JPEG"),
-        "with a black border",
+        "with a clear black border",
     ),
 }
 
@@ -131,6 +139,35 @@ def test_a_site_is_a_shortcut_and_the_class_in_other_words_is_none(check):
     )
     assert (note["severity"], note["message"].partition(" alone")[0]) == ("note", "The column smoker")
     assert "So do" not in note["message"]
+
+
+ROWS = np.arange(120)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "severity", "words"),
+    [
+        ("date", np.datetime64("2020-01-01") + ROWS + 366 * (ROWS % 2), "warn", "are 100% of"),
+        ("site", np.char.add("s", (ROWS % 20).astype(str)), "warn", "or one of 8 more are 100% of"),
+        ("anatom_site", np.where(ROWS % 10 < 2, "arm", np.where(ROWS % 2, "leg", "arm")), "note", "is leg"),
+        ("source_folder", np.where(ROWS % 2, "Dog", "Cat"), None, ""),
+    ],
+)
+def test_columns_of_dates_of_many_sites_or_of_the_subject(check, name, values, severity, words):
+    save_table(Path("d"), {"train": (pictures(120), ROWS % 2)}, **{name: {"train": values.astype(str)}})
+    findings = found(check("d", "--ignore", "copies,overlaps,groups,labels"), "shortcuts")
+    assert [(each["severity"], words in each["message"]) for each in findings] == [(severity, True)] * bool(
+        severity
+    )
+
+
+def test_jpeg_quality_is_not_blamed_for_the_file_format(check):
+    for row, image in enumerate(pictures(60)):
+        stored = encoded(image) if row % 3 == 0 else encoded(image, "JPEG", quality=70 + 20 * (row % 2))
+        put(Path("d", ["ill", "well"][row % 3 > 0], f"{row}.jpg"), stored)
+    [finding] = found(check("d", "--ignore", "copies,overlaps,groups,labels"), "shortcuts")
+    assert finding["message"].startswith("File format alone")
+    assert "quality" not in finding["message"]
 
 
 def test_a_size_that_each_patient_has_is_no_shortcut(check):

@@ -89,6 +89,18 @@ def test_shuffled_labels_are_scrambled_and_meaningless_ones_are_not_judged():
     assert judged(x, np.roll(labels, 1)) is None
 
 
+@pytest.mark.parametrize("each", [1, 3])
+def test_small_classes_are_not_passed_and_fail_if_all_changed_places(each):
+    rng, labels = np.random.default_rng(0), np.arange(400 + 40 * each) % 40
+    x = rng.normal(size=(40, 64))[labels] + rng.normal(size=(len(labels), 64))
+    assert judged(x, labels) is None
+    assert judged(x, np.append(labels[:400], (labels[400:] + 1) % 40)).scrambled
+    x[400:] += (
+        rng.normal(size=(40, 64))[labels[400:]] - x[:400].reshape(10, 40, 64).mean(axis=0)[labels[400:]]
+    )
+    assert judged(x, labels) is None  # new kinds are no wrong labels
+
+
 def test_a_cues_auc_is_that_of_a_table_learnt_on_the_other_folds():
     rng = np.random.default_rng(0)
     labels, folds = rng.integers(3, size=300), np.arange(300) % 2

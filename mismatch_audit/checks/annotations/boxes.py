@@ -69,10 +69,12 @@ def box_faults(objects: Annotations, sizes: np.ndarray) -> Iterator[Fault]:
     agree = objects.labels[first] == objects.labels[second]
     # Two outlines may well have one box around them, as the sky and the ground have.
     are_boxes = (shape[first] == Shape.BOX) & (shape[second] == Shape.BOX)
-    are_equal = (corners[first] == corners[second]).all(axis=1)
+    outline = objects.placements["outline"]
+    are_equal = (corners[first] == corners[second]).all(axis=1) & (outline[first] == outline[second])
     for row, numbers in _by_image(objects, first[agree & (are_boxes | are_equal)]):
         yield Fault(row, "twice", place(numbers[0]), objects=tuple(numbers))
-    twin = dict(zip(first[~agree & are_boxes].tolist(), second[~agree & are_boxes].tolist(), strict=True))
+    clash = ~agree & (are_boxes | (are_equal & (outline[first] != 0)))
+    twin = dict(zip(first[clash].tolist(), second[clash].tolist(), strict=True))
     for row, numbers in _by_image(objects, np.array(list(twin), np.int64)):
         yield Fault(
             row, "two classes", f"{name(numbers[0])} and {name(twin[numbers[0]])}", objects=tuple(numbers)

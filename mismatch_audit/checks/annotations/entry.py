@@ -114,10 +114,15 @@ def _label_files(dataset: Dataset) -> list[str | None]:
 
 
 def _orphans(stock: Inventory) -> list[str]:
-    """Files of no image that lie among the label files or masks of single images, and end as those do."""
+    """Files of no image that lie among the label files or masks of single images, and end as those do.
 
-    def place(path: str) -> tuple[str, str]:
-        return folder_of(path), posixpath.splitext(path)[1].lower()
+    Each split's folder counts as the others', since none of its files may have found its image.
+    """
+    splits = set(map(split_word, stock.numbers)) - {None}
+
+    def place(path: str) -> tuple[str, ...]:
+        folders = ("*" if split_word(name) in splits else name for name in folder_of(path).split("/"))
+        return *folders, posixpath.splitext(path)[1].lower()
 
     own = {path for paths in stock.side_files.values() for path in paths}
     places = set(map(place, own.intersection(stock.label_files.values()) | (own & stock.masks)))

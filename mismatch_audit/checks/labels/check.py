@@ -20,7 +20,8 @@ FIX_BY_HAND = "Correct those labels first. A new split would only mix the wrong 
 
 def findings(entry: LabelsEntry, options: Given) -> Iterator[Finding | Skipped]:
     wrong = [pair for pair in entry["pairs"] if has_wrong_labels(pair)]
-    yield from map(_wrong_labels, wrong)
+    for pair in wrong:
+        yield _wrong_labels(pair, wrong)
     if entry["doubtful"]:
         yield _doubtful(entry)
     if not entry["tells_apart"] and not wrong:
@@ -51,12 +52,12 @@ def labels_as_cause(audit: Audit, draw: Draw) -> str | None:
     return f"The likely cause is wrong labels: {_mixed_up(pair['mixups'], reference)}."
 
 
-def _wrong_labels(pair: AgreementKeys) -> Finding:
+def _wrong_labels(pair: AgreementKeys, wrong: Sequence[AgreementKeys]) -> Finding:
     (reference, query), mixups, splits = spoken_names(pair), pair["mixups"], split_names(pair)
     if pair["scrambled"]:
         message = (
-            f"The labels of {query} have little to do with its images, as if their rows were out of order: "
-            f"a classifier is right on {pair['reference_accuracy']:.0%} of {reference} and "
+            f"The labels of {query} have little to do with its images, as if its rows or its classes were "
+            f"out of order: a classifier is right on {pair['reference_accuracy']:.0%} of {reference} and "
             f"{pair['query_accuracy']:.0%} of {query}."
         )
         return Finding("labels", "fail", message, pair["n_images"], splits, by_hand=FIX_BY_HAND)
@@ -67,17 +68,30 @@ def _wrong_labels(pair: AgreementKeys) -> Finding:
     ]
     total = sum(each["n_images"] for each in mixups)
     usual = sum(each["share_in_reference"] * each["n_images"] for each in mixups) / total
-    other = mixups[0]["looks_like"] if len(mixups) == 1 else "the other"
+    other = (
+        mixups[0]["looks_like"] if len(mixups) == 1 else "the other" if len(mixups) == 2 else "those others"
+    )
     message = (
         f"In {query}, {_mixed_up(mixups, reference)}: a classifier takes {len(rows):,} of those {total:,} "
         f"images for {other}, against {usual:.0%} in {reference}."
     )
+    alike = [
+        each
+        for each in wrong
+        if each["reference"] == pair["reference"] and _moves(each["mixups"]) == _moves(mixups)
+    ]
+    if len(alike) > 1 and pair is alike[-1]:
+        agreeing = capital(joined([spoken(each["query"]) for each in alike]))
+        message += f" {agreeing} agree with each other, so the wrong labels may be those of {reference}."
     return Finding("labels", "fail", message, len(rows), splits, rows, by_hand=FIX_BY_HAND)
 
 
+def _moves(mixups: Sequence[MixupKeys]) -> list[tuple[str, str]]:
+    return [(each["label"], each["looks_like"]) for each in mixups]
+
+
 def _mixed_up(mixups: Sequence[MixupKeys], reference: str) -> str:
-    moves = [(each["label"], each["looks_like"]) for each in mixups]
-    (label, other), *rest = moves
+    (label, other), *rest = moves = _moves(mixups)
     if not rest:
         return f"{label} looks like {reference}'s {other}"
     if rest == [(other, label)]:

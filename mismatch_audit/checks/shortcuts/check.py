@@ -6,7 +6,7 @@ from typing import TypedDict
 import numpy as np
 
 from mismatch_audit.checks.classes import in_large_classes, with_backgrounds
-from mismatch_audit.checks.shortcuts.cues import Cue, cues_of, names_an_origin
+from mismatch_audit.checks.shortcuts.cues import NO_JPEGS, Cue, cues_of, names_an_origin
 from mismatch_audit.copies.related import joined_groups
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.blocks import Block, Cell, Gallery, Table, Text, number
@@ -70,7 +70,7 @@ def run(audit: Audit) -> ShortcutsEntry:
     rows = _sample(rng.permutation(labelled), labels, units)
     classes, numbers = np.unique(labels[rows], return_inverse=True)
     with stage("Looking for shortcuts"):
-        cues = cues_of(audit, rows, numbers)
+        cues = cues_of(audit, rows, np.array(names)[labels[rows]])
         found = predictions([levels_of(cue.values) for cue in cues], numbers, codes(units[rows]), rng)
 
     def keys(cue: Cue, prediction: Prediction) -> CueKeys:
@@ -78,6 +78,8 @@ def run(audit: Audit) -> ShortcutsEntry:
         label = prediction.label
         if is_shortcut and len(classes) == 2:  # the cue predicts both, so name the one with the rarer mark
             label = min((0, 1), key=lambda label: cue.telling_rows(numbers == label)[1].sum())
+        # Where JPEG quality only tells JPEGs from other files, the cue is the file format.
+        is_shortcut = is_shortcut and cue.telling_rows(numbers == label)[0] != NO_JPEGS
         return {
             "name": cue.name,
             "label": names[classes[label]],

@@ -72,7 +72,7 @@ class CocoFile:
         kept = np.array([image_id in found for image_id in self.image_ids], bool)
         owners = np.array([found[each] for each in self.image_ids if each in found], np.float64)
         owners = owners.reshape(-1, 3)  # for each object: its image's number, width and height
-        ids, placements = list(compress(self.category_ids, kept)), np.empty(len(owners), PLACEMENT)
+        ids, placements = list(compress(self.category_ids, kept)), np.zeros(len(owners), PLACEMENT)
         placements["box"], placements["frame"] = np.asarray(self.boxes).reshape(-1, 4)[kept], owners[:, 1:]
         placements["shape"] = np.array(self.shapes)[kept]
         placements["declared"] = [not self.categories or each in self.categories for each in ids]

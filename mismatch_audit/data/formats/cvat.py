@@ -7,7 +7,14 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree
 
 from mismatch_audit.data.formats.base import Beside, Format, Parts
-from mismatch_audit.data.formats.objects import Object, box_around, ellipse_corners, parsed_xml, with_objects
+from mismatch_audit.data.formats.objects import (
+    Object,
+    box_around,
+    ellipse_corners,
+    outline_key,
+    parsed_xml,
+    with_objects,
+)
 from mismatch_audit.data.layout.families import plan_members
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.layout.spelling import style_of
@@ -66,6 +73,7 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
                     size,
                     _SHAPES.get(each.tag, Shape.OUTLINE),
                     not declared[path] or each.attrib["label"] in declared[path],
+                    outline_key(_outline(each)) if each.tag == "polygon" else 0,
                 )
                 for each in entry.findall("*[@label]")
             ]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mismatch_audit.data.formats.base import Beside, Format, Parts
-from mismatch_audit.data.formats.objects import Object, box_around, ellipse_corners, with_objects
+from mismatch_audit.data.formats.objects import Object, box_around, ellipse_corners, outline_key, with_objects
 from mismatch_audit.data.layout.inventory import Inventory
 from mismatch_audit.data.spreadsheet import read_json
 from mismatch_audit.data.table.annotations import Shape
@@ -50,6 +50,7 @@ def _objects(file: Path) -> list[Object]:
                 box_around(_outline(shape)),
                 size,
                 _SHAPES.get(shape.get("shape_type"), Shape.OUTLINE),
+                outline=outline_key(shape["points"]),
             )
             for shape in stored["shapes"]
         ]

@@ -28,6 +28,7 @@ class Object(NamedTuple):
     frame: tuple[float, float] = (0, 0)
     shape: Shape = Shape.TAG
     declared: bool = True
+    outline: int = 0
 
 
 def with_objects(
@@ -68,6 +69,11 @@ def box_around(points: Sequence[Sequence[float]]) -> Box:
         return NO_BOX
     xs, ys = zip(*points, strict=True)
     return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+
+def outline_key(points: Sequence[Sequence[float]]) -> int:
+    """The same from whichever point, and in whichever direction, the outline was drawn."""
+    return hash(frozenset(map(tuple, points)))
 
 
 def ellipse_corners(centre: Sequence[float], across: float, down: float) -> list[list[float]]:

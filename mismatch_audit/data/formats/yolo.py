@@ -3,11 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 from mismatch_audit.data.formats.base import Beside, Evidence, Format, Found, Parts, Place
 from mismatch_audit.data.formats.listed import read_lists
-from mismatch_audit.data.formats.objects import Box, Object, box_around, with_numbering_note, with_objects
+from mismatch_audit.data.formats.objects import (
+    Box,
+    Object,
+    box_around,
+    outline_key,
+    with_numbering_note,
+    with_objects,
+)
 from mismatch_audit.data.formats.yolo_files import (
     MAX_LABEL_BYTES,
     SPLIT_KEYS,
@@ -15,7 +23,7 @@ from mismatch_audit.data.formats.yolo_files import (
     configs_among,
     located_path,
 )
-from mismatch_audit.data.formats.yolo_names import label_files, names_by_file, nearest_file
+from mismatch_audit.data.formats.yolo_names import class_lists, label_files, names_by_file, nearest_file
 from mismatch_audit.data.formats.yolo_write import rewrite
 from mismatch_audit.data.images.sets import FileImages
 from mismatch_audit.data.layout.finder import OUTSIDE_NOTE, folder_of
@@ -28,6 +36,7 @@ from mismatch_audit.data.table.dataset import Part
 from mismatch_audit.runtime.errors import AuditError
 
 _YAML = (".yaml", ".yml")
+_LOOKED_AT = 5  # label files, since the first may be faulty
 
 
 def detect(place: Place) -> list[Found]:
@@ -117,10 +126,10 @@ def _claim(stock: Inventory) -> list[str]:
 
 
 def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
-    """Without a data.yaml, text files are labels only if the first that is not empty reads as one."""
+    """Without a data.yaml, text files are labels only if the first few that are not empty read as such."""
     files = label_files(stock)
     configs = list(configs_among([stock.file(path) for path in stock.claimed.get("yolo", ())]))
-    if not files or not (configs or _look_like_labels([stock.file(path) for path in files.values()])):
+    if not files or not (configs or _look_like_labels(stock, list(files.values()))):
         return None
     lists, keypoints = names_by_file(stock), bool(configs) and configs[0].keypoints
     n_classes = configs[0].n_classes if configs else None
@@ -132,26 +141,30 @@ def _annotate(stock: Inventory, parts: Parts) -> Parts | None:
     def objects(image: int) -> list[Object]:
         names = names_in(folder_of(files[image]))
         found = []
-        for label, box, shape in _boxes(stock.file(files[image]), keypoints):
+        for label, box, shape, outline in _boxes(stock.file(files[image]), keypoints):
             name = names[label] if label in names else str(label)
             ids[name] = label
             declared = label in names if names else not n_classes or label < n_classes
-            found.append(Object(name, box, (1, 1), shape, declared))
+            found.append(Object(name, box, (1, 1), shape, declared, outline))
         return found
 
     numberings = map(names_in, set(map(folder_of, files.values())))
     return with_numbering_note(with_objects(stock, parts, files, objects, ids), numberings)
 
 
-def _look_like_labels(files: Sequence[Path]) -> bool:
+def _look_like_labels(stock: Inventory, paths: Sequence[str]) -> bool:
+    """Boxes in pixels may be of another format, unless a list of classes goes with them."""
     with suppress(AuditError):
-        boxes = next(filter(None, (_boxes(file, keypoints=False) for file in files)), [])
-        return bool(boxes) and all(max(box[2:]) <= 1.5 for _, box, _ in boxes)
+        filled = filter(None, (_boxes(stock.file(path), keypoints=False) for path in paths))
+        return any(
+            class_lists(stock) or all(max(box[2:]) <= 1.5 for _, box, *_ in boxes)
+            for boxes in islice(filled, _LOOKED_AT)
+        )
     return False
 
 
-def _boxes(file: Path, keypoints: bool) -> list[tuple[int, Box, Shape]]:
-    """Each object's class, box and shape. A line is a class, then a centre and a size, or an outline's points."""
+def _boxes(file: Path, keypoints: bool) -> list[tuple[int, Box, Shape, int]]:
+    """Each object's class, box, shape and `outline_key`. A line is a class, then a centre and a size, or points."""
     boxes = []
     for number, line in enumerate(read_utf8(file, MAX_LABEL_BYTES).splitlines(), 1):
         if not line.strip():
@@ -167,10 +180,10 @@ def _boxes(file: Path, keypoints: bool) -> list[tuple[int, Box, Shape]]:
             ) from None
         if len(values) < 6 or keypoints or len(values) % 2:
             x, y, width, height = values[:4]
-            boxes.append((int(label), (x - width / 2, y - height / 2, width, height), Shape.BOX))
+            boxes.append((int(label), (x - width / 2, y - height / 2, width, height), Shape.BOX, 0))
         else:
             points = list(zip(values[::2], values[1::2], strict=True))
-            boxes.append((int(label), box_around(points), Shape.OUTLINE))
+            boxes.append((int(label), box_around(points), Shape.OUTLINE, outline_key(points)))
     return boxes
 
 

@@ -19,13 +19,10 @@ class Shape(IntEnum):
 PLACEMENT = np.dtype(
     [
         ("box", "f8", 4),  # left, top, width and height
-        (
-            "frame",
-            "f4",
-            2,
-        ),  # the image's width and height: 1 where boxes are shares of it, and 0 if not given
+        ("frame", "f4", 2),  # the image's width and height: 1 where boxes are shares of it, 0 if not given
         ("shape", "u1"),
         ("declared", "?"),  # whether its class is in the dataset's list of classes, or there is no list
+        ("outline", "i8"),  # a number that outlines with the same points share, or 0 if they were not read
     ]
 )
 

@@ -5,7 +5,7 @@ class's mean must have moved towards another class of train, and hardly in any o
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.stats
@@ -26,6 +26,9 @@ _LEAST_WAY, _LEAST_ALIGNED = 0.35, 0.85
 # Where all classes moved together as well. Images that say less draw every class halfway to every other.
 _LEAST_WAY_IF_SHIFTED, _LEAST_ALIGNED_IF_SHIFTED = 0.65, 0.5
 _COLLAPSED = 0.3  # of the spread between train's classes
+_AT_CHANCE = (
+    0.15  # the part of its lead on chance that a classifier keeps, at most, where all classes changed places
+)
 
 
 @dataclass(frozen=True)
@@ -78,14 +81,18 @@ class _Side:
 def agreement(
     x: np.ndarray, labels: np.ndarray, in_test: np.ndarray, units: np.ndarray, alpha: float
 ) -> Agreement | None:
-    """None unless train's classes can be told apart. `x` is `prepared`, and train has every class from 0 up."""
+    """None where the classes are too alike or too small to judge.
+
+    `x` is `prepared`, and train has every class from 0 up.
+    """
     n_classes = int(labels.max()) + 1
     in_train, held = np.flatnonzero(~in_test), np.flatnonzero(in_test)
     kept, distinct = (independent_rows(units[rows], labels[rows]) for rows in (in_train, held))
     train, test = (_Side.of(x[rows], labels[rows], n_classes) for rows in (in_train[kept], held[distinct]))
-    predicted = held_out_scores(x[in_train], labels[in_train], units[in_train], n_classes).argmax(axis=1)[
-        kept
-    ]
+    # A single image has no spread of its own to tell its error by.
+    test = replace(test, noise=np.where(test.counts == 1, train.noise * train.counts, test.noise))
+    usual_scores = held_out_scores(x[in_train], labels[in_train], units[in_train], n_classes)[kept]
+    predicted = usual_scores.argmax(axis=1)
     if not tells_apart(train.labels, predicted):
         return None
     model, usual = Moments.of(x[in_train], labels[in_train], n_classes), train.confusion(predicted)
@@ -95,7 +102,10 @@ def agreement(
         balanced_accuracy(train.labels, predicted),
         balanced_accuracy(test.labels, scores[distinct].argmax(axis=1)),
     )
-    if _is_scrambled(train, test, usual, seen, alpha):
+    lead, can_name = _kept_lead(train, test, usual, seen, alpha), _can_name(usual, test.counts, alpha / 2)
+    is_shuffled = lead < 0.5 and _has_collapsed(train, test)
+    is_renumbered = not can_name and lead < _AT_CHANCE and _are_familiar(scores[distinct], usual_scores)
+    if (is_shuffled or is_renumbered) and _is_alike_as_a_whole(train, test):
         return Agreement(*accuracies, [], True)
 
     tested, found = np.flatnonzero(test.counts >= FEWEST), dict[int, Mixup]()
@@ -112,7 +122,18 @@ def agreement(
                 places = np.flatnonzero((labels[held] == label) & (scores.argmax(axis=1) == other))
                 surest = held[places[np.argsort(scores[places, label] - scores[places, other])]]
                 found[label] = Mixup(label, other, surest, usual[label, other] / train.counts[label], p_value)
+    if not found and not can_name:
+        return None
     return Agreement(*accuracies, [found[label] for label in sorted(found)], False)
+
+
+def _can_name(usual: np.ndarray, n_test: np.ndarray, alpha: float) -> bool:
+    """Whether most held-out images are of classes so large that `_confused` would see a swap of them."""
+    n_train = usual.sum(axis=1)
+    taken = np.round(n_test * usual.trace() / usual.sum())
+    p_values = scipy.stats.hypergeom.sf(taken - 1, n_train + n_test, taken, n_test)
+    are_large = (n_test >= FEWEST) & (p_values * len(usual) * (len(usual) - 1) <= alpha)
+    return bool(2 * n_test[are_large].sum() >= n_test.sum())
 
 
 def _confused(usual: np.ndarray, seen: np.ndarray, alpha: float) -> Iterator[tuple[int, int, float]]:
@@ -150,19 +171,34 @@ def _has_moved(train: _Side, test: _Side, label: int, other: int, shift: np.ndar
     return bool(along - drift >= _LEAST_WAY * length and along**2 >= _LEAST_ALIGNED * length * whole)
 
 
-def _is_scrambled(train: _Side, test: _Side, usual: np.ndarray, seen: np.ndarray, alpha: float) -> bool:
-    """Whether test as a whole looks like train, while its classes all look the same."""
-    classes = np.flatnonzero(test.counts >= 2)
-    if len(classes) < 2:
-        return False
-    counts, spread = test.counts[classes], train.spread(classes)
-    weights = counts / counts.sum()
-    shift = weights @ (test.means - train.means)[classes]
-    distance = shift @ shift - weights**2 @ (test.noise + train.noise)[classes]
-    expected = weights @ (usual.diagonal() / train.counts)[classes]
-    chance, right = weights @ weights, seen.diagonal()[classes].sum()
+def _kept_lead(train: _Side, test: _Side, usual: np.ndarray, seen: np.ndarray, alpha: float) -> float:
+    """The part of the classifier's lead on chance that it keeps on test. It is 1 unless some is surely lost."""
+    total, right = len(test.labels), seen.trace()
+    weights = test.counts / total
+    expected, chance = weights @ (usual.diagonal() / train.counts), weights @ weights
     p_value = scipy.stats.hypergeom.cdf(
-        right, len(train.labels) + counts.sum(), right + round(expected * len(train.labels)), counts.sum()
+        right, len(train.labels) + total, right + round(expected * len(train.labels)), total
     )
-    lost_half = right / counts.sum() < (expected + chance) / 2
-    return bool(p_value <= alpha and lost_half and max(distance, test.spread(classes)) < _COLLAPSED * spread)
+    if p_value > alpha or expected <= chance:
+        return 1
+    return float((right / total - chance) / (expected - chance))
+
+
+def _is_alike_as_a_whole(train: _Side, test: _Side) -> bool:
+    weights = test.counts / len(test.labels)
+    shift = weights @ (test.means - train.means)
+    distance = shift @ shift - weights**2 @ (test.noise + train.noise)
+    return bool(distance < _COLLAPSED * train.spread(np.flatnonzero(test.counts)))
+
+
+def _has_collapsed(train: _Side, test: _Side) -> bool:
+    """Whether test's classes all look the same. Single images do not show that."""
+    classes = np.flatnonzero(test.counts >= 2)
+    return len(classes) > 1 and test.spread(classes) < _COLLAPSED * train.spread(classes)
+
+
+def _are_familiar(scores: np.ndarray, usual_scores: np.ndarray) -> bool:
+    """Whether test's images fit some class about as well as train's do. Images of new kinds fit none."""
+    best = (scores.max(axis=1) - scores.mean(axis=1)).mean()
+    usual_second, usual_best = np.sort(usual_scores, axis=1)[:, -2:].mean(axis=0) - usual_scores.mean()
+    return bool(best >= usual_best - (usual_best - usual_second) / 3)
