@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files as package_files
 from itertools import islice
@@ -28,6 +29,7 @@ from mismatch_audit.render.tables import csv_line
 from mismatch_audit.render.widths import width, wrapping
 from mismatch_audit.runtime.words import short_name
 
+_FLAG = re.compile(r"(?<!\S)(--[a-z][a-z-]{1,24})")
 _KINDS = {"/9j/": "jpeg", "PD94": "svg+xml"}  # by how their base64 begins; the rest is PNG
 
 
@@ -50,6 +52,7 @@ def _template(name: str) -> jinja2.Template:
         "wrapping": wrapping,
         "kind": lambda block: type(block).__name__,
         "printable": printable,
+        "around_flags": _FLAG.split,
         "width": width,
     }
     return environment.get_template(name)
@@ -86,7 +89,8 @@ def _asset(name: str) -> str:
 
 def _title(result: Result[Any, Any]) -> str:
     """The names of its datasets, or else its command."""
-    names = (each.get("dataset") for each in (*result.results, result.summary))
+    names = [each.get("dataset") for each in (*result.results, result.summary)]
+    names += result.summary.get("datasets", {}) if result.command == "gaps" else []
     return ", ".join(dict.fromkeys(short_name(name) for name in names if name)) or f"audit {result.command}"
 
 

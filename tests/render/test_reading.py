@@ -16,6 +16,9 @@ LEAKS = 12
 # The tables that scroll sideways, or have a cell beyond the screen.
 CUT_TABLES = """[...document.querySelectorAll(".table")].filter((table) => table.scrollWidth > table.clientWidth + 1
     || table.getBoundingClientRect().right > innerWidth).map((table) => table.innerText)"""
+LINES_OF_FLAGS = (
+    """[...document.querySelectorAll("[open] p .unbroken")].map((flag) => flag.getClientRects().length)"""
+)
 
 
 @pytest.fixture
@@ -100,6 +103,7 @@ def test_the_page_on_a_phone_a_desk_and_paper(leaky, tmp_path):
         for width in (320, 390, 700, 1280):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate(CUT_TABLES) == []
+            assert set(page.evaluate(LINES_OF_FLAGS)) == {1}
             assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.locator("thead:visible").count() == page.locator("table:visible").count()
 

@@ -52,7 +52,7 @@ def test_pairs_are_filtered_marked_by_keyboard_and_saved_for_other_commands(audi
         with page.expect_download() as download:
             page.get_by_role("button", name="Save").press("Enter")
         download.value.save_as(saved)
-        page.get_by_text("Is there a mismatch?").press("Enter")
+        page.locator("#mismatch > summary").press("Enter")
         tile = page.locator(".tile").first
         small = tile.bounding_box()["width"]
         tile.focus()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import PurePath
 
 from mismatch_audit.core.blocks import (
     Block,
@@ -27,6 +28,7 @@ from mismatch_audit.papers.gaps.keys import (
     JobKeys,
     LabelCheck,
     Line,
+    Suspect,
 )
 from mismatch_audit.runtime.words import counted, short_name
 
@@ -159,6 +161,11 @@ def _coverage(result: GapsResult) -> str:
     return f"The gaps have no intervals. Those of the slopes are {level}, from the models' scatter about the line."
 
 
+def _caption(image: Suspect) -> str:
+    name = PurePath(image["file"]).name if image["file"] else f"row {image['index']}"
+    return f"{name}\nlabel: {image['label']}\nmodels: {image['predicted']}"
+
+
 def _label_check(check: LabelCheck, position: int) -> list[Block]:
     name = "label_check_" + {0: "source", 1: "target"}.get(position, f"also{position - 1}")
     images, keys = check["images"], ("index", "file", "label", "predicted", "wrong", "agreeing")
@@ -166,13 +173,7 @@ def _label_check(check: LabelCheck, position: int) -> list[Block]:
         [image["index"], image["file"], image["label"], image["predicted"], image["wrong"], image["agreeing"]]
         for image in images
     ]
-    tiles = [
-        Tile(
-            [image["thumbnail"]], f"#{image['index']}\nlabel: {image['label']}\nmodels: {image['predicted']}"
-        )
-        for image in images
-        if image["thumbnail"]
-    ]
+    tiles = [Tile([image["thumbnail"]], _caption(image)) for image in images if image["thumbnail"]]
     return [
         Text(
             f"Label check: most of {counted(check['trainings'], 'training')} get "
