@@ -104,16 +104,20 @@ def blocks(result: Result[LeaksEntry, NoSummary]) -> list[Block]:
 
 
 def _wrote(clean: Cleaned, entry: LeaksEntry) -> list[Text]:
-    told = [
-        Text(f"Wrote {clean['output']}, without {counted(clean['removed'], 'image')}. No leak is left in it.")
-    ]
+    searched = entry.get("overlap_search")
+    left = (
+        "No leak is left in it"
+        if searched and not searched["by_ssim"]
+        else "No copy lies in two of its splits"
+    )
+    told = [Text(f"Wrote {clean['output']}, without {counted(clean['removed'], 'image')}. {left}.")]
     before = entry.get("split_sizes", {})
     if halved := [
         f"{left:,} of {before[split]:,} {spoken(split)} images"
         for split, left in clean.get("split_sizes", {}).items()
         if 2 * left < before.get(split, 0)
     ]:
-        told.append(Text(f"It keeps only {joined(halved)}. `audit split` would keep them all.", "warning"))
+        told.append(Text(f"It keeps only {joined(halved)}. `audit split` would keep more.", "warning"))
     return told
 
 

@@ -174,10 +174,12 @@ def further(entries: Sequence[ScoreEntry], summary: ScoreSummary) -> list[Block]
     if sources := summary.get("group_sources"):
         told.append(f"Groups were known from {joined(sources)}.")
     told.append("The intervals resample related images together.")
+    query = split_names(summary)[1]
+    breakdowns = _breakdowns(ordered, [part["column"] for part in first["columns"]], query)
     return [
         Text(" ".join(told), "note"),
         *_other_views(ordered, summary),
-        *_breakdowns(ordered, [part["column"] for part in first["columns"]]),
+        *breakdowns,
         *_differences(first, summary),
     ]
 
@@ -202,7 +204,7 @@ def _other_views(ordered: Sequence[ScoreEntry], summary: ScoreSummary) -> list[B
         f"on {counted(first['n_outliers'], 'outlier')}",
     ]
     return [
-        Table("scores_further", "Other views of the score", header, rows),
+        Table("scores_further", f"Other views of the score on {query}", header, rows),
         Text(
             "Leaks favour some classes, so inflation within classes lets each class's clean images stand for it. "
             f"Outliers are {query} images unlike anything in {reference}.",
@@ -211,19 +213,19 @@ def _other_views(ordered: Sequence[ScoreEntry], summary: ScoreSummary) -> list[B
     ]
 
 
-def _breakdowns(ordered: Sequence[ScoreEntry], columns: Sequence[str]) -> list[Table]:
+def _breakdowns(ordered: Sequence[ScoreEntry], columns: Sequence[str], query: str) -> list[Table]:
     """The scores by class, and by the values of each of the dataset's columns."""
     by_class = [(entry, part) for entry in ordered for part in entry["classes"]]
-    tables = _parts("scores_by_class", "class", by_class)
+    tables = _parts("scores_by_class", "class", by_class, query)
     for column in dict.fromkeys(columns):
         by_value = [
             (entry, part) for entry in ordered for part in entry["columns"] if part["column"] == column
         ]
-        tables += _parts(f"scores_by_{column}_column", column, by_value)
+        tables += _parts(f"scores_by_{column}_column", column, by_value, query)
     return tables
 
 
-def _parts(name: str, kind: str, parts: Sequence[tuple[ScoreEntry, PartScore]]) -> list[Table]:
+def _parts(name: str, kind: str, parts: Sequence[tuple[ScoreEntry, PartScore]], query: str) -> list[Table]:
     rows: list[list[Cell]] = [
         [
             entry["model"],
@@ -236,7 +238,7 @@ def _parts(name: str, kind: str, parts: Sequence[tuple[ScoreEntry, PartScore]]) 
         for entry, part in parts
     ]
     header = ["model", kind, "images", "leaked", "all", "clean"]
-    return [Table(name, f"By {kind}", header, rows, _ROWS_SHOWN)] if rows else []
+    return [Table(name, f"The score on {query}, by {kind}", header, rows, _ROWS_SHOWN)] if rows else []
 
 
 def _differences(entry: ScoreEntry, summary: ScoreSummary) -> list[Table]:
@@ -256,7 +258,8 @@ def _differences(entry: ScoreEntry, summary: ScoreSummary) -> list[Table]:
         )
     ]
     title = (
-        "The first model less the second, neighbours in the ranking first. Each pair has its own 95% interval"
+        f"The first model less the second on {split_names(summary)[1]}, neighbours in the ranking first. "
+        "Each pair has its own 95% interval"
     )
     header = ["first", "second", "on all", "on clean", "within the noise"]
     return [Table("model_differences", title, header, rows, _ROWS_SHOWN)]
