@@ -155,7 +155,7 @@ def test_a_later_compute_does_only_the_new_samples_work_and_only_what_was_asked(
     assert figures(evaluator, *np.split(FAKE, 9)) == first == evaluator.compute()
     assert seen == [45]
     evaluator.reset()
-    with pytest.raises(AuditError, match="0 samples"):
+    with pytest.raises(AuditError, match="and has 0"):
         evaluator.compute()
 
 
@@ -203,6 +203,9 @@ def test_an_extractor_that_was_trained_since_is_refused():
         (torch.zeros(5, 4, 8, 8), (0, 1), "latents"),
         (FAKE[..., 0], None, "not that of images"),
         ([FAKE, FAKE[..., :1]], None, "masks"),
+        ([[FAKE, FAKE // 2]], None, "may be the targets"),
+        (iter([(FAKE, FAKE // 2)]), None, "may be the targets"),
+        (FAKE.reshape(45, -1)[:, :12], None, "array of floats"),
         ("samples/", None, "from a str"),
         ({"labels": [1]}, None, "needs the key"),
         (FAKE, (1, 0), "black, white"),
@@ -223,6 +226,25 @@ def test_a_misstated_range_is_refused_in_the_reference_and_warned_of_in_samples(
         Evaluator(floats, value_range=stated, **PIXELS)
     with pytest.warns(UserWarning, match=phrase):
         figures(Evaluator(REAL, value_range=stated, **PIXELS), floats)
+
+
+def test_a_misstated_range_shows_in_samples_that_overshoot_or_are_normalised():
+    evaluator, floats = Evaluator(REAL, **PIXELS), np.random.default_rng(0).uniform(-0.03, 1.03, FAKE.shape)
+    with pytest.warns(UserWarning, match="lower half"):
+        figures(evaluator, floats, value_range=(-1, 1))
+    with pytest.warns(UserWarning, match="are black"):
+        figures(evaluator, (floats - 0.45) / 0.225, value_range=(0, 255))
+
+
+def test_an_update_that_raises_adds_nothing():
+    evaluator = Evaluator(REAL, value_range=(0, 1), batch_size=8, **PIXELS)
+    expected = figures(evaluator, FAKE)
+    evaluator.reset()
+    evaluator.update(FAKE[:11])
+    with pytest.raises(AuditError, match="NaN"):
+        evaluator.update(iter([REAL * 1.0, REAL * np.nan]))
+    evaluator.update(FAKE[11:])
+    assert evaluator.compute() == expected
 
 
 @pytest.mark.parametrize(

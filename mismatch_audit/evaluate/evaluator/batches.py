@@ -17,6 +17,8 @@ _IMAGE_KEYS = ("images", "image", "img", "pixel_values")
 _IMAGES_AT_ONCE = 64  # that are converted, so that a large array is never copied whole
 _FAR = 0.1  # of the range's length: generators overshoot by less
 _MOST_FAR_OUTSIDE = 0.05  # the share of values
+_FEWEST_DARK = 0.001  # the share of values well under mid-grey, in images that reach white
+_BLACK = 4  # of 255: values normalised by their mean and deviation stay under it
 
 
 def is_array(given: Any) -> bool:
@@ -48,8 +50,7 @@ def images_in(given: Any) -> Iterator[Any]:
         for item in given:
             yield from images_in(_input_of(item))
     elif isinstance(given, list | tuple):
-        for item in _without_labels(given):
-            yield from images_in(item)
+        yield from _images_in_each(_without_labels(given))
     elif isinstance(given, str | bytes) or not (isinstance(given, Iterable) or _is_indexed(given)):
         raise AuditError(
             f"Cannot read images from a {type(given).__name__}.\n"
@@ -60,8 +61,22 @@ def images_in(given: Any) -> Iterator[Any]:
             item = given[row]
             yield from images_in(item[0] if isinstance(item, list | tuple) else item)
     else:
-        for item in given:
-            yield from images_in(item)
+        yield from _images_in_each(given)
+
+
+def _images_in_each(items: Iterable[Any]) -> Iterator[Any]:
+    """`tqdm(loader)` and `list(loader)` no longer show that the second of a pair is the targets."""
+    for item in items:
+        if isinstance(item, list | tuple) and _are_two_batches(item):
+            raise AuditError(
+                "Each item is a pair of image batches, and the second may be the targets.\n"
+                "Give the images alone, as (images for images, _ in loader) does."
+            )
+        yield from images_in(item)
+
+
+def _are_two_batches(items: Sequence[Any]) -> bool:
+    return len(items) == 2 and all(is_array(each) and each.ndim == 4 for each in items)
 
 
 def _is_indexed(given: Any) -> bool:
@@ -78,7 +93,7 @@ def _without_labels(items: Sequence[Any]) -> Sequence[Any]:
     """The first of (images, labels, ...), and all of any other list."""
     if items and not is_label(items[0]) and all(map(is_label, items[1:])):
         return items[:1]
-    if len(items) == 2 and all(is_array(each) and each.ndim == 4 for each in items):
+    if _are_two_batches(items):
         first, second = map(_channels_last, items)
         if (first.dtype, first.shape[3]) != (second.dtype, second.shape[3]):
             raise AuditError("Of these two batches, one seems to be masks. Give the images alone.")
@@ -99,6 +114,7 @@ class Quantiser:
 
     values: int = 0  # that were not uint8
     far_outside: int = 0
+    dark: int = 0  # farther under mid-grey than an overshoot of 0..1 gets, read as -1..1
     darkest: float = np.inf  # with the stated range as 0..255
     brightest: float = -np.inf
 
@@ -130,19 +146,21 @@ class Quantiser:
         levels = (floats - black) * (255 / (white - black))
         self.values += levels.numel()
         self.far_outside += int(((levels < -255 * _FAR) | (levels > 255 * (1 + _FAR))).sum())
+        self.dark += int((levels < 127.5 * (1 - _FAR)).sum())
         self.darkest = min(self.darkest, float(levels.min()))
         self.brightest = max(self.brightest, float(levels.max()))
         return levels.round().clamp(0, 255).to(torch.uint8)
 
-    def doubt(self) -> str | None:
-        """Why `value_range` seems wrong for all the images so far, as a clause."""
+    def doubt(self, *, may_overshoot: bool = False) -> str | None:
+        """Why `value_range` seems wrong for all the images so far, as a clause. Samples may overshoot their range."""
         if not self.values:
             return None
         if (share := self.far_outside / self.values) > _MOST_FAR_OUTSIDE:
             return f"{share:.0%} of their values lie far outside value_range, and are clipped"
-        if self.darkest >= 127.5:
-            return "none of their values lies in the lower half of value_range, as when 0..1 is read as -1..1"
-        if self.brightest <= 2:
+        hardly_dark = self.dark < _FEWEST_DARK * self.values and self.brightest > 255 * (1 - _FAR)
+        if self.darkest >= 127.5 or (may_overshoot and hardly_dark):
+            return "their values keep out of the lower half of value_range, as when 0..1 is read as -1..1"
+        if self.brightest <= _BLACK:
             return "all their values are black in value_range, as when 0..1 is read as 0..255"
         return None
 
@@ -158,6 +176,9 @@ def _channels_last(images: Any) -> Any:
                 return batch.permute(0, 2, 3, 1) if is_tensor else batch.transpose(0, 2, 3, 1)
             if last:
                 return batch
-    raise AuditError(
-        f"The shape {shape} is not that of images.\nGive (N, C, H, W) or (N, H, W, C), with 1 or 3 channels."
-    )
+    remedy = "Give (N, C, H, W) or (N, H, W, C), with 1 or 3 channels."
+    if images.ndim == 2:
+        remedy += " Give features alone, as one (N, d) array of floats a call."
+    elif images.ndim == 3:
+        remedy += " For grey (N, H, W), that is batch[..., None]."
+    raise AuditError(f"The shape {shape} is not that of images.\n{remedy}")

@@ -1,5 +1,6 @@
 """The features of images that arrive batch by batch. They bypass the cache, which a long training would fill."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,11 @@ import torch
 import torch.distributed as dist
 
 from mismatch_audit.data.images.sets import pixel_hash
-from mismatch_audit.evaluate.evaluator.batches import Quantiser, Range, images_in, is_array
+from mismatch_audit.evaluate.evaluator.batches import Quantiser, Range, images_in
+from mismatch_audit.evaluate.samples.given_features import is_features
 from mismatch_audit.measure.extract import FeatureSource
 from mismatch_audit.runtime.devices import without_autocast
 from mismatch_audit.runtime.errors import AuditError
-
-
-def is_features(given: Any) -> bool:
-    return is_array(given) and given.ndim == 2
 
 
 class Collection:
@@ -25,6 +23,16 @@ class Collection:
         self._waiting: list[tuple[bytes, np.ndarray]] = []  # since a short batch costs as much as a whole one
 
     def add(self, given: Any, value_range: Range | None) -> None:
+        """All of it or none, since a loop may catch the error of a batch and go on."""
+        count, waiting, quantiser = len(self.hashes), list(self._waiting), replace(self.quantiser)
+        try:
+            self._add(given, value_range)
+        except BaseException:
+            del self.hashes[count:]
+            self._waiting, self.quantiser = waiting, quantiser
+            raise
+
+    def _add(self, given: Any, value_range: Range | None) -> None:
         """A generator is run in the caller's own autocast and gradient mode."""
         if is_features(given):
             features = given.detach().float().cpu().numpy() if torch.is_tensor(given) else given

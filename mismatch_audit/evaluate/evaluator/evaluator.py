@@ -117,14 +117,14 @@ class Evaluator:
 
     def _check(self, count: int) -> None:
         if count < 2:
-            raise AuditError(f"There are {count} samples. Call update(batch) before compute().")
+            raise AuditError(f"compute() takes 2 samples or more, and has {count}. Call update(batch) first.")
         if _weights_summed(self._source.options.extractor) != self._extractor_weights:
             raise AuditError(
                 "The extractor's weights have changed since the reference was measured.\n"
                 "Give the Evaluator a frozen copy of it, or build a new Evaluator."
             )
         doubts = [self._figures.departure_from_protocol(count)]
-        if doubt := self._samples.quantiser.doubt():
+        if doubt := self._samples.quantiser.doubt(may_overshoot=True):
             doubts.append(f"value_range may be wrong for the samples: {doubt}.")
         for text in filter(None, doubts):
             warnings.warn(text, stacklevel=3)

@@ -16,7 +16,7 @@ from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.data.options import SplitOptions
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.evaluate.evaluator.batches import Range, image_key, is_array, is_label
-from mismatch_audit.evaluate.evaluator.collection import Collection, in_random_order, is_features
+from mismatch_audit.evaluate.evaluator.collection import Collection, in_random_order
 from mismatch_audit.evaluate.samples.statistics import (
     Statistics,
     array_names,
@@ -57,7 +57,7 @@ def open_reference(given: Any, source: FeatureSource, value_range: Range | None,
         return Reference(data_hash([statistics.mu]), statistics=statistics)
     if isinstance(given, tuple) and len(given) == 2 and is_label(given[1]) and not _is_path(given[1]):
         given = given[0]
-    if is_array(given) and not is_features(given) and given.dtype in (np.uint8, torch.uint8):
+    if is_array(given) and given.dtype in (np.uint8, torch.uint8):
         return _from_dataset({UNSPLIT: given}, source)
     has_splits = isinstance(given, tuple) or (isinstance(given, Mapping) and image_key(given) is None)
     if has_splits or _is_path(given) or isinstance(given, Dataset):
