@@ -72,6 +72,14 @@ def test_a_model_that_fits_worse_than_png_is_inconclusive(audit, tmp_path):
     assert "not flipped" not in out
 
 
+def test_scores_that_stand_for_a_failure_are_noted():
+    data, scores = (noise(12), noise(12, seed=1)), np.linspace(2.9, 3.1, 24)
+    assert not audit_bpd(data, scores=scores).summary["notes"]
+    scores[-3:] = 0, -1, 1e6
+    [note] = audit_bpd(data, scores=scores).summary["notes"]
+    assert "from -1 to 1e+06 bits per dimension, with 3 at" in note
+
+
 def png_size(images):
     return [8 * len(encoded(image)) / image.size for image in images]
 
@@ -118,6 +126,7 @@ def test_every_unit_gives_each_splits_mean_over_all_its_values(tmp_path):
         "nats-per-dim": ("nats_per_dim", bpd * math.log(2)),
         "bits": ("total bits", bpd * 8 * 8 * 3),
         "nats": ("NLL", bpd * nats),
+        "negative-log-density": ("nll", (bpd - 8) * nats),
         "log-likelihood": ("logLikelihood", -bpd * nats),
         "log-likelihood-per-dim": ("log p(x) / dim", -bpd * math.log(2)),
         "log-density": ("log_prob", (8 - bpd) * nats),
@@ -150,7 +159,8 @@ def test_every_unit_gives_each_splits_mean_over_all_its_values(tmp_path):
         ("nats/dim", 2.3, 2.3, "bpd", "Pass --unit nats-per-dim"),
         ("nll_bits", 9000, 9000, "nats", "Pass --unit bits"),
         ("-log p", 9000, 9000, "log-density", "called '-log p'"),
-        ("neg_log_likelihood", -7000, -7000, "log-likelihood", "rename the column"),
+        ("neg_log_likelihood", -7000, -7000, "log-likelihood", "Pass --unit negative-log-density"),
+        ("value", -10000, -10000, "nats", "--unit negative-log-density"),
     ],
 )
 def test_a_unit_that_the_values_or_their_name_contradict_is_refused(heading, train, test, unit, phrase):

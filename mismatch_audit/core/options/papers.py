@@ -71,13 +71,15 @@ class BpdOptions(AlphaOption, VariantOptions):
     unit: Annotated[
         str,
         Flag(
-            "Of --scores. Lower is more likely: bpd, nats-per-dim, and bits or nats an image. Higher is: "
-            "log-likelihood, log-likelihood-per-dim, and log-density of pixels in 0..1.",
+            "Of --scores. Lower is more likely: bpd, nats-per-dim, bits or nats an image, and "
+            "negative-log-density. Higher is: log-likelihood, log-likelihood-per-dim, and log-density "
+            "of pixels in 0..1.",
             choices=(
                 "bpd",
                 "nats-per-dim",
                 "bits",
                 "nats",
+                "negative-log-density",
                 "log-likelihood",
                 "log-likelihood-per-dim",
                 "log-density",

@@ -12,7 +12,7 @@ from mismatch_audit.core.options.papers import BpdOptions
 from mismatch_audit.core.result import Result, provenance, thumbnail
 from mismatch_audit.data.images.decode import encode_png
 from mismatch_audit.papers.bpd.own_scores import OwnScores, call_in_batches, own_scores
-from mismatch_audit.papers.bpd.units import UNITS, as_bpd
+from mismatch_audit.papers.bpd.units import UNITS, as_bpd, implausible
 from mismatch_audit.papers.models.autoregressive import AutoregressiveConfig
 from mismatch_audit.papers.models.vae import VAEConfig
 from mismatch_audit.papers.models.vdm import VDMConfig
@@ -50,6 +50,7 @@ class Scored:
     density: Density
     # Train's and test's rows and BPD, where the user gave more values than can be paired.
     unpaired: tuple[Sides, Sides] | None = None
+    notes: Sequence[str] = ()
 
 
 @takes(BpdOptions)
@@ -112,7 +113,11 @@ def audit_bpd(options: BpdOptions) -> Result[BpdEntry, VariantSummary]:
         "data": variants.data_hashes,
         "processes": processes,
     }
-    return Result("bpd", made, entries, variants.summary(), {"per_image_bpd": per_image})
+    summary = variants.summary()
+    for note in (note for each in scored.values() for note in each.notes):
+        say(note)
+        summary["notes"].append(note)
+    return Result("bpd", made, entries, summary, {"per_image_bpd": per_image})
 
 
 def _presets(names: list[str], options: BpdOptions) -> dict[str, DensityPreset]:
@@ -156,7 +161,8 @@ def _own(scores: OwnScores, variants: Variants, options: BpdOptions) -> Scored:
     say(f"The scores of {scores.name} are read as {UNITS[options.unit].meaning} (--unit {options.unit}).")
     bpd = np.full(len(values), np.nan)
     bpd[np.concatenate(sides)] = np.concatenate(found)
-    return Scored(rows, untrained(bpd[rows]), (sides, found) if sum(map(len, sides)) > rows.size else None)
+    unpaired = (sides, found) if sum(map(len, sides)) > rows.size else None
+    return Scored(rows, untrained(bpd[rows]), unpaired, implausible(found, scores.name))
 
 
 def _trained(

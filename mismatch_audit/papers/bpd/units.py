@@ -37,6 +37,7 @@ UNITS = {
     "nats-per-dim": Unit("nats a dimension", True, False),
     "bits": Unit("bits an image", False, True),
     "nats": Unit("nats an image", True, True),
+    "negative-log-density": Unit("a flow's loss on images in 0..1, in nats", True, True, bin_bits=8),
     "log-likelihood": Unit("log-likelihoods of images, in nats", True, True, True),
     "log-likelihood-per-dim": Unit("log-likelihoods a dimension, in nats", True, False, True),
     "log-density": Unit("log-densities of images in 0..1, in nats", True, True, True, bin_bits=8),
@@ -84,6 +85,17 @@ def as_bpd(
         f"The scores of {name} {cause}, which does not fit --unit {unit} ({given.meaning}).\n"
         + _remedy(pairs, unit, heading)
     )
+
+
+def implausible(sides: list[np.ndarray], name: str) -> list[str]:
+    """A note on single values in BPD. They are not refused, since a noisy estimate can give them."""
+    bpd = np.concatenate(sides)
+    if not (count := int(((bpd <= 0) | (bpd > _MOST_BPD)).sum())):
+        return []
+    return [
+        f"The scores of {name} run from {bpd.min():.3g} to {bpd.max():.3g} bits per dimension, with {count:,} at or "
+        f"under 0, or over {_MOST_BPD}. Those count in the means and the gap: leave out any that stand for a failure."
+    ]
 
 
 def _remedy(pairs: list[tuple[np.ndarray, np.ndarray]], unit: str, heading: str) -> str:
