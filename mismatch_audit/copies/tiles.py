@@ -103,7 +103,9 @@ def _reach(tiles: _Tiles, measurements: Measurements) -> np.ndarray | None:
             return np.maximum(steps, sizes - 0.5)
         return steps if plain else None
     on_a_grid = steps[0] == steps[1] >= _LEAST_OFFSET and np.mean(tiles.places % steps == 0) > 1 / 2
-    return np.maximum(steps, sizes - 0.5) if on_a_grid and (steps <= sizes).all() else None
+    # Tiles that shared most of their pixels would have matched.
+    refuted = not plain and np.isnan(strides).all() and (steps < sizes / 2).all()
+    return np.maximum(steps, sizes - 0.5) if on_a_grid and (steps <= sizes).all() and not refuted else None
 
 
 def _next_along(tiles: _Tiles, axis: int) -> tuple[int, np.ndarray]:

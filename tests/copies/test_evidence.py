@@ -54,7 +54,9 @@ def test_the_tiles_of_each_of_several_scenes_are_a_group(tmp_path):
     assert same_partition(found.groups, [places[name][0] for name in names])
 
 
-@pytest.mark.parametrize("name", ["img_{0}_{1}.png", "sign{2}_c{0}_r{1}.png", "{2}c{0}c{1}f.png"])
+@pytest.mark.parametrize(
+    "name", ["img_{0}_{1}.png", "p_{0}0_{1}0.png", "sign{2}_c{0}_r{1}.png", "{2}c{0}c{1}f.png"]
+)
 def test_two_numbers_in_the_names_of_unrelated_images_are_no_places(tmp_path, name):
     for number, image in enumerate(textures(64)):
         image[:4], image[-4:], image[:, :4], image[:, -4:] = 0, 0, 0, 0  # a frame makes any two edges match

@@ -1,6 +1,7 @@
 """`audit split` on a connected whole, by time, and on augmented data."""
 
 import json
+import sys
 from itertools import pairwise
 from pathlib import Path
 
@@ -119,6 +120,23 @@ def test_overlaps_that_cost_most_of_the_data_are_set_beside_ignoring_them(audit,
     assert "--ignore overlaps gives train 42, val 9, test 9, where 18 held-out" in " ".join(
         (outcome.out + outcome.err).split()
     )
+
+
+@pytest.mark.parametrize(("fruitful", "searches"), [(0, 1), (2, 3), (99, 4)])
+def test_searching_again_ends_and_parts_every_pair_that_it_found(audit, monkeypatch, fruitful, searches):
+    pairs = []
+
+    def search(_, assignment):
+        pairs.append([assignment.rows[side][0] for side in ("train", "test")])
+        return np.array(pairs[-1:] if len(pairs) <= fruitful else [], np.int64).reshape(-1, 2)
+
+    monkeypatch.setattr("mismatch_audit.repair.split.draw._MOST_SEARCHED", 0)
+    monkeypatch.setattr(sys.modules[split.__module__], "pairs_among", search)
+    outcome = audit("split", save_video(Path("d")), *EXACT, "--list-only", "-o", "new")
+    assert len(pairs) == searches
+    left_out = [int(file[6:10]) for file in assigned("new")[""]]
+    assert np.isin(pairs[:fruitful], left_out).reshape(-1, 2).any(axis=1).all()
+    assert ("the next may find more" in " ".join(outcome.out.split())) == (fruitful > searches)
 
 
 @pytest.mark.parametrize("column", ["timestamp", "exif"])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import count
 
 import numpy as np
 import scipy.sparse
@@ -22,6 +21,8 @@ from mismatch_audit.stats.numbering import codes
 
 TRAIN = 0  # the place of train among the shares
 _LEAST_OF_A_SHARE = 0.75  # if whole units give a split less, they are cut
+# The kept images are searched again at most so often, or more often while all searches cover at most so many.
+_MOST_SEARCHES, _MOST_SEARCHED = 4, 10_000
 _IN_THE_RECORDS: dict[Reason, str] = {
     "between": "it lies between two splits",
     "augmentation": "an augmentation of a held-out photo",
@@ -43,6 +44,7 @@ class Drawn:
     in_blocks: bool
     fits: bool  # whether each split has about its share of what is kept
     too_costly: int | None  # what blocks would have left out, where that is why none were cut
+    unsettled: bool  # whether the last search still found leaks, so that what it left was not searched
 
 
 @dataclass
@@ -66,7 +68,8 @@ class Drawer:
         self.may_hold_out, self.found_again, self.in_blocks = self.counted, NO_PAIRS, False
         self.too_costly: int | None = None
 
-    def draw(self, *, may_redraw: bool = True) -> Drawn:
+    def draw(self, searched: int = 0) -> Drawn:
+        """`searched` counts the searches that an earlier draw has spent."""
         if self.times is not None:
             self._draw_periods(self.times)
         elif self.request.sites is not None:
@@ -76,14 +79,15 @@ class Drawer:
         self._leave_out_augmentations()
         self._separate(self.relations.pairs)
         # An image is compared with its best candidates only, so new pairs can show once others are left out.
-        for attempt in count():
+        most = max(_MOST_SEARCHES, _MOST_SEARCHED // max(1, int((self.sides != LEFT_OUT).sum())))
+        for attempt in range(most - searched):
             if not len(crossing := self._crossing_when_searched_again()):
-                break
-            if may_redraw and not self._is_cut:
+                return self._finished(unsettled=False)
+            if not searched and not self._is_cut:
                 known = replace(self.relations, found_later=self.found_again)
-                return replace(self, relations=known).draw(may_redraw=False)
+                return replace(self, relations=known).draw(searched=1)
             self._separate(crossing, both_ends=attempt > 0)
-        return self._finished()
+        return self._finished(unsettled=True)
 
     @property
     def _is_cut(self) -> bool:
@@ -207,7 +211,7 @@ class Drawer:
         with_partners = np.isin(self.dataset.partners, self.dataset.partners[parted])
         self._leave_out(np.flatnonzero(with_partners & (self.sides != LEFT_OUT)), "between")
 
-    def _finished(self) -> Drawn:
+    def _finished(self, *, unsettled: bool) -> Drawn:
         groups = self.relations.units_among(self.sides != LEFT_OUT) if self._is_cut else self.units
         fits = self._fits(self.sides, self.counted[self.sides[self.counted] != LEFT_OUT])
         if self.one_per_group:
@@ -226,4 +230,4 @@ class Drawer:
                 "Ask for fewer splits, or pass finer --groups."
             )
         assignment = Assignment(named_splits(self.dataset, self.request, self.sides), reasons)
-        return Drawn(assignment, groups, left_out, self.in_blocks, fits, self.too_costly)
+        return Drawn(assignment, groups, left_out, self.in_blocks, fits, self.too_costly, unsettled)

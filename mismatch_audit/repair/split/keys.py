@@ -56,6 +56,7 @@ class SplitManifest(Manifest):
     left_out_for: NotRequired[dict[Reason, int]]
     reached_shares: NotRequired[dict[str, float]]  # of the images that are kept, not counting augmentations
     in_blocks: NotRequired[bool]  # whether a connected whole was cut
+    unsettled: NotRequired[bool]  # whether the last search of the kept images still made it leave some out
     by_time: NotRequired[str | None]
     augmented: NotRequired[Augmented | None]
     without_overlaps: NotRequired[WithoutOverlaps | None]

@@ -157,6 +157,11 @@ def _warnings(entry: SplitEntry) -> list[str]:
             f"Not all sources were found of {counted(count, 'augmentation')} in train, "
             "so some may show a held-out photo."
         )
+    if entry.get("unsettled"):
+        notes.append(
+            "Every search of the kept images found further leaks. Those are mended, but the next "
+            "may find more: check the new split, and drop what it finds with `audit leaks --write-clean`."
+        )
     if entry["no_verdict"]:
         notes.append(f"No verdict on the new split is possible: {entry['no_verdict']}.")
     for split, classes in entry["missing_classes"].items():

@@ -83,6 +83,7 @@ def split_record(
             name: float(counts[rows].sum() / counts[kept].sum()) for name, rows in drawn.items()
         },
         "in_blocks": outcome.in_blocks,
+        "unsettled": outcome.unsettled,
         "by_time": options.by_time,
         "augmented": _augmented(drawer, kept, list(drawn.values()) if options.in_folds else held_out),
         "without_overlaps": without_overlaps(drawer, outcome),
