@@ -81,7 +81,7 @@ def _wrong_labels(pair: AgreementKeys, wrong: Sequence[AgreementKeys]) -> Findin
         if each["reference"] == pair["reference"] and _moves(each["mixups"]) == _moves(mixups)
     ]
     if len(alike) > 1 and pair is alike[-1]:
-        agreeing = capital(joined([spoken(each["query"]) for each in alike]))
+        agreeing = capital(joined([spoken(each["query"] or "") for each in alike]))
         message += f" {agreeing} agree with each other, so the wrong labels may be those of {reference}."
     return Finding("labels", "fail", message, len(rows), splits, rows, by_hand=FIX_BY_HAND)
 
