@@ -33,7 +33,8 @@ def test_leaks_searches_every_pair_and_its_advice_cleans_them_all(audit, tmp_pat
     assert found == {("train", "val"): [(k, k) for k in range(5)], ("val", "test"): [(0, 10), (1, 11)]}
     assert not entry["pairs"]
     of_the_whole = {"others", "modes", "clusters", "blank", "review", "dismissed", "findings", "n_units"}
-    of_the_whole |= {"suggested_groups", "group_source", "has_names", "splits_without"}
+    of_the_whole |= {"suggested_groups", "group_source", "has_names", "splits_without", "augmented_splits"}
+    of_the_whole |= {"review_rest", "marked", "overlap_search", "in_shared_groups"}
     assert all(other.keys() == entry.keys() - of_the_whole for other in entry["others"])
     assert audit("leaks", "--dataset", folder, "--compare", "train", "test", "--fail-on-leaks").status == 0
     assert audit("report", "--dataset", folder, *FAST, "--fail-on-leaks").status == 3

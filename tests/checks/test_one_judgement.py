@@ -65,7 +65,7 @@ def assert_all_agree(outcome, folder, gated):
     [entry] = json.loads((folder / "result.json").read_text("utf-8"))["results"]
     findings = entry["findings"]
     lines = [(TAGS[each["severity"]], each["check"], each["message"]) for each in findings]
-    page = html.unescape((folder / "report.html").read_text("utf-8"))
+    page = html.unescape(re.sub(r"</?a\b.*?>", "", (folder / "report.html").read_text("utf-8")))
     assert re.findall(r"(?m)^(FAIL|WARN|note) +(\w+) +(.*)$", outcome.out) == lines
     assert re.findall(r"<b>(FAIL|WARN|note)</b> <b>(\w+)</b> <span>(.*?)</span>", page) == lines
 

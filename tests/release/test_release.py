@@ -137,6 +137,8 @@ def test_every_flag_and_parameter_is_kept_with_its_default(release):
             flags.get("--ssim", {}).pop("default", None)
         for function in promised["python"].values():
             function["defaults"].update({"ssim": "None"} if "ssim" in function["defaults"] else {})
+    for flags in promised["flags"].values():  # a second --not-copies used to replace the first silently
+        flags.get("--not-copies", {}).pop("repeats", None)
     assert_keeps(json.loads(json.dumps(contract.flags())), promised["flags"])
     assert_keeps(contract.signatures(), promised["python"])
 

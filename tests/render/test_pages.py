@@ -43,7 +43,8 @@ def test_the_report_holds_each_commands_result_and_redraws_from_it_alone(audit, 
     [entry] = json.loads((folder / "result.json").read_text())["results"]
     for command, options in (("fid", FAST), ("explain", FAST[:4] + FAST[6:]), ("leaks", [])):
         [alone] = audit(command, "--dataset", tmp_path, *options, "--json").json["results"]
-        assert alone | {"extracted": 0, "findings": []} == entry[command] | {"extracted": 0, "findings": []}
+        told_once = {"extracted": 0, "findings": [], "wrong_labels": None}
+        assert alone | told_once == entry[command] | told_once
     (tmp_path / "train.npz").unlink()
     assert audit("report", "--from", folder, "-o", tmp_path / "again", "--verbose").out == outcome.out
     assert contents(tmp_path / "again") == {k: v for k, v in contents(folder).items() if k != "splits.npz"}
