@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files as package_files
 from itertools import islice
@@ -29,7 +28,6 @@ from mismatch_audit.render.tables import csv_line
 from mismatch_audit.render.widths import width, wrapping
 from mismatch_audit.runtime.words import short_name
 
-_FLAG = re.compile(r"(?<!\S)(--[a-z][a-z-]{1,24})")
 _KINDS = {"/9j/": "jpeg", "PD94": "svg+xml"}  # by how their base64 begins; the rest is PNG
 
 
@@ -52,7 +50,6 @@ def _template(name: str) -> jinja2.Template:
         "wrapping": wrapping,
         "kind": lambda block: type(block).__name__,
         "printable": printable,
-        "around_flags": _FLAG.split,
         "width": width,
     }
     return environment.get_template(name)

@@ -49,6 +49,14 @@ function saveMarks() {
   link.click();
 }
 
+// No line ends at a flag's hyphens. This is done here, so that the file holds each message and command whole.
+function keepFlagsWhole(element) {
+  const unbroken = (text) => Object.assign(document.createElement("span"), { className: "unbroken", textContent: text });
+  const parts = element.textContent.split(/ (--?[a-z][a-z-]{0,24})/);
+  element.replaceChildren(...parts.flatMap((part, place) => (place % 2 ? [" ", unbroken(part)] : [part])));
+}
+
+all(":is(pre, main > p, .evidence > p, .outcomes span):not(:has(*))").forEach(keepFlagsWhole);
 for (const part of all(".scripted")) part.hidden = false;
 for (const filters of all(".filters")) {
   const update = () => filter(filters.closest(".review"));
