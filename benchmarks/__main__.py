@@ -14,7 +14,7 @@ from mismatch_audit.runtime.devices import resolve_compute
 # Each is a module of this package with a function `measure(dataset, device)`.
 PARTS = ["extraction", "distances", "verdict", "whole_audit", "photos", "training", "leaks", "samples"]
 PARTS += ["evaluator", "recipes"]
-PEERS = ("torch", "torch-fidelity", "dataeval", "scikit-image")
+PEERS = ("torch", "torch-fidelity", "dataeval", "scikit-image", "openvino")
 
 
 def main() -> None:

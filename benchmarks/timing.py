@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median
@@ -43,6 +43,10 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
             torch.accelerator.synchronize()
         times.append(time.perf_counter() - start)
     return median(times[warm_ups:])
+
+
+def spread(values: Collection[float]) -> dict[str, float]:
+    return {"median": median(values), "least": min(values), "most": max(values)}
 
 
 def python_cost(*arguments: object) -> Cost:

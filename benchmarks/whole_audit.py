@@ -1,15 +1,13 @@
 """`audit fid --splits 5` from start to exit with an empty cache, beside a script that uses torch-fidelity."""
 
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
 
 from benchmarks.shifts import random_pool
-from benchmarks.timing import Cost, audit_cost, python_cost
+from benchmarks.timing import Cost, audit_cost, python_cost, spread
 from benchmarks.weights import save_random_inception
 from mismatch_audit.runtime.devices import resolve_compute
 
@@ -54,7 +52,3 @@ def measure(dataset: str, device: str) -> dict[str, Any]:
         rounds = zip(costs["torch_fidelity"], costs[precision], strict=True)
         figures[precision]["speedup"] = spread([theirs.seconds / own.seconds for theirs, own in rounds])
     return figures
-
-
-def spread(values: Sequence[float]) -> dict[str, float]:
-    return {"median": median(values), "least": min(values), "most": max(values)}

@@ -5,6 +5,7 @@ The weights give every layer's size. Importing and building torch-fidelity's own
 
 import re
 from collections.abc import Mapping
+from typing import cast
 
 import torch
 from torch import nn
@@ -28,7 +29,7 @@ _STRIDED = re.compile(r"Conv2d_1a_3x3|Mixed_6a\.branch(3x3|3x3dbl_3)|Mixed_7a\.b
 _UNPADDED = ("Conv2d_2a_3x3", "Conv2d_4a_3x3")  # and so are the strided ones
 
 
-class _Unit(nn.Module):
+class Unit(nn.Module):
     """A convolution with its BatchNorm folded in, and a ReLU."""
 
     def __init__(self, weights: Weights, name: str, relu: bool = True) -> None:
@@ -48,7 +49,7 @@ class _Unit(nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         conv = self.conv
-        if x.device.type != "cpu" or not _onednn_runs(x.dtype) or torch.compiler.is_compiling():
+        if not (_is_eager_on_cpu(x) and _onednn_runs(x.dtype)):
             return conv(x).relu_() if self.relu else conv(x)
         # oneDNN's own entry points lay the weights out once, not in every call, and apply the ReLU in passing.
         geometry = (conv.padding, conv.stride, conv.dilation, conv.groups)
@@ -60,6 +61,10 @@ class _Unit(nn.Module):
         )
 
 
+def _is_eager_on_cpu(x: torch.Tensor) -> bool:
+    return x.device.type == "cpu" and not torch.compiler.is_compiling()
+
+
 def _onednn_runs(dtype: torch.dtype) -> bool:
     has_avx = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     if not (torch.backends.mkldnn.is_available() and has_avx):
@@ -69,33 +74,60 @@ def _onednn_runs(dtype: torch.dtype) -> bool:
     return dtype == torch.float32
 
 
-class _Join(nn.ModuleList):
+class _MaxPool(nn.MaxPool2d):
+    """Over 3 × 3 windows, of values that have passed a ReLU. On a CPU, torch's own also finds each maximum's place."""
+
+    def __init__(self, stride: int, padding: int = 0) -> None:
+        super().__init__(3, stride, padding)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if not _is_eager_on_cpu(x):
+            return super().forward(x)
+        # Floats that are not negative have the order of their bits, and integers need no conversion to be compared.
+        bits = x.view(torch.int32 if x.dtype == torch.float32 else torch.int16)
+        bits = functional.pad(bits, [1] * 4) if self.padding else bits
+        for axis in (2, 3):
+            first, second, third = bits.unfold(axis, 3, cast(int, self.stride)).unbind(-1)
+            bits = torch.maximum(first, second)
+            torch.maximum(bits, third, out=bits)
+        return bits.view(x.dtype)
+
+
+class _Stem(nn.Sequential):
+    """The first layers. Their outputs are so large that a whole batch would leave a CPU's caches and its heap."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        layers = super().forward
+        return torch.cat([layers(image) for image in x.split(1)]) if _is_eager_on_cpu(x) else layers(x)
+
+
+class Branches(nn.ModuleList):
     """Branches side by side."""
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return torch.cat([branch(x) for branch in self], dim=1)
 
 
-def _mixed(weights: Weights, block: str) -> _Join:
+def _mixed(weights: Weights, block: str) -> Branches:
     """Layers are named by branch and step, as `branch3x3_2`; steps `2a` and `2b` stand side by side."""
 
     def step(name: str) -> nn.Module:
         if f"{name}a.conv.weight" in weights:
-            return _Join([_Unit(weights, f"{name}a"), _Unit(weights, f"{name}b")])
-        return _Unit(weights, name)
+            return Branches([Unit(weights, f"{name}a"), Unit(weights, f"{name}b")])
+        return Unit(weights, name)
 
-    joined = _Join()
+    joined = Branches()
     for branch, steps in _BLOCKS[block].items():
         endings = [""] if steps == 1 else [f"_{number + 1}" for number in range(steps)]
         joined.append(nn.Sequential(*(step(f"{block}.branch{branch}{ending}") for ending in endings)))
     pooled = f"{block}.branch_pool"
     if block in ("Mixed_6a", "Mixed_7a"):
-        return joined.append(nn.MaxPool2d(3, 2))
+        return joined.append(_MaxPool(2))
     if block == "Mixed_7c":
-        return joined.append(nn.Sequential(nn.MaxPool2d(3, 1, 1), _Unit(weights, pooled)))
+        return joined.append(nn.Sequential(_MaxPool(1, padding=1), Unit(weights, pooled)))
     # An average commutes with a 1x1 convolution, and after it has 4 to 9 times fewer channels to pool.
     average = nn.AvgPool2d(3, 1, 1, count_include_pad=False)
-    return joined.append(nn.Sequential(_Unit(weights, pooled, relu=False), average, nn.ReLU(inplace=True)))
+    return joined.append(nn.Sequential(Unit(weights, pooled, relu=False), average, nn.ReLU(inplace=True)))
 
 
 class FastInception(nn.Module):
@@ -106,8 +138,8 @@ class FastInception(nn.Module):
         # torchvision's Inception has layers of the same names, and gives other features.
         if "fc.weight" not in weights or weights["fc.weight"].shape != (1008, 2048):
             raise ValueError("it lacks the FID network's classifier of 1,008 classes")
-        stem = (nn.MaxPool2d(3, 2) if name == "pool" else _Unit(weights, name) for name in _STEM)
-        self.layers = nn.Sequential(*stem, *(_mixed(weights, block) for block in _BLOCKS))
+        stem = (_MaxPool(2) if name == "pool" else Unit(weights, name) for name in _STEM)
+        self.layers = nn.Sequential(_Stem(*stem), *(_mixed(weights, block) for block in _BLOCKS))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return functional.adaptive_avg_pool2d(self.layers(x).float(), 1).flatten(1)
