@@ -19,7 +19,7 @@ from mismatch_audit.measure.store import Shelf
 from mismatch_audit.runtime.devices import falls_back_to_cpu
 from mismatch_audit.runtime.executors import Cluster
 
-METHOD_VERSION = 2  # raise it whenever the search could give another answer
+METHOD_VERSION = 3  # raise it whenever the search could give another answer
 _NEIGHBOURS = 4  # of each image by a network's features, which are compared too
 _TILE = 1024  # images whose neighbours are found at a time
 _NOWHERE = np.iinfo(np.int64).max  # a place after every other

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -18,6 +18,7 @@ Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
 CONNECT_SECONDS = 10
+_MOST_THREADS = 8  # each holds a job's memory, and needs Python's lock between operations
 _JOBS_A_WORKER = 2  # one that runs, and one that waits
 
 
@@ -57,17 +58,8 @@ class Cluster:
         if not self.remote:
             yield from enumerate(map(function, jobs))
             return
-        queue = enumerate(jobs)
-        running: dict[Future[Outcome], int] = {}
         with self._executor() as (executor, count_workers):
-            while True:
-                room = _JOBS_A_WORKER * max(1, count_workers()) - len(running)
-                for index, job in islice(queue, max(0, room)):
-                    running[executor.submit(function, job)] = index
-                if not running:
-                    return
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield running.pop(future), future.result()
+            yield from _as_they_end(executor, count_workers, function, jobs)
 
     @contextmanager
     def _executor(self) -> Iterator[tuple[Executor, Callable[[], int]]]:
@@ -113,3 +105,36 @@ def _local_cluster(distributed: Any, workers: int) -> Any:
         workers={index: worker(index) for index in range(workers)},
         silence_logs=logging.ERROR,
     )
+
+
+def on_threads(function: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[tuple[int, Outcome]]:
+    """As `Cluster.completed`, with one job on each of torch's threads.
+
+    For work in small tensors, this keeps the cores far busier than torch does by sharing out each operation.
+    """
+    threads = torch.get_num_threads()
+    count = min(threads, _MOST_THREADS)
+    executor = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(threads // count,))
+    try:
+        yield from _as_they_end(executor, lambda: count, function, jobs)
+    finally:
+        executor.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)  # for threads that start later
+
+
+def _as_they_end(
+    executor: Executor,
+    count_workers: Callable[[], int],
+    function: Callable[[Job], Outcome],
+    jobs: Iterable[Job],
+) -> Iterator[tuple[int, Outcome]]:
+    queue = enumerate(jobs)
+    running: dict[Future[Outcome], int] = {}
+    while True:
+        room = _JOBS_A_WORKER * max(1, count_workers()) - len(running)
+        for index, job in islice(queue, max(0, room)):
+            running[executor.submit(function, job)] = index
+        if not running:
+            return
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            yield running.pop(future), future.result()

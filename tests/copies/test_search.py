@@ -156,7 +156,7 @@ def test_extra_pairs_are_compared_but_not_trusted(monkeypatch):
 
 def test_jobs_can_be_pickled_and_may_end_in_any_order(monkeypatch):
     class Backwards:
-        jobs = 0
+        remote, jobs = True, 0
 
         def completed(self, function, jobs):
             sent = [pickle.dumps((function, job)) for job in jobs]

@@ -68,6 +68,6 @@ def take_catalogue(count: int, read: Read, device: torch.device) -> Catalogue:
             advance(len(rows))
     digests, depths, rows = np.concatenate(entries).T
     order = np.lexsort((depths, digests))
-    return Catalogue(
-        read, rows[order], depths[order], np.concatenate(frames)[order], np.concatenate(sketches)[order]
-    )
+    unordered = np.concatenate(sketches)
+    sketches.clear()
+    return Catalogue(read, rows[order], depths[order], np.concatenate(frames)[order], unordered[order])

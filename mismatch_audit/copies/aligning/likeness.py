@@ -79,7 +79,8 @@ def _independent_details(edges: torch.Tensor) -> torch.Tensor:
 
     A digit or a silhouette has under 100, and many others look like it by chance. A photo has about 200.
     """
-    spectrum = torch.view_as_real(torch.fft.fft2(edges)).square().sum(dim=(1, 4))
+    waves = torch.fft.fft2(edges)
+    spectrum = (waves.real.square() + waves.imag.square()).sum(dim=1)
     frequencies = _participation(blurred(torch.fft.fftshift(spectrum, dim=(1, 2)), 1.0))
     return frequencies * _participation(blurred(edges.square().sum(dim=1), 1.0)) / _GRID**2
 

@@ -16,14 +16,15 @@ from mismatch_audit.copies.aligning.shortlist import Index, best_views, build_in
 from mismatch_audit.copies.aligning.standout import stands_out
 from mismatch_audit.copies.aligning.transform import Transform, transforms_of
 from mismatch_audit.runtime.devices import without_tf32
-from mismatch_audit.runtime.executors import Cluster
+from mismatch_audit.runtime.executors import Cluster, on_threads
 from mismatch_audit.runtime.progress import track
 
 LARGEST_COMPLETED = 64  # in a cluster of up to this many images, every pair is compared
 _LEAST_SKETCH_SCORE = 0.68
 _LEAST_WHEN_SHRUNK = 0.94  # the similarity needed of a layer that has lost the detail that tells scans apart
-_QUERIES_A_JOB, _SKETCHES_A_JOB, _DETAILS_A_JOB = 2048, 16384, 4096
-_MOST_INDEX_JOBS = 64  # each carries the whole index
+_QUERIES_A_JOB, _SKETCHES_A_JOB, _DETAILS_A_JOB = 2048, 4096, 1024
+_MOST_INDEX_JOBS = 64  # for a cluster, where each carries the whole index
+_QUERIES_A_PASS = 2**15  # on one machine, only their shortlists are in memory together
 
 Job = Callable[[], Any]
 
@@ -104,17 +105,28 @@ class _Search:
         self.rejected = Candidates.joined([])  # on a close look
 
     def look_up(self, index: Index, queries: np.ndarray, clusters: np.ndarray) -> Candidates:
+        """The promising pairs in the queries' shortlists."""
+        size = max(1, len(queries)) if self.workers.remote else _QUERIES_A_PASS
+        passes = np.split(queries, range(size, len(queries), size))
+        promising = []
+        with track("Looking for copies", len(queries)) as advance:
+            for some in passes:
+                promising.append(self._promising(self._shortlists(index, some, clusters)))
+                advance(len(some))
+        return Candidates.joined(promising)
+
+    def _shortlists(self, index: Index, queries: np.ndarray, clusters: np.ndarray) -> Candidates:
         def job(at: slice) -> Job:
             return partial(
                 shortlist, index, queries[at], self.catalogue.sketches[queries[at]], clusters, self.device
             )
 
-        size = _QUERIES_A_JOB * max(1, round(len(self.catalogue) / _MOST_INDEX_JOBS / _QUERIES_A_JOB))
+        size = _QUERIES_A_JOB * max(1, round(len(queries) / _MOST_INDEX_JOBS / _QUERIES_A_JOB))
         parts = dict(self._run("Shortlisting copies", job, len(queries), size))
         return Candidates.joined([parts[start] for start in sorted(parts)])
 
     def with_views(self, a: np.ndarray, b: np.ndarray) -> Candidates:
-        """Pairs that came without a warp, each tried both ways round."""
+        """The promising ones among pairs that came without a warp, each tried both ways round."""
         keys = np.unique(np.concatenate([a << 32 | b, b << 32 | a]))
         pairs = Candidates(
             keys >> 32, keys & 0xFFFFFFFF, np.empty((len(keys), 3, 3), "f4"), np.zeros(len(keys), "f4")
@@ -127,13 +139,11 @@ class _Search:
 
         for start, warps in self._run("Orienting pairs", job, len(pairs), _DETAILS_A_JOB):
             pairs.warp[start : start + len(warps)] = warps
-        return pairs
+        return self._promising(pairs)
 
     def verify(self, pairs: Candidates) -> None:
-        """Align and compare the pairs, and add those that are copies to `found`."""
-        # Two pages of text, shrunk with their margins, look alike. Their first layers can tell them apart.
-        shrunk = self.catalogue.is_shrunk(pairs.a) & self.catalogue.is_shrunk(pairs.b)
-        pairs = self._promising(self._new(pairs[~shrunk]))
+        """Compare promising pairs closely, and add those that are copies to `found`."""
+        pairs = pairs[pairs.best_of_each_pair()]
         first = (self.catalogue.depths[pairs.a] == 0) & (self.catalogue.depths[pairs.b] == 0)
         self._compare(pairs[first])
         self._compare(self._new(pairs[~first]))
@@ -161,8 +171,10 @@ class _Search:
         return pairs[~known & ~np.isin(pairs.keys(), self.rejected.keys())]
 
     def _promising(self, pairs: Candidates) -> Candidates:
-        """The pairs whose sketches agree once aligned, each once. It overwrites the warps and scores of `pairs`."""
-        sketches = self.catalogue.sketches
+        """The new pairs whose sketches agree once aligned."""
+        # Two pages of text, shrunk with their margins, look alike. Their first layers can tell them apart.
+        shrunk = self.catalogue.is_shrunk(pairs.a) & self.catalogue.is_shrunk(pairs.b)
+        pairs, sketches = self._new(pairs[~shrunk]), self.catalogue.sketches
 
         def job(at: slice) -> Job:
             return partial(
@@ -172,8 +184,7 @@ class _Search:
         for start, outcome in self._run("Aligning pairs", job, len(pairs), _SKETCHES_A_JOB):
             at = slice(start, start + _SKETCHES_A_JOB)
             pairs.warp[at], pairs.score[at] = outcome
-        passed = pairs[pairs.score >= _LEAST_SKETCH_SCORE]
-        return passed[passed.best_of_each_pair()]
+        return pairs[pairs.score >= _LEAST_SKETCH_SCORE]
 
     def _run(
         self, label: str, job: Callable[[slice], Job], count: int, size: int
@@ -181,10 +192,13 @@ class _Search:
         """Cut `count` items into jobs. Gives each job's first item and its outcome, in the order that they end."""
         if not count:
             return
-        workers = self.workers if count > size else Cluster()  # one job is not worth starting workers for
+        if count > size and self.workers.remote:  # one job is not worth starting workers for
+            completed = self.workers.completed
+        else:
+            completed = on_threads if count > size and self.device.type == "cpu" else Cluster().completed
         jobs = (job(slice(start, start + size)) for start in range(0, count, size))
         with track(label, count) as advance:
-            for number, outcome in workers.completed(_call, jobs):
+            for number, outcome in completed(_call, jobs):
                 yield number * size, outcome
                 advance(min(size, count - number * size))
 

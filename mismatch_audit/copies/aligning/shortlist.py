@@ -11,6 +11,7 @@ import torch
 from torch.nn import functional
 
 from mismatch_audit.copies.aligning.candidates import Candidates
+from mismatch_audit.copies.aligning.integers import products, quantised
 from mismatch_audit.copies.aligning.views import (
     FLIP_SIGNS,
     FLIPS,
@@ -26,6 +27,7 @@ PROBES = 3  # cells searched for each view
 _EXHAUSTIVE = 1000  # up to this many images share one cell, which is searched in all eight orientations
 _TILE = 2**20  # scores at a time: on a CPU they should stay in its cache
 _QUERIES = 2048
+_NO_MATCH = -(2**24)  # under any score
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Index:
     starts: np.ndarray  # where each cell starts in the arrays below, and where the last ends
     images: np.ndarray
     flips: np.ndarray  # the orientation in which each image is filed
-    descriptors: np.ndarray  # float16, in that orientation
+    descriptors: np.ndarray  # in that orientation
 
 
 def build_index(sketches: np.ndarray, device: torch.device) -> Index:
@@ -46,7 +48,7 @@ def build_index(sketches: np.ndarray, device: torch.device) -> Index:
         plain = describe(sketches[start : start + _QUERIES], device, views=1)[:, 0]
         nearest = _nearest_cells(plain, centres, 1)[:, 0]
         places.append(nearest.cpu().numpy())
-        descriptors.append(flipped(plain, nearest % 8).half().cpu().numpy())
+        descriptors.append(flipped(plain, nearest % 8).cpu().numpy())
     cells, flips = np.divmod(np.concatenate(places), 8)
     order = np.argsort(cells, kind="stable")
     starts = np.searchsorted(cells[order], np.arange(count + 1))
@@ -58,9 +60,8 @@ def _centres(sample: torch.Tensor, count: int) -> torch.Tensor:
     centres = sample[:count]
     for _ in range(6):
         nearest = _nearest_cells(sample, centres, 1)[:, 0]
-        # Summed on the CPU, where the order of the additions is fixed.
-        sums = centres.cpu().index_add(0, nearest.cpu() // 8, flipped(sample, nearest % 8).cpu())
-        centres = functional.normalize(sums, dim=1).to(sample.device)
+        sums = centres.float().index_add(0, nearest // 8, flipped(sample, nearest % 8).float())
+        centres = quantised(functional.normalize(sums, dim=1))
     return centres
 
 
@@ -79,10 +80,10 @@ def _nearest_cells(vectors: torch.Tensor, centres: torch.Tensor, count: int) -> 
     oriented = unflipped(centres).flatten(0, 1)
     parts = []
     for tile in vectors.split(_tile_rows(oriented)):
-        scores, best = tile @ oriented.T, []
+        scores, best = products(tile, oriented), []
         for _ in range(count):
             best.append(_argmax(scores))
-            scores.scatter_(1, best[-1][:, None], -torch.inf)
+            scores.scatter_(1, best[-1][:, None], _NO_MATCH)
         parts.append(torch.stack(best, dim=1))
     return torch.cat(parts)
 
@@ -110,7 +111,7 @@ def _look_up(
     views = (lookups // probes).flatten().cpu().numpy()
     a, b, score = queries.repeat(4 * CANDIDATES), index.images[found], scores.flatten().cpu().numpy()
     first = np.unique(a << 32 | b, return_index=True)[1]  # a pair's best view comes first
-    first = first[np.isfinite(score[first])]
+    first = first[score[first] > _NO_MATCH]
     warps = VIEWS[views[first]] @ FLIPS[flips[first]] @ FLIPS[index.flips[found[first]]].transpose(0, 2, 1)
     return Candidates(a[first], b[first], warps, score[first]).best(CANDIDATES)
 
@@ -121,31 +122,33 @@ def _best_in_cells(
     """For each lookup, the best score in its cell outside the vector's `own` cluster, and its place in the index."""
     device, probes = vectors.device, len(cells) // len(vectors)
     signs = FLIP_SIGNS.to(device)
-    best = torch.full(cells.shape, -torch.inf, device=device)
+    best = torch.full(cells.shape, _NO_MATCH, dtype=torch.float32, device=device)
     places = torch.zeros_like(cells)
     halves = cells // 4  # a cell is searched twice: as it is, and transposed
     for half, lookups in enumerate(halves.int().argsort(stable=True).split(halves.bincount().tolist())):
         start, stop = index.starts[half // 2 : half // 2 + 2]
         if start == stop or not len(lookups):
             continue
-        keys = torch.tensor(index.descriptors[start:stop], device=device).float()
+        keys = torch.tensor(index.descriptors[start:stop], device=device)
         if half % 2:
             keys = keys[:, TRANSPOSED]
         theirs = torch.tensor(clusters[index.images[start:stop]], device=device)
         for tile in lookups.split(_tile_rows(keys)):
             rows = tile // probes
-            scores = vectors.index_select(0, rows).mul_(signs.index_select(0, cells[tile] % 8)) @ keys.T
+            scores = products(
+                vectors.index_select(0, rows).mul_(signs.index_select(0, cells[tile] % 8)), keys
+            )
             where = _argmax(scores)
             again = (theirs[where] == own[rows]).nonzero()[:, 0]
             if len(again):
-                others = scores[again].masked_fill_(theirs == own[rows[again], None], -torch.inf)
+                others = scores[again].masked_fill_(theirs == own[rows[again], None], _NO_MATCH)
                 scores[again], where[again] = others, _argmax(others)
-            best[tile], places[tile] = scores.gather(1, where[:, None])[:, 0], start + where
+            best[tile], places[tile] = scores.gather(1, where[:, None])[:, 0].float(), start + where
     return best, places
 
 
 def best_views(a: np.ndarray, b: np.ndarray, device: torch.device) -> np.ndarray:
     """For pairs of sketches that were proposed without a warp, the view and flip of `a` that is most like `b`."""
-    scores = describe(a, device) @ unflipped(describe(b, device, views=1)[:, 0]).mT
+    scores = describe(a, device).float() @ unflipped(describe(b, device, views=1)[:, 0]).float().mT
     views, flips = np.divmod(scores.flatten(1).argmax(dim=1).cpu().numpy(), 8)
     return VIEWS[views] @ FLIPS[flips]

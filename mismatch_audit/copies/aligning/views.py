@@ -11,9 +11,11 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from mismatch_audit.copies.aligning.planes import SKETCH_SIDE, positions, sketch_planes
+from mismatch_audit.copies.aligning.integers import products, quantised
+from mismatch_audit.copies.aligning.planes import SKETCH_SIDE, positions
 
 _WINDOW = 0.9  # the share of a side that a descriptor covers
+_DESCRIBED_AT_ONCE = 2**14  # views
 _FREQUENCIES = [(u, v) for u, v in product(range(11), repeat=2) if 2 < u * u + v * v <= 104]
 
 
@@ -34,6 +36,8 @@ def _views() -> np.ndarray:
     views += [_view(0.82, 0.82)]
     for offset in (0, -0.14, 0.14):
         views += [_view(0.84, 1, x=offset), _view(1, 0.84, y=offset)]
+    for x, y in product((-0.135, -0.045, 0.045, 0.135), (-0.05, 0.05)):
+        views += [_view(0.83, 0.91, x, y), _view(0.91, 0.83, y, x)]
     for degrees in (-13, -6.5, 6.5, 13):
         views += [_view(zoom, zoom, degrees=degrees) for zoom in (0.86, 1, 1.16)]
     for degrees, x, y in product((-10, 10), (-0.1, 0.1), (-0.1, 0.1)):
@@ -50,7 +54,7 @@ FLIPS = np.array(
     + [[[0, x, 0], [y, 0, 0], [0, 0, 1]] for x, y in _SIGNS],
     np.float32,
 )
-FLIP_SIGNS = torch.tensor([[float(x**u * y**v) for u, v in _FREQUENCIES] for x, y in _SIGNS * 2])
+FLIP_SIGNS = torch.tensor([[x**u * y**v for u, v in _FREQUENCIES] for x, y in _SIGNS * 2], dtype=torch.int8)
 TRANSPOSED = [_FREQUENCIES.index((v, u)) for u, v in _FREQUENCIES]
 
 
@@ -68,18 +72,20 @@ def unflipped(descriptors: torch.Tensor) -> torch.Tensor:
 
 @cache
 def _projections(device: torch.device) -> torch.Tensor:
-    """The linear map from a sketch's pixels to each view's descriptor, of shape (pixels, views, frequencies)."""
+    """The linear map from a sketch's pixels to each view's descriptor, as int8 of shape (views, frequencies, pixels)."""
     pixels = positions(SKETCH_SIDE, torch.device("cpu"))
     seen = (torch.linalg.inv(torch.tensor(VIEWS)) @ pixels)[:, :2].permute(1, 2, 0)[..., None] / _WINDOW
     frequencies = torch.tensor(_FREQUENCIES).T[:, None, None]
     taper = torch.cos(seen.clamp(-1, 1) * torch.pi / 2).clamp(min=0).sqrt()
     waves = taper * torch.cos(frequencies * (seen + 1) * torch.pi / 2)
     scale = torch.where(frequencies == 0, 0.5**0.5, 1.0)
-    return (waves * scale).prod(dim=0).to(device)
+    return quantised((waves * scale).prod(dim=0).permute(1, 2, 0)).contiguous().to(device)
 
 
 def describe(sketches: np.ndarray, device: torch.device, views: int = len(VIEWS)) -> torch.Tensor:
-    """Unit vectors for the first `views` views of each sketch, of shape (n, views, frequencies)."""
-    projections = _projections(device)[:, :views]
-    descriptors = sketch_planes(sketches, device).flatten(1) @ projections.flatten(1)
-    return functional.normalize(descriptors.unflatten(1, projections.shape[1:]), dim=2)
+    """Quantised unit vectors for the first `views` views of each sketch, of shape (n, views, frequencies)."""
+    projections, parts = _projections(device)[:views], []
+    for tile in torch.tensor(sketches, device=device).flatten(1).split(_DESCRIBED_AT_ONCE // views):
+        descriptors = products(tile, projections.flatten(0, 1)).unflatten(1, projections.shape[:2])
+        parts.append(quantised(functional.normalize(descriptors.float(), dim=2)))
+    return torch.cat(parts)
