@@ -1,4 +1,4 @@
-"""Inception features a second, resize included, beside torch-fidelity, OpenVINO and the machine's rate of matrix products."""
+"""Inception features a second, resize included, beside torch-fidelity, OpenVINO and the rate of matrix products."""
 
 import tempfile
 from collections.abc import Callable

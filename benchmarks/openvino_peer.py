@@ -13,6 +13,7 @@ import torch
 from torch import nn
 
 from mismatch_audit.measure import inception
+from mismatch_audit.measure.fused import FusedConv
 
 PRECISIONS = {"fp32": "f32", "bf16": "bf16"}
 
@@ -38,7 +39,7 @@ def compiled(
                 return x
             case inception.Branches():
                 return ops.concat([traced(branch, x) for branch in layer], 1)
-            case inception.Unit(conv=conv):
+            case FusedConv(conv=conv):
                 kernel, bias = conv.weight.detach().numpy(), conv.bias.detach().view(1, -1, 1, 1).numpy()
                 x = ops.add(ops.convolution(x, kernel, conv.stride, conv.padding, conv.padding, (1, 1)), bias)
                 return ops.relu(x) if layer.relu else x

@@ -1,5 +1,6 @@
 """The command's entry point: its subcommands, and how a failure becomes an exit status."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ JOBS = {
 }
 COMMANDS = [name for names in JOBS.values() for name in names]
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 1  # 1 is what typer and rich give for a closed pipe
+_OBJECTS_A_COLLECTION = 50_000
 _NO_MEMORY = "Out of memory. Try a smaller --size, --resolution or --batch-size."
 
 
@@ -127,4 +129,8 @@ def main() -> None:
     # Redirected on Windows, they would be cp1252, which lacks most letters.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    # Searching the libraries' million objects for garbage, as they load and again at exit, costs a second.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

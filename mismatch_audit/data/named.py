@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
@@ -50,15 +51,12 @@ def _idx(files: Sequence[Path], names: tuple[str, ...] | None = None) -> Splits:
 
 
 def _digits(files: Sequence[Path]) -> Splits:
-    from sklearn.datasets import load_digits
-
-    digits = load_digits()
-    images = np.rint(digits.images * (255 / 16)).astype(np.uint8)
+    """Read from scikit-learn's own file, since importing it takes longer than a small audit's statistics."""
+    file = str(distribution("scikit-learn").locate_file("sklearn/datasets/data/digits.csv.gz"))
+    table = np.loadtxt(file, np.int64, delimiter=",")
+    images, labels = np.rint(table[:, :-1].reshape(-1, 8, 8) * (255 / 16)).astype(np.uint8), table[:, -1]
     parts = {"train": slice(None, 1198), "test": slice(1198, None)}
-    return {
-        name: Part(ArrayImages(images[rows]), "memory", (), digits.target[rows])
-        for name, rows in parts.items()
-    }
+    return {name: Part(ArrayImages(images[rows]), "memory", (), labels[rows]) for name, rows in parts.items()}
 
 
 def _remotes(

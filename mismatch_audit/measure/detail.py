@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 SIDES = (32, 64, 96)
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 LARGEST = 384  # larger images are shrunk before their borders are looked for
 _BLANK_RANGE = 2.5  # grey levels
 _FLAT, _NEARLY_FLAT = 0.015, 0.04  # of the range of grey levels; the second allows for JPEG's ringing
@@ -24,7 +24,7 @@ def detail(image: np.ndarray) -> np.ndarray:
         shrunk = Image.fromarray(image)
         shrunk.thumbnail((LARGEST, LARGEST), Image.Resampling.LANCZOS)
         image = np.asarray(shrunk)
-    luma = image @ _LUMA
+    luma = image @ LUMA
     if np.ptp(luma) <= _BLANK_RANGE:
         return np.zeros(1, np.uint8)
     height, width = luma.shape

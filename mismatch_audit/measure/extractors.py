@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from mismatch_audit.data.download import Remote, fetch
-from mismatch_audit.measure import hub_encoder, inception
+from mismatch_audit.measure import hub_encoder, inception, resnet
 from mismatch_audit.measure.folding import fold_batch_norms
 from mismatch_audit.measure.resize import BICUBIC, CLEAN_FID, PILLOW_UINT8, TENSORFLOW, Resizing
 from mismatch_audit.measure.weights import downloading, read_weights, state_hash
@@ -21,6 +21,7 @@ INCEPTION_WEIGHTS = Remote(
     "https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/weights-inception-2015-12-05-6726825d.pth",
     "sha256:6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
 )
+_NO_TIMM_WEIGHTS = "Connect to huggingface.co, or pass --weights FILE for this model"
 _DINOV2_SIDE, _DINOV2_PATCH = 224, 14
 
 
@@ -71,13 +72,26 @@ def _inception_clean(weights: Path | None, resolution: int | None) -> Extractor:
     return replace(plain, resizing=CLEAN_FID, distance="clean-FID", published=published)
 
 
+def _resnet18(weights: Path | None, resolution: int | None) -> Extractor:
+    if weights is not None:  # timm says what is wrong with a file
+        return _timm(resnet.NAME, weights, resolution)
+    import huggingface_hub
+
+    with downloading(None), reading(f"the weights of timm's {resnet.NAME}", _NO_TIMM_WEIGHTS):
+        state = read_weights(
+            Path(huggingface_hub.hf_hub_download(f"timm/{resnet.NAME}", "model.safetensors"))
+        )
+    network = resnet.ResNet18(state)
+    digest = state_hash({name: state[name] for name in network.weight_names})
+    return Extractor(network, resolution or resnet.SIDE, digest)
+
+
 def _timm(name: str, weights: Path | None, resolution: int | None) -> Extractor:
     import timm
 
     if not timm.is_model(name):
         raise AuditError(f"timm has no model '{name}'. See timm.list_models(pretrained=True).")
-    remedy = "Connect to huggingface.co, or pass --weights FILE for this model"
-    with downloading(weights), reading(f"the weights of timm's {name}", remedy):
+    with downloading(weights), reading(f"the weights of timm's {name}", _NO_TIMM_WEIGHTS):
         options: dict[str, Any] = {"num_classes": 0, "pretrained": weights is None}
         if resolution and getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
             options["img_size"] = resolution
@@ -150,7 +164,7 @@ def _pixels(weights: Path | None, resolution: int | None) -> Extractor:
 EXTRACTORS: dict[str, Callable[[Path | None, int | None], Extractor]] = {
     "inception": _inception,
     "inception-clean": _inception_clean,
-    "resnet18": partial(_timm, "resnet18.a1_in1k"),
+    "resnet18": _resnet18,
     "dinov2": _dinov2_small,
     "dinov2-large": _dinov2_large,
     "pixels": _pixels,

@@ -4,16 +4,14 @@ The weights give every layer's size. Importing and building torch-fidelity's own
 """
 
 import re
-from collections.abc import Mapping
-from typing import cast
 
 import torch
 from torch import nn
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from mismatch_audit.measure.fused import FusedConv, MaxPoolAfterRelu, Weights, is_eager_on_cpu
 
 SIDE = 299
-Weights = Mapping[str, torch.Tensor]
 
 _EPSILON = 1e-3  # of BatchNorm
 _STEM = ("Conv2d_1a_3x3", "Conv2d_2a_3x3", "Conv2d_2b_3x3", "pool", "Conv2d_3b_1x1", "Conv2d_4a_3x3", "pool")
@@ -29,68 +27,11 @@ _STRIDED = re.compile(r"Conv2d_1a_3x3|Mixed_6a\.branch(3x3|3x3dbl_3)|Mixed_7a\.b
 _UNPADDED = ("Conv2d_2a_3x3", "Conv2d_4a_3x3")  # and so are the strided ones
 
 
-class Unit(nn.Module):
-    """A convolution with its BatchNorm folded in, and a ReLU."""
-
-    def __init__(self, weights: Weights, name: str, relu: bool = True) -> None:
-        super().__init__()
-        kernel, strided = weights[f"{name}.conv.weight"], bool(_STRIDED.fullmatch(name))
-        outputs, inputs, height, width = kernel.shape
-        padding = (0, 0) if strided or name in _UNPADDED else (height // 2, width // 2)
-        self.conv = nn.Conv2d(inputs, outputs, (height, width), 2 if strided else 1, padding, device="meta")
-        mean, variance, scale, shift = (
-            weights[f"{name}.bn.{part}"].float() for part in ("running_mean", "running_var", "weight", "bias")
-        )
-        self.conv.weight, self.conv.bias = fuse_conv_bn_weights(
-            kernel.float(), None, mean, variance, _EPSILON, scale, shift
-        )
-        self.relu = relu
-        self.packed: torch.Tensor | None = None
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        conv = self.conv
-        if not (_is_eager_on_cpu(x) and _onednn_runs(x.dtype)):
-            return conv(x).relu_() if self.relu else conv(x)
-        # oneDNN's own entry points lay the weights out once, not in every call, and apply the ReLU in passing.
-        geometry = (conv.padding, conv.stride, conv.dilation, conv.groups)
-        if self.packed is None:
-            self.packed = torch.ops.mkldnn._reorder_convolution_weight(conv.weight, *geometry, x.shape)
-        activation = "relu" if self.relu else "none"
-        return torch.ops.mkldnn._convolution_pointwise(
-            x, self.packed, conv.bias, *geometry, activation, [], ""
-        )
-
-
-def _is_eager_on_cpu(x: torch.Tensor) -> bool:
-    return x.device.type == "cpu" and not torch.compiler.is_compiling()
-
-
-def _onednn_runs(dtype: torch.dtype) -> bool:
-    has_avx = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    if not (torch.backends.mkldnn.is_available() and has_avx):
-        return False
-    if dtype == torch.bfloat16:
-        return torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return dtype == torch.float32
-
-
-class _MaxPool(nn.MaxPool2d):
-    """Over 3 × 3 windows, of values that have passed a ReLU. On a CPU, torch's own also finds each maximum's place."""
-
-    def __init__(self, stride: int, padding: int = 0) -> None:
-        super().__init__(3, stride, padding)
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        if not _is_eager_on_cpu(x):
-            return super().forward(x)
-        # Floats that are not negative have the order of their bits, and integers need no conversion to be compared.
-        bits = x.view(torch.int32 if x.dtype == torch.float32 else torch.int16)
-        bits = functional.pad(bits, [1] * 4) if self.padding else bits
-        for axis in (2, 3):
-            first, second, third = bits.unfold(axis, 3, cast(int, self.stride)).unbind(-1)
-            bits = torch.maximum(first, second)
-            torch.maximum(bits, third, out=bits)
-        return bits.view(x.dtype)
+def _unit(weights: Weights, name: str, relu: bool = True) -> FusedConv:
+    strided = bool(_STRIDED.fullmatch(name))
+    padded = not strided and name not in _UNPADDED
+    stride = 2 if strided else 1
+    return FusedConv(weights, f"{name}.conv", f"{name}.bn", _EPSILON, stride=stride, padded=padded, relu=relu)
 
 
 class _Stem(nn.Sequential):
@@ -98,7 +39,7 @@ class _Stem(nn.Sequential):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         layers = super().forward
-        return torch.cat([layers(image) for image in x.split(1)]) if _is_eager_on_cpu(x) else layers(x)
+        return torch.cat([layers(image) for image in x.split(1)]) if is_eager_on_cpu(x) else layers(x)
 
 
 class Branches(nn.ModuleList):
@@ -113,8 +54,8 @@ def _mixed(weights: Weights, block: str) -> Branches:
 
     def step(name: str) -> nn.Module:
         if f"{name}a.conv.weight" in weights:
-            return Branches([Unit(weights, f"{name}a"), Unit(weights, f"{name}b")])
-        return Unit(weights, name)
+            return Branches([_unit(weights, f"{name}a"), _unit(weights, f"{name}b")])
+        return _unit(weights, name)
 
     joined = Branches()
     for branch, steps in _BLOCKS[block].items():
@@ -122,12 +63,12 @@ def _mixed(weights: Weights, block: str) -> Branches:
         joined.append(nn.Sequential(*(step(f"{block}.branch{branch}{ending}") for ending in endings)))
     pooled = f"{block}.branch_pool"
     if block in ("Mixed_6a", "Mixed_7a"):
-        return joined.append(_MaxPool(2))
+        return joined.append(MaxPoolAfterRelu(2))
     if block == "Mixed_7c":
-        return joined.append(nn.Sequential(_MaxPool(1, padding=1), Unit(weights, pooled)))
+        return joined.append(nn.Sequential(MaxPoolAfterRelu(1, padding=1), _unit(weights, pooled)))
     # An average commutes with a 1x1 convolution, and after it has 4 to 9 times fewer channels to pool.
     average = nn.AvgPool2d(3, 1, 1, count_include_pad=False)
-    return joined.append(nn.Sequential(Unit(weights, pooled, relu=False), average, nn.ReLU(inplace=True)))
+    return joined.append(nn.Sequential(_unit(weights, pooled, relu=False), average, nn.ReLU(inplace=True)))
 
 
 class FastInception(nn.Module):
@@ -138,7 +79,7 @@ class FastInception(nn.Module):
         # torchvision's Inception has layers of the same names, and gives other features.
         if "fc.weight" not in weights or weights["fc.weight"].shape != (1008, 2048):
             raise ValueError("it lacks the FID network's classifier of 1,008 classes")
-        stem = (_MaxPool(2) if name == "pool" else Unit(weights, name) for name in _STEM)
+        stem = (MaxPoolAfterRelu(2) if name == "pool" else _unit(weights, name) for name in _STEM)
         self.layers = nn.Sequential(_Stem(*stem), *(_mixed(weights, block) for block in _BLOCKS))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:

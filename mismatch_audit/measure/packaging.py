@@ -7,11 +7,11 @@ from PIL import Image
 
 from mismatch_audit.data.images.decode import Encoded
 from mismatch_audit.data.images.sets import Stored
+from mismatch_audit.measure.detail import LUMA
 from mismatch_audit.measure.measurements import Measurements
 
 _STANDARD_TABLE = 3688  # the sum of the JPEG standard's luminance table, which is quality 50
 _GREY_LEVELS = 3  # between a grey pixel's channels, at most
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _FLAT_LEVELS = 6  # the standard deviation along a border's outer line, at most
 _NEAR_LEVELS = 16  # from its colour
 _MOST_RINGING = 0.25  # the share of a border's line that JPEG may take further from its colour
@@ -48,8 +48,10 @@ def border_of(image: np.ndarray) -> str:
 
     A clear sky, or the plain ground behind a digit or a product, has no such edges and is no border.
     """
+    if min(image.shape[:2]) < _FEWEST_PIXELS:
+        return ""
     for line in (image[0], image[-1], image[:, 0], image[:, -1]):
-        if (line @ _LUMA).std() <= _FLAT_LEVELS:
+        if (line @ LUMA).std() <= _FLAT_LEVELS:
             colour = np.median(line, axis=0).astype(np.int16)
             if _frames_a_picture(np.abs(image - colour).mean(axis=2)):
                 return "black" if colour.max() < 40 else "white" if colour.min() > 215 else "coloured"

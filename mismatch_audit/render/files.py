@@ -12,7 +12,7 @@ import numpy as np
 
 from mismatch_audit.core.blocks import Figure, Gallery, Table
 from mismatch_audit.core.result import FORMAT, Result, read_result
-from mismatch_audit.render import figures, html, tables
+from mismatch_audit.render import figures, html, sheets, tables
 from mismatch_audit.render.pages import blocks_of
 from mismatch_audit.runtime.errors import AuditError, reading
 from mismatch_audit.runtime.files import atomic
@@ -86,7 +86,7 @@ def _formats_of(block: Table | Figure | Gallery) -> dict[str, bytes]:
     if not block.saved:
         return {}
     if isinstance(block, Gallery):
-        return figures.contact_sheet(block) if block.tiles else {}
+        return sheets.contact_sheet(block) if block.tiles else {}
     texts = {"csv": tables.to_csv(block)}
     if block.shown != 0:
         texts |= {"md": tables.to_markdown(block), "tex": tables.to_latex(block)}

@@ -6,18 +6,27 @@ import matplotlib.figure
 import matplotlib.text
 from matplotlib import font_manager
 
-_USUAL = "DejaVu Sans"  # which comes with matplotlib
+USUAL = "DejaVu Sans"  # which comes with matplotlib
 
 
 @cache
-def _family_with(character: str) -> str | None:
-    fonts = sorted(font_manager.fontManager.ttflist, key=lambda font: (font.name != _USUAL, font.name))
+def family_with(character: str) -> str | None:
+    fonts = sorted(font_manager.fontManager.ttflist, key=lambda font: (font.name != USUAL, font.name))
     for font in fonts:
         regular = font.style == "normal" and font.weight == 400
         has_letters = "Last Resort" not in font.name and "Emoji" not in font.name
         if regular and has_letters and font_manager.get_font(font.fname).get_char_index(ord(character)):
             return font.name
     return None
+
+
+def file_of(family: str) -> str:
+    return str(font_manager.findfont(font_manager.FontProperties(family=[family])))
+
+
+def spelled_out(text: str) -> str:
+    """With `U+732B` for a character that is in no font, in place of a row of equal empty boxes."""
+    return "".join(c if c.isascii() or family_with(c) else f"U+{ord(c):04X} " for c in text)
 
 
 def _non_ascii_texts(canvas: matplotlib.figure.Figure) -> list[matplotlib.text.Text]:
@@ -28,14 +37,12 @@ def use_installed_fonts(canvas: matplotlib.figure.Figure) -> bool:
     """Give each text the fonts that have its characters. Returns False if some character is in no font."""
     complete = True
     for text in _non_ascii_texts(canvas):
-        families = [_family_with(character) for character in text.get_text() if not character.isascii()]
-        text.set_fontfamily(list(dict.fromkeys([_USUAL, *filter(None, families)])))
+        families = [family_with(character) for character in text.get_text() if not character.isascii()]
+        text.set_fontfamily(list(dict.fromkeys([USUAL, *filter(None, families)])))
         complete &= None not in families
     return complete
 
 
 def spell_out_missing(canvas: matplotlib.figure.Figure) -> None:
-    """As `U+732B`, in place of a row of equal empty boxes."""
     for text in _non_ascii_texts(canvas):
-        characters = (c if c.isascii() or _family_with(c) else f"U+{ord(c):04X} " for c in text.get_text())
-        text.set_text("".join(characters).strip())
+        text.set_text(spelled_out(text.get_text()).strip())

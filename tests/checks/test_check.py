@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import scipy.stats
-import timm
 
 from mismatch_audit import audit_check, audit_leaks, audit_score, load_dataset, split
 from mismatch_audit.checks import registry
@@ -160,7 +160,7 @@ def test_without_the_weights_the_other_checks_still_run(audit, monkeypatch):
     def offline(*_, **__):
         raise OSError("no route to host")
 
-    monkeypatch.setattr(timm, "create_model", offline)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     data = splits()
     data["test"][0][0] = data["train"][0][0]
     outcome = audit("check", save_npz(Path("d"), data), *EXACT, "--json")

@@ -10,6 +10,7 @@ from PIL import Image
 
 from benchmarks.changes import CHANGES, changed, framed, on_white, text_page
 from benchmarks.copy_finders import search
+from mismatch_audit.copies.aligning import integers
 from mismatch_audit.copies.aligning import search as searching
 from mismatch_audit.copies.aligning.candidates import Candidates
 from mismatch_audit.copies.aligning.search import find_copies
@@ -145,6 +146,23 @@ def test_the_index_finds_copies_whatever_the_order_and_removal_reveals_none():
 
     assert among(np.random.default_rng(0).permutation(len(images))) == pairs
     assert not among(np.setdiff1d(np.arange(len(images)), [b for _, b in pairs]))
+
+
+def test_integer_products_are_exact_with_and_without_the_cpus_instructions(monkeypatch):
+    a, b = np.random.default_rng(0).choice([-127, 126, 127], (2, 70, 576), p=[0.02, 0.49, 0.49])
+    for has_them in {False, integers._has_integer_products()}:
+        monkeypatch.setattr(integers, "_has_integer_products", lambda has_them=has_them: has_them)
+        found = integers.products(*(torch.tensor(each, dtype=torch.int8) for each in (a, b)))
+        assert (found.numpy() == a @ b.T).all()
+
+
+def test_passes_and_threads_change_no_pair(monkeypatch):
+    images, threads = with_copies(textures(30), 20), torch.get_num_threads()
+    at_once = pairs_of(search(images))
+    for name, size in {"_QUERIES_A_PASS": 24, "_QUERIES_A_JOB": 8, "_DETAILS_A_JOB": 8}.items():
+        monkeypatch.setattr(searching, name, size)
+    assert pairs_of(search(images)) == at_once != set()
+    assert torch.get_num_threads() == threads
 
 
 def test_extra_pairs_are_compared_but_not_trusted(monkeypatch):

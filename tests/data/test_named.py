@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from mismatch_audit import AuditError, extract_features, load_dataset
 from mismatch_audit.data.images.sets import to_array
@@ -114,3 +115,10 @@ def test_a_batch_cannot_run_code(tmp_path):
     with pytest.raises(AuditError, match="test_batch"):
         load_dataset(tmp_path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_digits_are_scikit_learns():
+    dataset, expected = load_dataset("digits"), load_digits()
+    images = np.concatenate([to_array(side.images) for side in (dataset.train, dataset.test)])
+    assert np.array_equal(np.rint(images[..., 0] / 255 * 16), expected.images)
+    assert [*dataset.train.labels, *dataset.test.labels] == expected.target.tolist()

@@ -12,6 +12,8 @@ from mismatch_audit import AuditError, extract_features, frechet_distance
 from mismatch_audit.data.images.sets import ArrayImages
 from mismatch_audit.measure import extract
 from mismatch_audit.measure.extract import FeatureSource
+from mismatch_audit.measure.extractors import build_extractor
+from mismatch_audit.measure.fused import MaxPoolAfterRelu
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.measure.properties import MEASURES
 from mismatch_audit.measure.runner import Runner
@@ -76,6 +78,18 @@ def test_resnet18_equals_timms_own_network_on_a_float_resize():
         expected = timm.create_model("resnet18.a1_in1k", True, num_classes=0).eval()(torch.tensor(x).float())
     found = extract_features(images, extractor="resnet18", resolution=64, precision="fp32")
     assert relative_error(found, expected.numpy()) < 1e-4
+
+
+def test_resnet18_has_the_weights_hash_of_timms_network_so_its_cached_features_are_kept():
+    own, timms = (build_extractor(name) for name in ("resnet18", "timm:resnet18.a1_in1k"))
+    assert replace(own, network=None) == replace(timms, network=None)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize(("stride", "padding"), [(2, 0), (1, 1), (2, 1)])
+def test_max_pooling_by_bits_equals_torchs(dtype, stride, padding):
+    x = torch.randn(2, 5, 9, 8, generator=torch.Generator().manual_seed(0)).relu().to(dtype)
+    assert torch.equal(MaxPoolAfterRelu(stride, padding)(x), torch.max_pool2d(x, 3, stride, padding))
 
 
 def test_timm_weights_load_from_a_safetensors_file(tmp_path):

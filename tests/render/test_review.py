@@ -3,6 +3,7 @@
 import base64
 import io
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ from PIL import Image
 
 from mismatch_audit import AuditError, audit_leaks, audit_report, audit_score, split
 from mismatch_audit.checks.copies import review
-from mismatch_audit.core.blocks import Figure
-from mismatch_audit.render import figures, fonts
+from mismatch_audit.core.blocks import Figure, Gallery, Tile
+from mismatch_audit.render import figures, fonts, sheets
 from tests.copies.pictures import textures
 from tests.render.browser import opened
 from tests.samples import FAST, contents, encoded, put, save_npz, splits
@@ -90,11 +91,27 @@ def test_a_page_of_many_leaks_stays_small(tmp_path, monkeypatch):
 
 
 def test_a_name_that_no_font_has_stays_text_on_the_page_and_is_spelled_out_in_the_png(monkeypatch):
-    monkeypatch.setattr(fonts, "_family_with", lambda character: None)
+    monkeypatch.setattr(fonts, "family_with", lambda character: None)
     titles = []
     drawn = figures.render(Figure("f", "", lambda canvas: titles.append(canvas.subplots().set_title("猫 1"))))
     assert "猫 1" in drawn["svg"].decode()
     assert titles[0].get_text() == "U+732B  1"
+
+
+def test_a_contact_sheet_has_its_images_and_keeps_a_name_that_no_font_has_as_text(monkeypatch):
+    for module in (fonts, sheets):
+        monkeypatch.setattr(module, "family_with", lambda character: None)
+    Image.new("RGB", (4, 2), "red").save(file := io.BytesIO(), "PNG")
+    red = base64.b64encode(file.getvalue()).decode()
+
+    def sheet(caption):
+        return sheets.contact_sheet(Gallery("g", "", [Tile([red, red], caption)]))
+
+    drawn = sheet("猫<b>&")
+    assert "".join(ElementTree.fromstring(drawn["svg"]).itertext()) == "猫<b>&"
+    assert sheet("U+732B <b>&") == {"png": drawn["png"]} != sheet("")
+    pixels = np.asarray(Image.open(io.BytesIO(drawn["png"])))
+    assert (pixels == (255, 0, 0)).all(axis=2).sum() == 2 * 154 * 77
 
 
 def test_a_result_in_a_notebook(audit, leaky, tmp_path):

@@ -25,6 +25,7 @@ from mismatch_audit.copies.aligning.views import (
 CANDIDATES = 12  # for each image
 PROBES = 3  # cells searched for each view
 _EXHAUSTIVE = 1000  # up to this many images share one cell, which is searched in all eight orientations
+_PROBED_WIDELY = 4000  # up to this many images, whose cells are few and coarse, each view gets eight probes
 _TILE = 2**20  # scores at a time: on a CPU they should stay in its cache
 _QUERIES = 2048
 _NO_MATCH = -(2**24)  # under any score
@@ -100,7 +101,7 @@ def _look_up(
     index: Index, queries: np.ndarray, sketches: np.ndarray, clusters: np.ndarray, device: torch.device
 ) -> Candidates:
     vectors = describe(sketches, device).flatten(0, 1)
-    probes = 8 if len(index.centres) == 1 else PROBES
+    probes = 8 if len(index.images) <= _PROBED_WIDELY else PROBES
     cells = _nearest_cells(vectors, torch.tensor(index.centres, device=device), probes).flatten()
     own = torch.tensor(clusters[queries], device=device).repeat_interleave(len(VIEWS))
     scores, places = _best_in_cells(index, vectors, cells, own, clusters)

@@ -72,7 +72,7 @@ def unflipped(descriptors: torch.Tensor) -> torch.Tensor:
 
 @cache
 def _projections(device: torch.device) -> torch.Tensor:
-    """The linear map from a sketch's pixels to each view's descriptor, as int8 of shape (views, frequencies, pixels)."""
+    """The linear map from a sketch's pixels to each view's descriptor, of shape (views, frequencies, pixels)."""
     pixels = positions(SKETCH_SIDE, torch.device("cpu"))
     seen = (torch.linalg.inv(torch.tensor(VIEWS)) @ pixels)[:, :2].permute(1, 2, 0)[..., None] / _WINDOW
     frequencies = torch.tensor(_FREQUENCIES).T[:, None, None]
