@@ -15,7 +15,7 @@ from mismatch_audit.copies.dismissed import Mark, Pairs, among, read_marks
 from mismatch_audit.copies.related import joined_groups, suggestions_for, with_groups
 from mismatch_audit.copies.search import Search
 from mismatch_audit.copies.suggestion import Suggestion
-from mismatch_audit.core.draws import Draw, Judged, draw_all, judge_all, sample_of, wanted_by
+from mismatch_audit.core.draws import Draw, Judged, draw_all, judge_all, sample_of, wanted_for_verdicts
 from mismatch_audit.core.keys import FileFault
 from mismatch_audit.core.options.checks import CheckOptions, LeaksOptions
 from mismatch_audit.core.options.shared import (
@@ -136,7 +136,7 @@ class Audit:
     def augmentations(self) -> Augmentations | None:
         if isinstance(self.options, IgnoreOption) and "groups" in self.options.ignored:
             return None
-        decoded = np.arange(len(self.dataset)) if self.checks else wanted_by(self.draws).all_rows
+        decoded = np.arange(len(self.dataset)) if self.checks else wanted_for_verdicts(self.draws).all_rows
         clusters = self.search.clusters if "copies" in self.checks else None
         return find_augmentations(self.dataset, self.measurements, decoded, clusters)
 
@@ -193,9 +193,8 @@ class Audit:
     @cached_property
     def verdicts(self) -> list[Judged]:
         assert isinstance(self.options, VerdictOptions)
-        self.measurements.prepare(
-            wanted_by(self.draws)
-        )  # before augmentations are looked for, to decode once
+        # Before augmentations are looked for, to decode once.
+        self.measurements.prepare(wanted_for_verdicts(self.draws))
         return self.judge(on_originals(self.draws, self.augmentations, self.options))
 
     def judge(self, draws: Sequence[Draw]) -> list[Judged]:
@@ -203,7 +202,7 @@ class Audit:
         return judge_all(draws, self.samples(draws), self.measurements, self.options)
 
     def samples(self, draws: Sequence[Draw]) -> list[Sample]:
-        wanted = wanted_by(draws)
+        wanted = wanted_for_verdicts(draws)
         self.measurements.prepare(wanted)
         pictures = np.full(len(self.dataset), -1)
         pictures[wanted.properties] = self._pictures(wanted.properties)

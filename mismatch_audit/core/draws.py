@@ -1,7 +1,7 @@
 """Which rows of each pair of splits are compared, and the verdict on them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -125,10 +125,15 @@ def require_subsets(pair: Comparison, size: int = 2, *, whole_groups: bool = Tru
         raise AuditError(f"--size {size:,} is too large: {have} allow at most --size {most}.")
 
 
+def wanted_for_verdicts(draws: Sequence[Draw]) -> Wanted:
+    rows = np.unique(np.concatenate([draw.for_verdict for draw in draws]))
+    return Wanted(properties=rows, features=rows)
+
+
 def wanted_by(draws: Sequence[Draw]) -> Wanted:
-    return Wanted(
-        properties=np.unique(np.concatenate([draw.for_verdict for draw in draws])),
-        features=np.unique(np.concatenate([draw.rows for draw in draws])),
+    """For the verdicts and the table."""
+    return replace(
+        wanted_for_verdicts(draws), features=np.unique(np.concatenate([draw.rows for draw in draws]))
     )
 
 

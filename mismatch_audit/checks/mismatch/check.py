@@ -83,11 +83,9 @@ def _mismatch(pair: MismatchEntry, n_pairs: int, alpha: float) -> Finding:
     explained = _explained(pair)
     sentences += headline(explained) if explained else filter(None, [pair.get("wrong_labels")])
     rows = kind_rows(explained) if explained else []
-    corrected = pair.get("corrected_p_value", 0)
-    if corrected > alpha * (1 + 1e-9):  # so that rounding cannot lose a p-value equal to alpha
-        chance = (
-            f"Among {n_pairs} pairs of splits that may be chance: corrected, {words.p_clause(corrected)}."
-        )
+    if words.may_be_chance(pair, alpha):
+        corrected = words.p_clause(pair["corrected_p_value"])
+        chance = f"Among {n_pairs} pairs of splits that may be chance: corrected, {corrected}."
         return Finding("mismatch", "warn", " ".join([*sentences, chance]), count, splits, rows)
     if pair.get("wrong_labels"):
         return Finding("mismatch", "fail", " ".join(sentences), count, splits, by_hand=FIX_BY_HAND)

@@ -12,9 +12,10 @@ from mismatch_audit.checks.mismatch.keys import FidEntry, MetricValues
 from mismatch_audit.core.draws import (
     Draw,
     Judged,
+    wanted_by,
 )
 from mismatch_audit.core.result import Arrays
-from mismatch_audit.measure.measurements import Measurements
+from mismatch_audit.measure.measurements import Measurements, Wanted
 from mismatch_audit.papers.fid.inception_scores import choose_model, scores
 from mismatch_audit.runtime.devices import falls_back_to_cpu
 from mismatch_audit.runtime.progress import track
@@ -36,6 +37,9 @@ def split_indices(draws: Sequence[Draw]) -> Arrays:
 
 def fid_entry(judged: Sequence[Judged], is_model: str, seed: int) -> FidEntry:
     """The entry of the main pair, with the other pairs' under `others`."""
+    judged[0].measurements.prepare(
+        Wanted(features=wanted_by([each.draw.for_table for each in judged]).features)
+    )
     main, *others = (_pair_entry(each, is_model, seed, each is judged[0]) for each in judged)
     main["others"] = others
     return main

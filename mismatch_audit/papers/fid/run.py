@@ -1,15 +1,18 @@
 """`audit fid`: the SVHN paper's Table 1, and a verdict."""
 
 import os
+import time
 from typing import Any
 
 from mismatch_audit.checks.commands.verdicts import conclusion, judge_verdicts
 from mismatch_audit.checks.mismatch.check import as_entry, tested
-from mismatch_audit.checks.mismatch.entry import wrong_labels
+from mismatch_audit.checks.mismatch.entry import verdict_keys, wrong_labels
 from mismatch_audit.checks.mismatch.keys import FidEntry
+from mismatch_audit.checks.mismatch.words import early_text
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.blocks import Block, Fold, Text
 from mismatch_audit.core.draws import (
+    Judged,
     drawn_hashes,
     feature_provenance,
     require_subsets,
@@ -26,6 +29,9 @@ from mismatch_audit.papers.fid import table
 from mismatch_audit.papers.fid.entry import fid_entry, split_indices
 from mismatch_audit.papers.fid.inception_scores import choose_model
 from mismatch_audit.runtime.options import takes
+from mismatch_audit.runtime.progress import say
+
+_LONG_SECONDS = 20
 
 
 @takes(FidOptions)
@@ -41,7 +47,7 @@ def audit_fid(options: FidOptions) -> Result[FidEntry, NoSummary]:
     entries, hashes, indices = [], dict[str, str](), {}
     while waiting:
         audit = waiting.pop(0)  # and so each dataset's features are freed in turn
-        entries.append(fid_entry(audit.verdicts, options.is_model, options.seed))
+        entries.append(fid_entry(_verdicts_said_early(audit, options), options.is_model, options.seed))
         for pair, judged in zip(pairs_of(entries[-1]), audit.verdicts, strict=True):
             pair["wrong_labels"] = wrong_labels(judged, audit)
         hashes |= drawn_hashes(audit.draws, audit.measurements)
@@ -50,6 +56,17 @@ def audit_fid(options: FidOptions) -> Result[FidEntry, NoSummary]:
     for entry in entries:
         entry["findings"] = judge_verdicts(as_entry(entry), made["options"]).finding_keys()
     return Result("fid", made, entries, {}, indices)
+
+
+def _verdicts_said_early(audit: Audit, options: FidOptions) -> list[Judged]:
+    """They need the images of one split of the table, so in a long run they are known well before the rest."""
+    started = time.monotonic()
+    verdicts = audit.verdicts
+    if time.monotonic() - started >= _LONG_SECONDS:
+        for judged in verdicts:
+            say(early_text(verdict_keys(judged), vars(options)))
+        say("The table follows.")
+    return verdicts
 
 
 def _datasets(given: Any) -> list[Any]:
