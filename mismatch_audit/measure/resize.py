@@ -30,12 +30,15 @@ class Resizing:
         return image if is_left_to_device else self.of_one(image, side)
 
     def on_device(self, images: torch.Tensor, side: int) -> torch.Tensor:
-        """What `on_thread` gave, as NHWC of any type, to float32 NCHW."""
-        _, height, width, _ = images.shape
+        """What `on_thread` gave, as NHWC of any type, to float32 NCHW with its channels last in memory."""
+        count, height, width, channels = images.shape
         planes = images.permute(0, 3, 1, 2).float()
         if (height, width) != (side, side):
             rows, columns = (_matrix(self.kernel, size, side, images.device) for size in (height, width))
-            planes = rows @ (planes @ columns.T)
+            widened = (planes @ columns.T).permute(0, 2, 3, 1).flatten(2)
+            planes = (
+                (rows.expand(count, -1, -1) @ widened).view(count, side, side, channels).permute(0, 3, 1, 2)
+            )
         return planes.clamp(0, 255) if self.clipped else planes
 
 

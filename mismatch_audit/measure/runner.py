@@ -35,8 +35,11 @@ class Runner:
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 layer.to(compute.dtype)  # once, where autocast would do it in every batch
         self.network: Callable[[torch.Tensor], torch.Tensor] = torch.compile(network) if compile else network
+        # One for each pixel of a row, since broadcasting along an axis of three is slow.
         self.mean, self.std = (
-            255 * torch.tensor(values, dtype=torch.float32, device=compute.device).view(3, 1, 1)
+            (255 * torch.tensor(values, dtype=torch.float32, device=compute.device))
+            .repeat(extractor.side, 1)
+            .T[:, None]
             for values in (extractor.mean, extractor.std)
         )
 
@@ -96,7 +99,7 @@ class Runner:
                 batch = batch.pin_memory() if on_cuda else batch
                 batch = batch.to(compute.device, non_blocking=on_cuda)
                 resized.append(self.extractor.resizing.on_device(batch, self.extractor.side))
-        x = torch.cat(resized).sub_(self.mean).div_(self.std)
+        x = (torch.cat(resized) if len(resized) > 1 else resized[0]).sub_(self.mean).div_(self.std)
         x = x.to(compute.dtype, memory_format=torch.channels_last)
         with compute.autocast():
             return self.network(x)[:count].float()

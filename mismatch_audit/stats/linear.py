@@ -3,6 +3,20 @@
 import numpy as np
 import torch
 
+_LARGE_PRODUCT = 2**26  # multiplications, which outweigh oneDNN's set-up for a new shape
+
+
+def row_products(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """a @ b.T. On AMD's processors oneDNN takes half the time of MKL, which torch would use."""
+    is_large = a.numel() * len(b) >= _LARGE_PRODUCT
+    if is_large and a.device.type == "cpu" and a.dtype == torch.float32 and _has_onednn_and_avx512():
+        return torch.ops.mkldnn._linear_pointwise(a.contiguous(), b.contiguous(), None, "none", [], "")
+    return a @ b.T
+
+
+def _has_onednn_and_avx512() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
 
 def gram(rows: torch.Tensor) -> torch.Tensor:
     """rows @ rows.T. On the CPU NumPy computes one triangle only, and torch both."""

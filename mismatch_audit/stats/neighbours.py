@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from mismatch_audit.stats.linear import row_products
+
 _CELLS_A_TILE = 2**24
 
 
@@ -15,7 +17,7 @@ def squared_distances(rows: torch.Tensor, among: torch.Tensor) -> Iterator[tuple
     lengths = torch.linalg.vector_norm(among, dim=1).square()
     for start in range(0, len(rows), size):
         tile = rows[start : start + size] - centre
-        squares = torch.addmm(lengths, tile, among.T, alpha=-2)
+        squares = row_products(-2 * tile, among).add_(lengths)
         yield slice(start, start + size), squares.add_(tile.square().sum(dim=1, keepdim=True))
 
 

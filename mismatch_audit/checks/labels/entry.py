@@ -118,8 +118,10 @@ def _are_wrong(audit: Audit, rows: np.ndarray, pairs: list[AgreementKeys]) -> np
 def agreement_of(audit: Audit, draw: Draw) -> AgreementKeys | None:
     """None where the classes are too small, or cannot be told apart. It raises Skipped where there are none."""
     dataset, pair, (labels, names) = audit.dataset, draw.pair, single_classes(audit.dataset)
-    train = in_large_classes(np.intersect1d(draw.rows, pair.reference_rows), labels, FEWEST, _MOST_CLASSES)
-    test = np.intersect1d(draw.rows, pair.query_rows)
+    train = in_large_classes(
+        np.intersect1d(draw.for_verdict, pair.reference_rows), labels, FEWEST, _MOST_CLASSES
+    )
+    test = np.intersect1d(draw.for_verdict, pair.query_rows)
     rows = np.concatenate([train, test[np.isin(labels[test], labels[train])]])
     if len(rows) < len(train) + FEWEST:
         return None

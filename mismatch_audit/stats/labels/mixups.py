@@ -63,9 +63,11 @@ class _Side:
     @classmethod
     def of(cls, x: np.ndarray, labels: np.ndarray, n_classes: int) -> "_Side":
         counts, means = np.bincount(labels, minlength=n_classes), np.zeros((n_classes, x.shape[1]))
-        np.add.at(means, labels, x)
-        means /= np.maximum(counts, 1)[:, None]
-        squares = np.bincount(labels, np.square(x - means[labels]).sum(axis=1), n_classes)
+        squares = np.zeros(n_classes)
+        for label in np.flatnonzero(counts):
+            own = x[labels == label]
+            means[label] = own.mean(axis=0, dtype=np.float64)
+            squares[label] = np.square(own - means[label]).sum()
         return cls(x, labels, counts, means, squares / np.maximum(counts * (counts - 1), 1))
 
     def confusion(self, predicted: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from mismatch_audit.stats.linear import gram
+from mismatch_audit.stats.linear import gram, row_products
 
 _NEGLIGIBLE = 1e-5  # of the largest variance; float32 rounding is not far below
 
@@ -27,4 +27,4 @@ def principal_axes(x: torch.Tensor) -> Axes:
     """The principal axes of centred rows, through the smaller of the two Gram matrices."""
     dual = len(x) < x.shape[1]
     values, vectors = _eigenpairs(gram(x if dual else x.T))
-    return Axes(vectors * values.sqrt() if dual else x @ vectors, values / len(x))
+    return Axes(vectors * values.sqrt() if dual else row_products(x, vectors.T), values / len(x))

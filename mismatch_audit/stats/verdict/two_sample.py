@@ -4,18 +4,20 @@ Each sees a kind of shift that the others are blind to. All that is fitted here 
 split, so the permutation test stays exact.
 """
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 import scipy.special
 import scipy.stats
 import torch
 
-from mismatch_audit.stats.linear import standardised
+from mismatch_audit.stats.linear import row_products, standardised
 from mismatch_audit.stats.outliers import property_space
 from mismatch_audit.stats.verdict.label_fit import label_fit
 from mismatch_audit.stats.verdict.permutation import PermutationPool
 from mismatch_audit.stats.verdict.spectrum import principal_axes
 
-_TILE = 2048
+_TILE = 1024
 _BANDWIDTH_ROWS = 1000
 # Whitening's ridge, in mean variances. That of features falls once the pool has more rows than they have columns.
 _FEATURE_RIDGE, _PROPERTY_RIDGE = 3.0, 0.1
@@ -73,7 +75,7 @@ def whitened(centred: torch.Tensor, ridge: float) -> torch.Tensor:
 
 def mean_statistic(x: torch.Tensor, contrasts: torch.Tensor) -> torch.Tensor:
     """The squared distance between the means, without each row's product with itself, which only adds noise."""
-    return (contrasts @ x).square().sum(dim=1) - contrasts.square() @ x.square().sum(dim=1)
+    return row_products(contrasts, x.T).square_().sum(dim=1) - contrasts.square() @ x.square().sum(dim=1)
 
 
 def _neighbour_statistic(x: torch.Tensor, contrasts: torch.Tensor, sharpness: float) -> torch.Tensor:
@@ -85,12 +87,13 @@ def kernel_statistic(x: torch.Tensor, contrasts: torch.Tensor, width: float | No
     """The squared MMD with the kernel exp(−distance² / width), a tile at a time. The width defaults to the median."""
     if width is None:
         width = float(torch.pdist(x[:: max(1, len(x) // _BANDWIDTH_ROWS)]).square().median().clamp(min=1e-12))
-    total = torch.zeros(len(contrasts), device=x.device)
-    for i in range(0, len(x), _TILE):
-        for j in range(i, len(x), _TILE):
-            kernel = torch.exp(-torch.cdist(x[i : i + _TILE], x[j : j + _TILE]).square() / width)
-            kernel = kernel.triu(1) if i == j else kernel
-            total += ((contrasts[:, i : i + _TILE] @ kernel) * contrasts[:, j : j + _TILE]).sum(dim=1)
+    total, lengths = torch.zeros(len(contrasts), device=x.device), torch.linalg.vector_norm(x, dim=1).square()
+    tiles = [slice(start, start + _TILE) for start in range(0, len(x), _TILE)]
+    for i, j in combinations_with_replacement(tiles, 2):
+        squares = row_products(x[i], x[j]).mul_(-2).add_(lengths[i, None]).add_(lengths[j]).clamp_(min=0)
+        kernel = squares.div_(-width).exp_()
+        kernel = kernel.triu_(1) if i == j else kernel
+        total += row_products(contrasts[:, j], kernel).mul_(contrasts[:, i]).sum(dim=1)
     return total
 
 
