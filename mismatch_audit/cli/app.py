@@ -10,7 +10,7 @@ import typer
 import typer.core
 
 from mismatch_audit.cli.options import with_flags
-from mismatch_audit.cli.program import program_name
+from mismatch_audit.cli.program import Interrupted, program_name
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.version import __version__
 
@@ -89,6 +89,9 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
+    except Interrupted as interruption:
+        print(f"Interrupted. {interruption}", file=sys.stderr)
+        return INTERRUPTED
     except typer.TyperException as error:
         return _refuse(f"{error.format_message()}\nSee --help.")
     except AuditError as error:

@@ -17,7 +17,7 @@ from mismatch_audit.render import terminal
 from mismatch_audit.render.pages import blocks_of
 from mismatch_audit.runtime.errors import reading
 from mismatch_audit.runtime.ownership import PAGE_FILE, RESULT_FILE
-from mismatch_audit.runtime.progress import say, was_said
+from mismatch_audit.runtime.progress import finish, say, was_said
 
 FINDING = 3  # the exit status
 
@@ -44,6 +44,7 @@ def run(
         say(f"Wrote {folder / PAGE_FILE}")
     elif isinstance(shown, OutputOptions) and not (shown.json or shown.verbose) and _found_something(result):
         say("For the evidence, add --verbose, or -o DIR for a page with the images.")
+    finish()
     return result
 
 

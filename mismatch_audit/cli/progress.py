@@ -1,7 +1,7 @@
 """Progress on stderr: a bar in a terminal, and a line now and then in a log."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -10,11 +10,13 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from mismatch_audit.core.blocks import printable
 from mismatch_audit.runtime.progress import Advance, Listener
-from mismatch_audit.runtime.words import wrapped
+from mismatch_audit.runtime.words import duration, wrapped
 
-LONG_SECONDS = 600
+ANNOUNCED_SECONDS = 60  # a longer run says its time, beforehand and at its end
+LONG_SECONDS = 600  # and a longer one how to be faster
 _SETTLED_SECONDS = 5  # of work, before an estimate is worth printing
 _LOG_SECONDS = 60
+_CORRECTED_AT = 3  # times what was announced
 
 
 class Terminal(Listener):
@@ -29,7 +31,9 @@ class Terminal(Listener):
             transient=True,
             redirect_stdout=False,
         )
-        self.advised = False
+        self.started = time.monotonic()
+        self.announced = 0.0  # the seconds that the user was told to expect
+        self.planned = False  # whether that covers the whole run
         self.said: set[str] = set()
 
     def has_said(self, text: str) -> bool:
@@ -39,6 +43,24 @@ class Terminal(Listener):
         self.said.add(text)
         for line in printable(text).splitlines():
             self.console.print(wrapped(line, self.console.width) if self.console.is_terminal else line)
+
+    def expect(self, seconds: Callable[[], float], faster: str | None) -> None:
+        total = seconds() + self._elapsed()
+        if total > ANNOUNCED_SECONDS:
+            self.planned = True
+            self._announce(total, "in all, by a few timed steps", faster)
+
+    def finish(self) -> None:
+        if self._elapsed() > ANNOUNCED_SECONDS:
+            self.say(f"Took {duration(self._elapsed())}.")
+
+    def _elapsed(self) -> float:
+        return time.monotonic() - self.started
+
+    def _announce(self, total: float, scope: str, faster: str | None) -> None:
+        self.announced = total
+        advice = f" Ctrl-C keeps finished work. Faster: {faster}" if faster and total > LONG_SECONDS else ""
+        self.say(f"This will take about {duration(total)} {scope}.{advice}")
 
     @contextmanager
     def track(self, label: str, total: int, faster: str | None) -> Iterator[Advance]:
@@ -71,8 +93,7 @@ class Terminal(Listener):
     def _estimate(self, label: str, share: float, left: float, faster: str | None) -> None:
         if not self.console.is_terminal and left >= _LOG_SECONDS:
             self.say(f"{label}: {share:.0%}, {timedelta(seconds=round(left))} left")
-        if left > LONG_SECONDS and faster and not self.advised:
-            self.advised = True
-            self.say(
-                f"This will take about {left / 60:.0f} more minutes. Ctrl-C keeps finished work. Faster: {faster}"
-            )
+        total = self._elapsed() + left
+        # Without a plan only the present step is known, so a much longer one corrects what was said.
+        if not self.planned and total > max(ANNOUNCED_SECONDS, _CORRECTED_AT * self.announced):
+            self._announce(total, "up to the end of this step", faster)

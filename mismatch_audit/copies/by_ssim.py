@@ -9,7 +9,7 @@ import torch
 
 from mismatch_audit.copies.aligning.candidates import components
 from mismatch_audit.copies.search import Copy, Search, searched_rows
-from mismatch_audit.copies.ssim import SimilarPairs, similar_pairs
+from mismatch_audit.copies.ssim import SimilarPairs, most_similar, similar_pairs
 from mismatch_audit.data.images.decode import resize
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.measure.measurements import Measurements
@@ -75,6 +75,16 @@ def copies_in(
     rest = np.setdiff1d(np.arange(len(queries.hashes)), list(exact))
     near = similar_pairs(queries.small[rest], corpus.small[kept], threshold, device, label=label).best()
     return _merged(exact, _by_row(near, rest, kept))
+
+
+def nearest_by_ssim(search: Search, rows: np.ndarray, other: Search, count: int) -> SimilarPairs:
+    """For each of our rows, the `count` most similar images of the other dataset, as its rows."""
+    their_rows = searched_rows(other.dataset)
+    queries, corpus = take_prints(search.measurements, rows), take_prints(other.measurements, their_rows)
+    if queries.small.shape[1:] != corpus.small.shape[1:]:
+        queries, corpus = queries.at_full_side(), corpus.at_full_side()
+    near = most_similar(queries.small, corpus.small, count, search.device)
+    return replace(near, corpus=their_rows[near.corpus])
 
 
 def copies_within(prints: Prints, threshold: float, device: torch.device, label: str) -> SimilarPairs:

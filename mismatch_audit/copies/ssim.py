@@ -12,6 +12,7 @@ from mismatch_audit.runtime.progress import track
 
 WINDOW = 7
 SHORTLIST = 24  # candidates a query
+_WIDE_SHORTLIST = 1024  # for unlike images, which the embedding ranks less well
 _C1, _C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
 _UNBIASED = WINDOW**2 / (WINDOW**2 - 1)
 _QUERY_TILE, _CORPUS_TILE = 1024, 8192
@@ -126,6 +127,27 @@ def similar_pairs(
                 values = ssim(queries[i], corpus[j], device)
                 found.append((i[values > threshold], j[values > threshold], values[values > threshold]))
             advance(int(limits[tile].sum()))
+    return SimilarPairs(*map(np.concatenate, zip(*found, strict=True)))
+
+
+@falls_back_to_cpu
+def most_similar(queries: np.ndarray, corpus: np.ndarray, count: int, device: torch.device) -> SimilarPairs:
+    """For each of a few queries, the `count` with the highest SSIM among its nearest in the embedding."""
+    found, batch = [], _PAIRS_A_BATCH[device.type]
+    with without_tf32():
+        vectors = _embedding(queries, device)
+        distances = vectors.new_empty(len(queries), len(corpus))
+        for start in range(0, len(corpus), _QUERY_TILE):
+            tile = slice(start, start + _QUERY_TILE)
+            distances[:, tile] = torch.cdist(vectors, _embedding(corpus[tile], device))
+        shortlists = distances.topk(min(_WIDE_SHORTLIST, len(corpus)), largest=False).indices.cpu().numpy()
+        for query, columns in enumerate(shortlists):
+            parts = np.split(columns, range(batch, len(columns), batch))
+            values = np.concatenate(
+                [ssim(queries[[query] * len(each)], corpus[each], device) for each in parts]
+            )
+            best = np.argsort(-values, kind="stable")[:count]
+            found.append((np.full(len(best), query), columns[best], values[best]))
     return SimilarPairs(*map(np.concatenate, zip(*found, strict=True)))
 
 

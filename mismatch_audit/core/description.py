@@ -82,7 +82,7 @@ def contents(dataset: Dataset) -> Contents:
 
 def pair_keys(dataset: Dataset, reference: str | None, query: str | None) -> PairKeys:
     pair = Comparison(dataset, reference, query) if reference and query else None
-    return {
+    keys: PairKeys = {
         "dataset": dataset.name,
         "reference": reference,
         "query": query,
@@ -94,6 +94,16 @@ def pair_keys(dataset: Dataset, reference: str | None, query: str | None) -> Pai
         **contents(dataset),
         "notes": list(dataset.notes),
     }
+    if keys["drawn_by"] == "remix" and (source := _named_source(dataset)):
+        keys["remix_of"] = source
+    return keys
+
+
+def _named_source(remix: Dataset) -> str | None:
+    """The named dataset that a remix was written from, if single images were drawn at the original class counts."""
+    stored = _our_manifest(remix)
+    as_in_paper = stored.get("counts") == "original" and stored.get("n_groups") is None
+    return stored["dataset"].lower() if as_in_paper and stored.get("layout") == "a named dataset" else None
 
 
 def _unlabelled(pair: Comparison) -> str | None:

@@ -51,6 +51,7 @@ class PairKeys(Contents, SplitNames):
     unlabelled: NotRequired[str | None]  # the one of them that has no labels, though the dataset has
     n_units: NotRequired[int]  # of the whole dataset, with copies and groups counted once
     drawn_by: NotRequired[DrawnBy | None]
+    remix_of: NotRequired[str]  # the named dataset that it was written from, by the SVHN paper's procedure
     notes: list[str]
 
 

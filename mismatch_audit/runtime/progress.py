@@ -14,6 +14,12 @@ class Listener:
     def has_said(self, text: str) -> bool:
         return False
 
+    def expect(self, seconds: Callable[[], float], faster: str | None) -> None:
+        pass
+
+    def finish(self) -> None:
+        pass
+
     def track(self, label: str, total: int, faster: str | None) -> AbstractContextManager[Advance]:
         return nullcontext(lambda steps: None)
 
@@ -42,6 +48,16 @@ def was_said(text: str) -> bool:
 def track(label: str, total: int, *, faster: str | None = None) -> AbstractContextManager[Advance]:
     """Follow `total` steps of work. `faster` holds options to suggest if that will take over ten minutes."""
     return _listener.get().track(label, total, faster)
+
+
+def expect(seconds: Callable[[], float], *, faster: str | None = None) -> None:
+    """Announce how long all the rest of the run will take. `seconds` is called only if somebody listens."""
+    _listener.get().expect(seconds, faster)
+
+
+def finish() -> None:
+    """The run has ended well."""
+    _listener.get().finish()
 
 
 def stage(label: str) -> AbstractContextManager[Advance]:

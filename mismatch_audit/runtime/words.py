@@ -14,6 +14,14 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun}"
 
 
+def duration(seconds: float) -> str:
+    """In the largest unit of which there are at least two, such as "90 minutes" or "2.5 hours"."""
+    for unit, length in (("year", 31_557_600), ("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if (count := seconds / length) >= 2:
+            return f"{count:.2g} {unit}s" if count < 10 else f"{count:,.0f} {unit}s"
+    return counted(max(1, round(seconds)), "second")
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -92,6 +92,14 @@ def interval(values: np.ndarray, alpha: float) -> list[float] | None:
     return np.quantile(values[1:], [alpha / 2, 1 - alpha / 2]).tolist() if values[1:].size else None
 
 
+def mean_interval(values: np.ndarray, alpha: float) -> list[float] | None:
+    """Student's interval of the mean; None if the values have no scatter to go by."""
+    if np.ptp(values) < 1e-9:
+        return None
+    reach = stats.t.ppf(1 - alpha / 2, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
+    return [float(values.mean() - reach), float(values.mean() + reach)]
+
+
 def fit_line(x: np.ndarray, y: np.ndarray, alpha: float) -> Line | None:
     """Least squares over the models; None unless their x differ.
 

@@ -1,6 +1,7 @@
 """The copies between splits, within each split and in other datasets, as an entry of a result."""
 
 from mismatch_audit.checks.copies.keys import FoundElsewhere, LeakCounts, LeaksEntry, OtherLeaks
+from mismatch_audit.checks.copies.neighbours import passing
 from mismatch_audit.checks.copies.pairs import (
     as_duplicate,
     as_leak,
@@ -67,6 +68,11 @@ def run(audit: Audit) -> LeaksEntry:
         entry["against"][name] = _found_elsewhere(found, dataset, other.dataset)
         entry["examples"][f"against_{number}"] = examples(found, search, other.search)
         leaks.append((found, other.search))
+    if audit.against and search.method == "ssim" and search.ssim < 1:
+        copied = {copy.row for found, _ in leaks[len(between) :] for copy in found}
+        entry["passing"] = passing(
+            search, {name: each.search for name, each in audit.against.items()}, copied
+        )
     duplicates = [(found, search) for found in within.values()]
     entry["review"], entry["review_rest"] = review_keys(search, leaks, duplicates)
     entry["marked"] = marked_earlier(audit)

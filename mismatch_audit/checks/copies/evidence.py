@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from mismatch_audit.checks.copies import neighbours
 from mismatch_audit.checks.copies.keys import (
     Example,
     Leak,
@@ -103,6 +104,8 @@ def pairs_shown(entry: LeaksEntry) -> list[Block]:
         tiles = [Tile(example["images"], _caption(example)) for example in section.examples]
         caption = f"Copies ({section.title}): {len(tiles)} of {len(section.pairs):,}, from the most alike to the least."
         found.append(Gallery(section.name, caption, tiles, on_page="review" not in entry))
+    if passing := entry.get("passing"):
+        found.append(neighbours.gallery(passing, entry["against"], entry["ssim"]))
     return found
 
 

@@ -6,7 +6,7 @@ from mismatch_audit.checks.groups.keys import PairGroups, SharedImage, Suggestio
 from mismatch_audit.checks.overlaps.keys import OverlapKeys, OverlapsEntry
 from mismatch_audit.checks.review import ReviewedImage
 from mismatch_audit.core.finding import FindingsKey
-from mismatch_audit.core.keys import PairKeys
+from mismatch_audit.core.keys import PairKeys, ShownImage
 
 
 class TransformKeys(TypedDict):
@@ -74,6 +74,21 @@ class Example(TypedDict):
     transform: NotRequired[TransformKeys]
 
 
+class Sampled(ShownImage):
+    split: str
+
+
+class Neighbour(Sampled):
+    dataset: str
+    ssim: float
+
+
+class Passing(Sampled):
+    """An image with no copy in the datasets of --against."""
+
+    nearest: list[Neighbour]
+
+
 class ReviewedPair(TypedDict):
     images: list[ReviewedImage]
     exact: bool
@@ -135,6 +150,7 @@ class LeaksEntry(LeakCounts, SuggestionKeys, FindingsKey):
     others: NotRequired[list[OtherLeaks]]
     clusters: NotRequired[Clusters]
     blank: NotRequired[dict[str, list[int]]]  # by split: the indices of images of one colour
+    passing: NotRequired[list[Passing]]  # a sample, under --ssim and --against
     dismissed: NotRequired[int]  # pairs of --not-copies
     review: NotRequired[list[ReviewedPair]]
     review_rest: NotRequired[list[ReviewedPair]]  # the further pairs that can be marked, without pictures

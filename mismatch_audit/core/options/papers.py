@@ -133,7 +133,11 @@ class GapsOptions(AlphaOption, TrainingOptions, ReadOptions):
     ] = None
     from_table: Annotated[
         str | Path | None,
-        Flag("Train nothing: analyse the accuracies in this CSV file.", DATA, takes=Path | None),
+        Flag(
+            "Train nothing: analyse the accuracies in this CSV file, or `lu2020` for the paper's.",
+            DATA,
+            takes=Path | None,
+        ),
     ] = None
     model: Annotated[
         Any,
@@ -158,7 +162,7 @@ class GapsOptions(AlphaOption, TrainingOptions, ReadOptions):
             spellings=("--flips/--no-flips",),
         ),
     ] = None
-    dry_run: Annotated[bool, Flag("List the jobs, and train nothing.")] = False
+    dry_run: Annotated[bool, Flag("List the jobs and estimate their time; train nothing.")] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -21,6 +21,7 @@ from mismatch_audit.core.blocks import (
 from mismatch_audit.core.naming import pair_title, what_was_read
 from mismatch_audit.core.result import Result
 from mismatch_audit.papers import curves
+from mismatch_audit.papers.published.xiao2023 import beside_bpd
 from mismatch_audit.papers.variant_keys import BpdEntry, Gap, VariantSummary
 from mismatch_audit.runtime.words import short_name
 
@@ -37,6 +38,7 @@ def blocks(result: Result[BpdEntry, VariantSummary]) -> list[Block]:
         *curves.cautions(result, trained=bool(trained)),
         *_resized(result),
         _table(result.results, level, pair_title(result.summary)),
+        *beside_bpd(result),
         Fold(),
         *_notes(result, level),
         *curves.remix_note(result.results),

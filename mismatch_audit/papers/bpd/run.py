@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 import scipy.stats
@@ -17,10 +17,22 @@ from mismatch_audit.papers.models.autoregressive import AutoregressiveConfig
 from mismatch_audit.papers.models.vae import VAEConfig
 from mismatch_audit.papers.models.vdm import VDMConfig
 from mismatch_audit.papers.training import pretrained, ranks
-from mismatch_audit.papers.training.autoregressive import AutoregressiveJob, train_autoregressive
-from mismatch_audit.papers.training.density import Density, DensityJob, density_task, train_density, untrained
+from mismatch_audit.papers.training.autoregressive import (
+    AutoregressiveJob,
+    autoregressive_work,
+    train_autoregressive,
+)
+from mismatch_audit.papers.training.density import (
+    Density,
+    DensityJob,
+    density_task,
+    density_work,
+    train_density,
+    untrained,
+)
 from mismatch_audit.papers.training.density_presets import DENSITY_MODELS, SCORED_PAIRS, DensityPreset
 from mismatch_audit.papers.training.loop import Run, check_folder
+from mismatch_audit.papers.training.timing import announce, seconds_for
 from mismatch_audit.papers.variant_keys import BpdEntry, Gap, VariantSummary
 from mismatch_audit.papers.variants import (
     Variant,
@@ -207,6 +219,11 @@ def _trained(
             check_folder(density_task(job), job.recipe, job.run)
     if presets:
         say(f"Preset {options.preset} on {run.compute}: {variants}; trainings: {len(jobs) + len(streaming)}.")
+        works = chain(
+            (density_work(name, job) for (name, _), job in jobs.items()),
+            map(autoregressive_work, streaming.values()),
+        )
+        announce(lambda: seconds_for(works), options.preset, run, cluster)
     if jobs and not streaming and run.compute.device.type == "cpu":
         say("On a CPU, --model autoregressive is several times faster, and fits better.")
     # These read the dataset as they go, which a cluster's workers cannot.

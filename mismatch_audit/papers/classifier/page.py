@@ -7,6 +7,7 @@ from mismatch_audit.core.blocks import Block, Cell, Figure, Fold, Number, Table,
 from mismatch_audit.core.naming import pair_title, what_was_read
 from mismatch_audit.core.result import Result
 from mismatch_audit.papers import curves
+from mismatch_audit.papers.published.xiao2023 import beside_classifier
 from mismatch_audit.papers.variant_keys import ClassifierEntry, ScorePoint, VariantSummary
 from mismatch_audit.runtime.words import counted, short_name
 
@@ -35,6 +36,7 @@ def blocks(result: Result[ClassifierEntry, VariantSummary]) -> list[Block]:
             header,
             rows,
         ),
+        *beside_classifier(result),
         Fold(),
         Text(
             f"Scored on {n_train:,} train and {counted(n_test, 'test image')}. Seeds share their splits, "

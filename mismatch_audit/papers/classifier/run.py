@@ -16,10 +16,13 @@ from mismatch_audit.papers.training.classify import (
     ClassifierJob,
     Labelled,
     classifier_task,
+    classifier_work,
+    data_digest,
     train_classifier,
 )
 from mismatch_audit.papers.training.loop import Run, check_folder
 from mismatch_audit.papers.training.recipe import Recipe
+from mismatch_audit.papers.training.timing import announce, seconds_for
 from mismatch_audit.papers.variant_keys import ClassifierEntry, Scores, VariantKeys, VariantSummary
 from mismatch_audit.papers.variants import (
     Variants,
@@ -77,6 +80,7 @@ def audit_classifier(options: ClassifierOptions) -> Result[ClassifierEntry, Vari
         for job in jobs.values():
             check_folder(classifier_task(job)[0], recipe, job.run)
     say(f"Preset {options.preset} on {run.compute}: {variants}; trainings: {len(jobs)}.")
+    announce(lambda: _seconds(jobs), options.preset, run, cluster)
     outcomes = train_all(train_classifier, list(jobs.values()), cluster, run.faster)
     curves = {key: outcome.curve for key, outcome in zip(jobs, outcomes, strict=True)}
 
@@ -131,6 +135,12 @@ def _jobs(
                     points=PRESETS[options.preset].points,
                 )
     return jobs
+
+
+def _seconds(jobs: Mapping[Key, ClassifierJob]) -> float:
+    by_variant = {variant: job for (_, variant, _), job in jobs.items()}
+    data = {variant: data_digest(job) for variant, job in by_variant.items()}
+    return seconds_for(classifier_work(name, job, data[variant]) for (name, variant, _), job in jobs.items())
 
 
 def _entry(keys: VariantKeys, curves: Sequence[Sequence[Point]]) -> ClassifierEntry:

@@ -15,6 +15,7 @@ from mismatch_audit.core.naming import (
     pair_title,
     split_names,
 )
+from mismatch_audit.papers.published.xiao2023 import beside_fid
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -24,8 +25,8 @@ _MOST_PANELS = 6  # of the figure; the table has every pair
 _IS_NOTES = {
     "probe": "IS uses a linear probe on the features, and is not comparable with published IS.",
     "inception": "IS uses Inception's logits (the classic score), not a classifier trained on the dataset.",
-    "resnet18": "IS uses a ResNet-18 trained at 32 px without train′, as in the SVHN paper.",
-    "densenet121": "IS uses a DenseNet-121 trained at 32 px without train′, as in the SVHN paper.",
+    "resnet18": "IS uses a ResNet-18 trained at 32 px without train′, as the SVHN paper does for SVHN.",
+    "densenet121": "IS uses a DenseNet-121 trained at 32 px without train′, as the SVHN paper does for CIFAR-10.",
 }
 
 
@@ -51,7 +52,8 @@ def main_table(entries: Sequence[FidEntry], provenance: Provenance) -> list[Bloc
     notes = [_IS_NOTES[model] for model in models]
     if not provenance["official_weights"]:
         notes.append("The weights are your own, so the distances are not comparable with published ones.")
-    return [table, Text(" ".join(notes), "note")] if notes and splits else [table]
+    cautions = [Text(" ".join(notes), "note")] if notes and splits else []
+    return [table, *cautions, *beside_fid(entries, provenance)]
 
 
 def further(entries: Sequence[FidEntry]) -> list[Block]:

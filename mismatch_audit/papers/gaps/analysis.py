@@ -6,9 +6,10 @@ import numpy as np
 
 from mismatch_audit.core.keys import Interval
 from mismatch_audit.papers.gaps.keys import Findings, GapsEntry, Line, Trend
-from mismatch_audit.stats.gaps import fit_line, gaps_of, interval
+from mismatch_audit.stats.gaps import fit_line, gaps_of, interval, mean_interval
 
 Cells = Mapping[str, np.ndarray]  # as in stats.gaps
+OVER_MODELS = "the choice of models"  # what intervals cover where there are no test images to resample
 
 
 def analyse(
@@ -16,8 +17,8 @@ def analyse(
 ) -> tuple[list[GapsEntry], Findings]:
     """The results and their summary.
 
-    `tests` names the test sets other than the source's by role, and `covers` says what the resamples cover, if
-    there are any.
+    `tests` names the test sets other than the source's by role, and `covers` says what the intervals cover: the
+    cells' resamples, or OVER_MODELS.
     """
     gaps = gaps_of(cells)
     trained = "full" if "full_to_src" in cells and "full_to_tgt" in cells else "src"
@@ -29,7 +30,9 @@ def analyse(
         means = gaps[gap].mean(axis=1)
         return {
             "mean": means[0],
-            "mean_ci": interval(means, alpha),
+            "mean_ci": mean_interval(gaps[gap][0], alpha)
+            if covers == OVER_MODELS
+            else interval(means, alpha),
             **_line(cells["src_to_src"], gaps[gap], alpha),
         }
 
@@ -45,9 +48,12 @@ def analyse(
             }
             for role, name in tests.items()
         ],
-        "intervals_cover": covers,
+        "intervals_cover": None if covers == OVER_MODELS and len(models) == 1 else covers,
     }
     findings["conclusion"] = _conclusion(findings, len(models))
+    if covers == OVER_MODELS and any(np.ptp(values) < 1e-9 for values in gaps.values()):
+        cause = "One model gives" if len(models) == 1 else "A gap that is equal in all models has"
+        findings["conclusion"] += f" {cause} no interval, so a small gap may be chance."
     return [_entry(model, k, {**cells, **gaps}, also, alpha) for k, model in enumerate(models)], findings
 
 

@@ -63,7 +63,7 @@ def draw_gaps(result: Result[GapsEntry, GapsSummary], figure: "Figure") -> None:
             y = np.array([entry[gap] for entry in result.results])
             axes.plot(x, y, marker, color=colour, ms=4, label=_labelled(name, line))
             _draw_line(axes, x, line, colour)
-            if line["mean_ci"]:
+            if result.results[0][INTERVALS[gap]]:
                 low, high = np.array([entry[INTERVALS[gap]] for entry in result.results]).T
                 axes.vlines(x, low, high, color=colour, lw=1)
     axes.axhline(0, color="grey", lw=0.8)

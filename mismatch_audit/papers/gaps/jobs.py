@@ -84,17 +84,19 @@ class Job:
     predict: dict[str, np.ndarray]
 
 
-def run_job(job: Job) -> tuple[dict[str, np.ndarray], Compute]:
-    """Class scores for each test set. The device is chosen here, since a worker's may not be the caller's."""
-    study, training = job.study, job.training
+def run_of(study: Study, seed: int) -> Run:
+    """The device is chosen only when a job runs, since a worker's may not be the caller's."""
     compute = resolve_compute(study.options.device, study.options.precision, training=True)
-    run = Run(compute, training.seed, compile=study.options.compile, faster=study.faster)
+    return Run(compute, seed, compile=study.options.compile, faster=study.faster)
+
+
+def trainable(job: Job) -> ClassifierJob | RidgeJob:
+    study, training = job.study, job.training
+    run = run_of(study, training.seed)
     model, recipe = study.models[training.model], study.recipe(training.model, job.train.images.shape[1])
     if recipe is None:
-        filters = RANDOM_FILTERS[str(model)]
-        ridge = RidgeJob(training.label, filters, job.train, job.classes, run, job.predict)
-        return ridge_scores(ridge), compute
-    classifier = ClassifierJob(
+        return RidgeJob(training.label, RANDOM_FILTERS[str(model)], job.train, job.classes, run, job.predict)
+    return ClassifierJob(
         label=training.label,
         model=model,
         recipe=recipe,
@@ -103,4 +105,10 @@ def run_job(job: Job) -> tuple[dict[str, np.ndarray], Compute]:
         run=run,
         predict=job.predict,
     )
-    return train_classifier(classifier).logits, compute
+
+
+def run_job(job: Job) -> tuple[dict[str, np.ndarray], Compute]:
+    """Class scores for each test set, and where they were computed."""
+    each = trainable(job)
+    scores = ridge_scores(each) if isinstance(each, RidgeJob) else train_classifier(each).logits
+    return scores, each.run.compute

@@ -94,6 +94,12 @@ class LabelCheck(TypedDict):
     images: list[Suspect]
 
 
+class EstimateKeys(TypedDict):
+    trainings: int  # that are not finished
+    seconds: float
+    device: str
+
+
 class GapsSummary(Findings):
     source: str
     target: str
@@ -103,6 +109,7 @@ class GapsSummary(Findings):
     notes: list[str]
     warnings: list[str]
     label_check: NotRequired[list[LabelCheck]]
+    estimate: NotRequired[EstimateKeys]  # of a dry run
 
 
 class SimulatedGaps(TypedDict):

@@ -30,7 +30,8 @@ from mismatch_audit.papers.gaps.keys import (
     Line,
     Suspect,
 )
-from mismatch_audit.runtime.words import counted, short_name
+from mismatch_audit.papers.published.lu2020 import accuracies_beside, beside_gaps
+from mismatch_audit.runtime.words import counted, duration, short_name
 
 GapsResult = Result[GapsEntry, GapsSummary]
 
@@ -43,16 +44,18 @@ def blocks(result: GapsResult) -> list[Block]:
     cautions = [Text(warning, "warning") for warning in summary["warnings"]]
     cautions += [Text(_setting(result), "note"), *(Text(note, "note") for note in summary["notes"])]
     if not result.results:
-        return [*opening, *cautions, _jobs(summary["jobs"])]
+        return [*opening, *cautions, _jobs(summary["jobs"]), *_time(summary)]
     gaps, *across_models = _gaps(result)
     return [
         *opening,
         Text(summary["conclusion"]),
         *cautions,
         gaps,
+        *beside_gaps(result),
         Fold(),
         Text(_coverage(result), "note"),
         _accuracies(result.results),
+        *accuracies_beside(result),
         *across_models,
         *_fits(result),
         *(block for k, check in enumerate(summary["label_check"]) for block in _label_check(check, k)),
@@ -88,6 +91,21 @@ def _jobs(jobs: Sequence[JobKeys]) -> Table:
         for job in jobs
     ]
     return Table("jobs", title, keys, rows)
+
+
+def _time(summary: GapsSummary) -> list[Text]:
+    if "estimate" not in summary:
+        return []
+    estimate, jobs = summary["estimate"], len(summary["jobs"])
+    if not estimate["trainings"]:
+        return [Text(f"{counted(jobs, 'training')}, all finished already.")]
+    finished = f", of which {estimate['trainings']:,} are still to do" if estimate["trainings"] < jobs else ""
+    return [
+        Text(
+            f"{counted(jobs, 'training')}{finished}: an estimated {duration(estimate['seconds'])} in all on "
+            f"{estimate['device']}, one after another."
+        )
+    ]
 
 
 def _accuracies(results: Sequence[GapsEntry]) -> Table:
@@ -155,7 +173,13 @@ def _fits(result: GapsResult) -> list[Block]:
 
 def _coverage(result: GapsResult) -> str:
     level = confidence_level(result.provenance["options"]["alpha"])
-    if covers := result.summary["intervals_cover"]:
+    covers = result.summary["intervals_cover"]
+    if covers and result.summary["n_test"] is None:
+        return (
+            f"Intervals are {level}, from the scatter of the models. They leave out the error from drawing the "
+            "test sets, which all models share."
+        )
+    if covers:
         more = " --seeds 3 adds the variation between trainings." if covers.endswith("only") else ""
         return f"Intervals are {level}, for these models, and cover {covers}.{more}"
     return f"The gaps have no intervals. Those of the slopes are {level}, from the models' scatter about the line."

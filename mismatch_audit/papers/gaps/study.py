@@ -1,6 +1,7 @@
 """Run a gaps study: plan the trainings, send them out, and mark their predictions."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,11 +14,13 @@ from mismatch_audit.core.result import Result, data_hash, provenance
 from mismatch_audit.papers.gaps import data as gaps_data
 from mismatch_audit.papers.gaps.analysis import analyse
 from mismatch_audit.papers.gaps.data import Aligned, LabelledSplit
-from mismatch_audit.papers.gaps.jobs import Job, Study, Training, named_models, run_job
+from mismatch_audit.papers.gaps.estimate import estimate
+from mismatch_audit.papers.gaps.jobs import Job, Study, Training, named_models, run_job, run_of
 from mismatch_audit.papers.gaps.keys import Findings, GapsEntry, GapsSummary, JobKeys
 from mismatch_audit.papers.gaps.labels import label_check
 from mismatch_audit.papers.training.classify import Labelled
 from mismatch_audit.papers.training.testbed import PRESETS
+from mismatch_audit.papers.training.timing import announce
 from mismatch_audit.runtime.devices import Compute, resolve_compute
 from mismatch_audit.runtime.executors import Cluster
 from mismatch_audit.runtime.progress import say, track
@@ -72,14 +75,22 @@ def run_study(options: GapsOptions) -> Result[GapsEntry, GapsSummary]:
         "notes": list(data.notes),
         "warnings": warnings + gaps_data.class_mix_warnings(data),
     }
+    train, test = _decode(plan)
     if options.dry_run:
+        summary["estimate"] = estimate(_jobs(plan, train, test))
         return Result("gaps", provenance(options, None, **resolved), [], summary)
 
     where = cluster.scheduler or resolve_compute(options.device, options.precision, training=True)
     say(
         f"{len(plan.trainings)} trainings on {resolved['size']:,} images, preset {options.preset}, on {where}."
     )
-    train, test = _decode(plan)
+    if not cluster.scheduler:
+        announce(
+            lambda: estimate(_jobs(plan, train, test))["seconds"],
+            options.preset,
+            run_of(study, options.seed),
+            cluster,
+        )
     summary["warnings"] += gaps_data.overlap_warnings(data, train, test)
     scores, computes = _train_all(plan, train, test, cluster)
 
@@ -137,23 +148,24 @@ def _describe(plan: Plan, training: Training, compute: Compute | None = None) ->
     }
 
 
+def _jobs(plan: Plan, train: dict[str, np.ndarray], test: dict[str, np.ndarray]) -> Iterator[Job]:
+    for training in plan.trainings:
+        role, rows = _role(training.trained_on), plan.rows[training.trained_on, training.seed]
+        used = plan.rows_used(role)
+        images = train[role] if len(rows) == len(used) else train[role][np.searchsorted(used, rows)]
+        everywhere = training.trained_on == plan.tested_everywhere
+        tested = test if everywhere else {"src": test["src"], "tgt": test["tgt"]}
+        labelled = Labelled(images, plan.data.train[role].labels[rows])
+        yield Job(plan.study, training, labelled, len(plan.data.class_names), tested)
+
+
 def _train_all(
     plan: Plan, train: dict[str, np.ndarray], test: dict[str, np.ndarray], cluster: Cluster
 ) -> tuple[dict[str, np.ndarray], list[Compute]]:
     """Each cell's class scores as (models, seeds, images, classes), and where each training ran."""
-    data, trainings = plan.data, plan.trainings
-
-    def job(training: Training) -> Job:
-        role, rows = _role(training.trained_on), plan.rows[training.trained_on, training.seed]
-        images = train[role][np.searchsorted(plan.rows_used(role), rows)]
-        everywhere = training.trained_on == plan.tested_everywhere
-        tested = test if everywhere else {"src": test["src"], "tgt": test["tgt"]}
-        labelled = Labelled(images, data.train[role].labels[rows])
-        return Job(plan.study, training, labelled, len(data.class_names), tested)
-
-    outcomes = {}
+    trainings, outcomes = plan.trainings, {}
     with track("All trainings", len(trainings), faster=plan.study.faster) as advance:
-        for index, outcome in cluster.completed(run_job, map(job, trainings)):
+        for index, outcome in cluster.completed(run_job, _jobs(plan, train, test)):
             outcomes[index] = outcome
             say(f"Done {len(outcomes)} of {len(trainings)}: {trainings[index].label}.")
             advance(1)

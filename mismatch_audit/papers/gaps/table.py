@@ -10,8 +10,9 @@ import numpy as np
 from mismatch_audit.core.keys import Provenance
 from mismatch_audit.core.result import Result, provenance
 from mismatch_audit.data.spreadsheet import Spreadsheet, read_spreadsheet
-from mismatch_audit.papers.gaps.analysis import analyse
+from mismatch_audit.papers.gaps.analysis import OVER_MODELS, analyse
 from mismatch_audit.papers.gaps.keys import ACCURACIES, GapsEntry, GapsSummary
+from mismatch_audit.papers.published.lu2020 import PAPER, TABLE_4
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.files import file_hash
 from mismatch_audit.runtime.options import Options
@@ -31,7 +32,10 @@ class Accuracy:
 
 
 def gaps_from_table(path: Path, alpha: float) -> Result[GapsEntry, GapsSummary]:
-    sheet = read_spreadsheet(path, REQUIRED, SYNONYMS)
+    """`lu2020` is that paper's table, unless there is a file of that name."""
+    published = path == Path(TABLE_4.stem) and not path.is_file()
+    file = TABLE_4 if published else path
+    sheet = read_spreadsheet(file, REQUIRED, SYNONYMS)
     names = sheet.columns["model"]
     present = [cell for cell in ACCURACIES if cell in sheet.columns]
     rows = [
@@ -55,9 +59,11 @@ def gaps_from_table(path: Path, alpha: float) -> Result[GapsEntry, GapsSummary]:
     cells: dict[str, np.ndarray] = {
         cell: scale * np.array([[reading.value for reading in column]]) for cell, column in readings.items()
     }
-    results, findings = analyse(models, cells, {"tgt": "target"}, alpha, covers=None)
+    results, findings = analyse(models, cells, {"tgt": "target"}, alpha, covers=OVER_MODELS)
 
     notes = ["No accuracy is above 1, so they were read as fractions."] if scale == 100 else []
+    if published:
+        notes.append(f"They are published: Table 4 of {PAPER}, with its swapped columns put right.")
     if skipped := [line for row, line in enumerate(sheet.lines) if row not in rows]:
         notes.append(f"Lines left out, as summaries or for having no accuracy: {listing(skipped)}.")
     summary: GapsSummary = {
@@ -72,7 +78,7 @@ def gaps_from_table(path: Path, alpha: float) -> Result[GapsEntry, GapsSummary]:
     }
     made: Provenance = {
         **provenance(Options(), from_table=path, alpha=alpha),
-        "data": {"table": file_hash(path)},
+        "data": {"table": file_hash(file)},
     }
     return Result("gaps", made, results, summary)
 

@@ -22,6 +22,7 @@ from mismatch_audit.papers.training.identity import digest
 from mismatch_audit.papers.training.loop import Run, Task, train
 from mismatch_audit.papers.training.recipe import Recipe
 from mismatch_audit.papers.training.seeds import seeded
+from mismatch_audit.papers.training.timing import SAMPLE_ROWS, Work, work_left
 from mismatch_audit.runtime.progress import track
 
 _MOST_PIXELS = {"cpu": 2_000_000, "gpu": 20_000_000}  # that are kept to train on, at 100 bytes each
@@ -45,13 +46,18 @@ class AutoregressiveJob:
         return "cpu" if self.run.compute.device.type == "cpu" else "gpu"
 
 
-def training_pixels(job: AutoregressiveJob) -> np.ndarray:
-    """The contexts of random pixels, equally many of each image, since each weighs equally in a split's BPD."""
+def _pixel_counts(job: AutoregressiveJob) -> tuple[np.ndarray, np.ndarray]:
+    """The images that are trained on, and how many pixels of each."""
     wanted = _MOST_PIXELS[job.device_kind]
     if job.recipe.steps:
         wanted = min(wanted, job.recipe.steps * job.recipe.batch_size)
     rows = np.random.default_rng([job.run.seed, 0]).permutation(job.train)[:wanted]
-    counts = job.pixels.sizes[rows].prod(axis=1).clip(max=wanted // len(rows))
+    return rows, job.pixels.sizes[rows].prod(axis=1).clip(max=wanted // len(rows))
+
+
+def training_pixels(job: AutoregressiveJob) -> np.ndarray:
+    """The contexts of random pixels, equally many of each image, since each weighs equally in a split's BPD."""
+    rows, counts = _pixel_counts(job)
     starts = np.cumsum([0, *counts])
     found = np.empty((starts[-1], NEIGHBOURS + 1, job.pixels.channels + 1), np.uint8)
     with track(f"{job.label}: drawing pixels", len(rows)) as advance:
@@ -101,12 +107,9 @@ def _score(model: nn.Module, job: AutoregressiveJob) -> Tensor:
     return ranks.summed(torch.tensor(sums / counts, dtype=torch.float32, device=device)).cpu().view(2, -1)
 
 
-def train_autoregressive(job: AutoregressiveJob) -> Density:
-    device = job.run.compute.device
-    drawn = training_pixels(job)
-    on_device = torch.as_tensor(drawn, device=device)
-
-    task = Task(
+def _task(job: AutoregressiveJob, drawn: np.ndarray) -> Task:
+    on_device = torch.as_tensor(drawn, device=job.run.compute.device)
+    return Task(
         label=job.label,
         build=lambda: Autoregressive(job.config, job.pixels.channels),
         rows=len(drawn),
@@ -117,7 +120,20 @@ def train_autoregressive(job: AutoregressiveJob) -> Density:
         model="autoregressive",
         config=job.config,
     )
-    trained = train(task, job.recipe, job.run)
+
+
+def autoregressive_work(job: AutoregressiveJob) -> Work:
+    sample = _task(job, np.zeros((SAMPLE_ROWS, NEIGHBOURS + 1, job.pixels.channels + 1), np.uint8))
+    rows = int(_pixel_counts(job)[1].sum())
+    scored = job.points * int(job.pixels.sizes[job.pairs.ravel()].prod(axis=1).sum())
+    return work_left(
+        "autoregressive", sample, job.recipe, job.run, rows=rows, data=sample.data, scored=scored
+    )
+
+
+def train_autoregressive(job: AutoregressiveJob) -> Density:
+    device = job.run.compute.device
+    trained = train(_task(job, training_pixels(job)), job.recipe, job.run)
     sizes = job.pixels.sizes[job.train]
 
     def sample() -> Tensor:

@@ -8,6 +8,7 @@ import pickle
 import re
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,21 @@ def remembered(compute: Callable[[], Tensor], *key: object) -> np.ndarray:
     return stored["values"].numpy()
 
 
+def _in_folder(folder: Path, label: str) -> Path:
+    return folder / "checkpoints" / (re.sub(r"[^\w.]+", "-", label) + ".pt")
+
+
+def stored_step(label: str, identity: Identity, folder: Path | None) -> int:
+    """The furthest step of this training's checkpoints, without reading their weights."""
+    steps = [0]
+    for path in [cached_path(str(identity)), *([_in_folder(folder, label)] if folder else [])]:
+        with suppress(pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, TypeError):
+            state = torch.load(path, map_location="meta", weights_only=True)
+            if not identity.differences(state["identity"]):
+                steps.append(state["step"])
+    return max(steps)
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """One training's file: in the user's folder if there is one, else in the cache."""
@@ -94,9 +110,7 @@ class Checkpoint:
 
     @property
     def path(self) -> Path:
-        if self.folder is None:
-            return self.cached
-        return self.folder / "checkpoints" / (re.sub(r"[^\w.]+", "-", self.label) + ".pt")
+        return self.cached if self.folder is None else _in_folder(self.folder, self.label)
 
     def load(self) -> dict[str, Any] | None:
         """The furthest state known, so that adding or dropping -o repeats no work."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from mismatch_audit.papers.training.checkpoints import remembered
 from mismatch_audit.papers.training.identity import digest
 from mismatch_audit.papers.training.loop import Run, Task, train
 from mismatch_audit.papers.training.recipe import Recipe
+from mismatch_audit.papers.training.timing import SAMPLE_ROWS, Work, work_left
 from mismatch_audit.runtime.devices import Compute
 from mismatch_audit.runtime.errors import AuditError, first_line
 
@@ -134,7 +135,6 @@ def classifier_task(job: ClassifierJob) -> tuple[Task, Callable[[Any, np.ndarray
             scores[f"{name}_accuracy"] = (logits.argmax(1) == truth).double().mean().item()
         return scores
 
-    monitored = [part for n, data in job.monitor.items() for part in (n, data.images, data.labels)]
     build = partial(build_classifier, job.model) if isinstance(job.model, str) else job.model
     task = Task(
         label=job.label,
@@ -143,10 +143,26 @@ def classifier_task(job: ClassifierJob) -> tuple[Task, Callable[[Any, np.ndarray
         batch=lambda rows: (augment(images[rows], augmentation, mean, std), labels[rows]),
         score=score,
         points=job.points,
-        data=digest(job.train.images, job.train.labels, *monitored),
+        data=data_digest(job),
         model=job.model if isinstance(job.model, str) else None,
     )
     return task, predict
+
+
+def data_digest(job: ClassifierJob) -> str:
+    monitored = [part for name, data in job.monitor.items() for part in (name, data.images, data.labels)]
+    return digest(job.train.images, job.train.labels, *monitored)
+
+
+def classifier_work(network: str, job: ClassifierJob, data: str) -> Work:
+    """What is left of the job. `data` is its `data_digest`, which many jobs share."""
+    few = Labelled(job.train.images[:SAMPLE_ROWS].copy(), job.train.labels[:SAMPLE_ROWS])
+    sample, _ = classifier_task(replace(job, train=few, predict={}, monitor={}))
+    scored = job.points * sum(len(each.labels) for each in job.monitor.values())
+    scored += sum(map(len, job.predict.values()))
+    return work_left(
+        network, sample, job.recipe, job.run, rows=len(job.train.labels), data=data, scored=scored
+    )
 
 
 def train_classifier(job: ClassifierJob) -> Classified:

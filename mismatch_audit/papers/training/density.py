@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -18,6 +18,7 @@ from mismatch_audit.papers.training.identity import digest
 from mismatch_audit.papers.training.loop import Run, Task, train
 from mismatch_audit.papers.training.recipe import Recipe
 from mismatch_audit.papers.training.seeds import SCORING, seeded, stream_seed
+from mismatch_audit.papers.training.timing import SAMPLE_ROWS, Work, work_left
 from mismatch_audit.runtime.progress import say, track
 
 SAMPLES = 16
@@ -111,6 +112,12 @@ def density_task(job: DensityJob) -> Task:
         model="vdm" if isinstance(job.config, VDMConfig) else "vae",
         config=job.config,
     )
+
+
+def density_work(network: str, job: DensityJob) -> Work:
+    sample = density_task(replace(job, train=job.train[:SAMPLE_ROWS], pairs=job.pairs[:, :1]))
+    data, scored = digest(job.train, job.pairs), job.points * 2 * job.pairs.shape[1]
+    return work_left(network, sample, job.recipe, job.run, rows=len(job.train), data=data, scored=scored)
 
 
 def train_density(job: DensityJob) -> Density:

@@ -14,14 +14,14 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from mismatch_audit.papers.training import ranks
-from mismatch_audit.papers.training.checkpoints import Checkpoint
+from mismatch_audit.papers.training.checkpoints import Checkpoint, stored_step
 from mismatch_audit.papers.training.identity import Identity, as_format_1, code_digest, settings_of
 from mismatch_audit.papers.training.memory import SMALLEST_PASS, images_per_pass
 from mismatch_audit.papers.training.recipe import Recipe
@@ -75,16 +75,28 @@ def _prepare(task: Task, recipe: Recipe, run: Run) -> tuple[nn.Module, Checkpoin
         )
     with seeded(run.compute.device, run.seed, INITIAL):
         model = task.build()
-    identity = Identity(
+    identity = _identity(task, recipe, run, model)
+    format_1_key = as_format_1(identity, model, task.config, recipe)
+    return model, Checkpoint(task.label, identity, run.folder, model, format_1_key)
+
+
+def _identity(task: Task, recipe: Recipe, run: Run, model: nn.Module | None = None) -> Identity:
+    if task.model is None and model is None:
+        with seeded(run.compute.device, run.seed, INITIAL):
+            model = task.build()
+    return Identity(
         data=task.data,
-        model=task.model or code_digest(model.get_submodule("network")),
+        model=task.model or code_digest(cast(nn.Module, model).get_submodule("network")),
         model_options={} if task.config is None else settings_of(task.config),
         training_options=settings_of(recipe) | {"points": task.points},
         seed=int(run.seed),
         device_or_precision=f"{run.compute.device.type} {run.compute.precision}",
     )
-    format_1_key = as_format_1(identity, model, task.config, recipe)
-    return model, Checkpoint(task.label, identity, run.folder, model, format_1_key)
+
+
+def steps_done(task: Task, recipe: Recipe, run: Run) -> int:
+    """How far an earlier run came with this training."""
+    return stored_step(task.label, _identity(task, recipe, run), run.folder)
 
 
 def check_folder(task: Task, recipe: Recipe, run: Run) -> None:
@@ -185,6 +197,10 @@ class Learner:
         reseed(self.device, seed, STEP, self.step)
         batch = self.task.batch(order[position * recipe.batch_size :][: recipe.batch_size])
         reseed(self.device, seed, DROPOUT, self.step, ranks.rank())
+        self.learn_from(batch)
+
+    def learn_from(self, batch: Sequence[Tensor]) -> None:
+        recipe = self.recipe
         while not self._backpropagate(batch):
             self.per_pass = max(SMALLEST_PASS, min(self.per_pass, len(batch[0])) // 2)
             say(f"{self.task.label}: out of memory; now {self.per_pass} images at a time.")

@@ -9,14 +9,15 @@ import torch
 from torch import Tensor
 
 from mismatch_audit.papers.models.classifiers import random_features as patches
-from mismatch_audit.papers.training.checkpoints import remembered
+from mismatch_audit.papers.training.checkpoints import cached_path, remembered
 from mismatch_audit.papers.training.classify import Labelled
 from mismatch_audit.papers.training.identity import digest
 from mismatch_audit.papers.training.loop import Run
 from mismatch_audit.papers.training.seeds import stream_seed
+from mismatch_audit.papers.training.timing import seconds_of
 from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
 from mismatch_audit.runtime.progress import say, track
-from mismatch_audit.stats.ridge import fit_ridge
+from mismatch_audit.stats.ridge import PENALTIES, fit_ridge
 
 FILTERS_AT_ONCE = 128
 IMAGES_AT_ONCE = {"cpu": 8, "cuda": 1024, "mps": 256}  # on a CPU, what stays in its cache
@@ -32,6 +33,32 @@ class RidgeJob:
     predict: dict[str, np.ndarray]
 
 
+def _identity(job: RidgeJob) -> str:
+    train = job.train
+    return digest("ridge", job.filters, train.images, train.labels, job.run.seed, job.run.compute.device.type)
+
+
+def is_fitted(job: RidgeJob) -> bool:
+    return cached_path(_identity(job)).exists()
+
+
+def ridge_seconds(job: RidgeJob) -> float:
+    """An estimate, from one timed block of features and one timed matrix product."""
+    compute, rows, width = job.run.compute, len(job.train.labels), job.filters * patches.FEATURES_PER_FILTER
+    channels, images = job.train.images.shape[3], min(rows, IMAGES_AT_ONCE[compute.device.type])
+    pixels = torch.ones(images, channels, patches.SIDE, patches.SIDE, device=compute.device)
+    filters = torch.ones(FILTERS_AT_ONCE, channels, patches.PATCH, patches.PATCH, device=compute.device)
+    side = min(rows, width, 2048 if compute.device.type == "cuda" else 512)
+    matrix = torch.ones(side, side, dtype=torch.float64, device=compute.statistics_device)
+    with without_tf32():
+        a_block = seconds_of(lambda: patches.patch_features(pixels, filters).sum().item()) / images
+    a_flop = seconds_of(lambda: (matrix @ matrix).sum().item()) / (2 * side**3)
+    passes = rows * (1 if width <= rows else 2) + sum(map(len, job.predict.values()))
+    order = min(rows, width)  # of the system, which is solved once for each penalty and once more
+    flops = 2 * order * rows * width + (len(PENALTIES) + 1) * order**3 / 3
+    return passes * a_block * job.filters / FILTERS_AT_ONCE + flops * a_flop
+
+
 def ridge_scores(job: RidgeJob) -> dict[str, np.ndarray]:
     """Fit, or find the fit in the cache, and score each class for the images of `predict`."""
     device, train = job.run.compute.device, job.train
@@ -40,7 +67,7 @@ def ridge_scores(job: RidgeJob) -> dict[str, np.ndarray]:
     pixels = patches.unit_pixels(torch.tensor(train.images)[order])
     labels = torch.tensor(train.labels, dtype=torch.long)[order]
     filters = patches.draw_filters(pixels, job.filters, generator)
-    identity = digest("ridge", job.filters, train.images, train.labels, job.run.seed, device.type)
+    identity = _identity(job)
     fit = partial(_fit, job, pixels, labels, filters, job.run.compute.statistics_device)
     weights = torch.tensor(remembered(fit, identity), device=device)
 

@@ -35,6 +35,7 @@ from mismatch_audit.repair.manifest import manifest, read_indices
 from mismatch_audit.repair.remix.keys import RemixEntry, RemixManifest, RemixOutcome
 from mismatch_audit.runtime.errors import AuditError, listing
 from mismatch_audit.runtime.options import takes
+from mismatch_audit.runtime.progress import say
 from mismatch_audit.stats.numbering import codes
 
 
@@ -67,6 +68,7 @@ def remix(options: RemixOptions) -> Result[RemixEntry, NoSummary]:
     record = _record(pair, measurements, assignment, destination, options)
     if destination is not None:
         write_dataset(pair.dataset, assignment, destination, plain(record))
+        say(written_text(options.output))
 
     output = None if options.output is None else str(options.output)
     entry: RemixEntry = {**record, "output": output, "before": None, "after": None}
@@ -78,6 +80,10 @@ def remix(options: RemixOptions) -> Result[RemixEntry, NoSummary]:
         made = feature_provenance(options, source, hashes)
     indices = {"train": assignment.rows[pair.reference], "test": assignment.rows[pair.query]}
     return Result("remix", made, [entry], {}, {"indices": indices})
+
+
+def written_text(output: str | Path | None) -> str:
+    return f"{output} is complete and ready to use. Now counting its leaks; Ctrl-C leaves it whole."
 
 
 def _pair_to_remix(dataset: Dataset) -> Comparison:
