@@ -46,6 +46,12 @@ def built_once():
 
 
 @pytest.fixture(autouse=True)
+def no_times_said(monkeypatch):
+    """What a command prints must not depend on how slow this machine is."""
+    monkeypatch.setattr("mismatch_audit.cli.progress.ANNOUNCED_SECONDS", float("inf"))
+
+
+@pytest.fixture(autouse=True)
 def rough_figures(request, monkeypatch):
     """A figure is drawn once, small and with no layout, unless the test uses `real_figures`."""
     saved = figures._saved

@@ -1,7 +1,9 @@
 import json
+import subprocess
 from statistics import fmean
 
 import numpy as np
+import pytest
 
 from examples import ci_gate, harder_or_different, own_folder, svhn_mismatch, torch_dataset
 from mismatch_audit import audit_fid
@@ -42,40 +44,34 @@ def test_ci_gate_names_each_fault(tmp_path):
     assert "not compared" in ci_gate.faults(save_npz(tmp_path / "tiny", splits(6, 3)), "pixels")[0]
 
 
-def test_svhn_example_sets_the_published_figures_beside_the_result(
-    tmp_path, capsys, monkeypatch, exact_copies
-):
-    """On a stand-in, with the commands' real output, and only the name that looks up the figures faked."""
-    data, out = save_npz(tmp_path / "data", splits(24, 12, side=8)), tmp_path / "out"
-
-    def in_this_process(command):
-        assert command[:3] == AUDIT
-        return run([str(data if word == "svhn" else word) for word in command[3:]])
-
-    monkeypatch.setattr(svhn_mismatch.subprocess, "call", in_this_process)
-    svhn_mismatch.main(
-        ["-o", str(out), "--dataset=svhn", "--fid=--extractor pixels", "--training=--epochs 1"]
-    )
-    lines = printed(capsys)
-    fid, bpd = (
-        json.loads((out / part / "result.json").read_text())["results"][0] for part in ("fid/svhn", "bpd")
-    )
-    assert f"svhn fid_across (FD-pixels) 16.687 {fmean(fid['fid_across']):.3f}" in lines
-    assert f"svhn original vdm test_bpd 1.43 {bpd['test_bpd']:.3f}" in lines
-    assert (out / "classifier" / "report.html").is_file()
-
-
-def test_gaps_example_sets_the_published_figures_beside_the_result(real_data, tmp_path, capsys, monkeypatch):
-    def in_this_process(command):
+@pytest.fixture
+def in_this_process(monkeypatch):
+    def call(command):
         assert command[:3] == AUDIT
         few_dimensions = ["--dim", "100"] if command[3] == "simulate" else []
         return run([*map(str, command[3:]), *few_dimensions])
 
-    monkeypatch.setattr(harder_or_different.subprocess, "call", in_this_process)
-    harder_or_different.main(["--from-table", str(real_data / "lu2020.csv"), "-o", str(tmp_path)])
-    lines = printed(capsys)
-    assert "mean hardness_gap 9.35 9.35" in lines
-    assert "Figure 1 slope, target 1.34 1.325" in lines
-    assert "alexnet tgt_to_tgt 58 58" in lines
+    monkeypatch.setattr(subprocess, "call", call)
+
+
+def test_svhn_example_ends_with_the_published_figures(
+    tmp_path, capsys, server, exact_copies, in_this_process
+):
+    """On a stand-in in SVHN's files."""
+    out = tmp_path / "out"
+    svhn_mismatch.main(
+        ["-o", str(out), "--dataset=svhn", "--fid=--extractor pixels", "--training=--epochs 1 --resolution 8"]
+    )
+    closing = capsys.readouterr().out.partition("Beside the published figures")[2]
+    fid, bpd = (
+        json.loads((out / part / "result.json").read_text())["results"][0] for part in ("fid/svhn", "bpd")
+    )
+    for figure in ("16.687", f"{fmean(fid['fid_across']):.3f}", "1.43", f"{bpd['test_bpd']:.3f}", "0.23"):
+        assert figure in closing
+
+
+def test_gaps_example_draws_the_papers_figures(tmp_path, capsys, in_this_process):
+    harder_or_different.main(["--from-table", "lu2020", "-o", str(tmp_path)])
+    assert "harder by 9.3 points" in capsys.readouterr().out
     for figure in ("gaps/accuracies.png", "gaps/gaps.png", "simulate/simulation.png"):
         assert (tmp_path / figure).is_file()

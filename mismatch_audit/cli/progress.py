@@ -96,4 +96,4 @@ class Terminal(Listener):
         total = self._elapsed() + left
         # Without a plan only the present step is known, so a much longer one corrects what was said.
         if not self.planned and total > max(ANNOUNCED_SECONDS, _CORRECTED_AT * self.announced):
-            self._announce(total, "up to the end of this step", faster)
+            self._announce(total, f'up to the end of "{label}"', faster)

@@ -317,3 +317,20 @@ def test_a_full_disk_leaves_the_old_remix_and_no_half_one(audit, tmp_path, monke
     for name in ("out", "new"):
         assert audit("remix", source, "-o", tmp_path / name, "--force").refused("No space")
     assert contents(tmp_path) == before
+
+
+def test_an_interrupted_count_of_leaks_leaves_the_remix_whole(audit, tmp_path, monkeypatch):
+    def interrupted(audit):
+        raise KeyboardInterrupt
+
+    source = save_npz(tmp_path / "data", splits(24, 12))
+    assert audit("remix", source, "-o", tmp_path / "whole").status == 0
+    monkeypatch.setattr("mismatch_audit.core.audit.Audit.search", property(interrupted))
+    outcome = audit("remix", source, "-o", tmp_path / "cut")
+    assert outcome.status == 130
+    told, last = outcome.err.splitlines()[-2:]
+    assert "cut is complete" in told
+    assert last.endswith(f"audit leaks {tmp_path / 'cut'}")
+    whole, cut = (load_dataset(tmp_path / name) for name in ("whole", "cut"))
+    assert np.array_equal(to_array(cut.images), to_array(whole.images))
+    assert not cut.origin.alterations

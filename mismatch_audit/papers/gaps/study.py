@@ -164,7 +164,8 @@ def _train_all(
 ) -> tuple[dict[str, np.ndarray], list[Compute]]:
     """Each cell's class scores as (models, seeds, images, classes), and where each training ran."""
     trainings, outcomes = plan.trainings, {}
-    with track("All trainings", len(trainings), faster=plan.study.faster) as advance:
+    # Models differ too much for a count of jobs to tell the time, so it serves only where nothing could be timed.
+    with track("All trainings", len(trainings) if cluster.remote else 0, faster=plan.study.faster) as advance:
         for index, outcome in cluster.completed(run_job, _jobs(plan, train, test)):
             outcomes[index] = outcome
             say(f"Done {len(outcomes)} of {len(trainings)}: {trainings[index].label}.")

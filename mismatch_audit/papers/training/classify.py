@@ -103,16 +103,19 @@ def channel_statistics(images: np.ndarray, per_image_std: bool) -> tuple[Tensor,
     return means.mean(0), std.clamp(min=1)
 
 
-def _predictor(mean: Tensor, std: Tensor, compute: Compute) -> Callable[[Any, np.ndarray], Tensor]:
+def _predictor(
+    mean: Tensor, std: Tensor, classes: int, compute: Compute
+) -> Callable[[Any, np.ndarray], Tensor]:
     @torch.no_grad()
     def predict(model: Classifier, images: np.ndarray) -> Tensor:
         size = max(1, PIXELS_PER_SCORING_PASS // (images.shape[1] * images.shape[2]))
-        parts = []
+        # In one block: small results between the network's freed buffers would keep those from being used again.
+        logits = torch.empty(len(images), classes, device=compute.device)
         for start in range(0, len(images), size):
             part = torch.tensor(images[start : start + size], device=compute.device)
             with compute.autocast():
-                parts.append(model.logits(normalise(part, mean, std)))
-        return torch.cat(parts).cpu()
+                logits[start : start + size] = model.logits(normalise(part, mean, std))
+        return logits.cpu()
 
     return predict
 
@@ -124,7 +127,7 @@ def classifier_task(job: ClassifierJob) -> tuple[Task, Callable[[Any, np.ndarray
     labels = torch.tensor(job.train.labels, dtype=torch.long, device=device)
     statistics = channel_statistics(job.train.images, augmentation.per_image_std)
     mean, std = (value.to(device) for value in statistics)
-    predict = _predictor(mean, std, job.run.compute)
+    predict = _predictor(mean, std, job.classes, job.run.compute)
     _, height, _, channels = images.shape
 
     def score(model: nn.Module) -> dict[str, float]:

@@ -238,12 +238,30 @@ def test_flips_are_off_for_named_digit_datasets(audit, saved, steps, source, fla
     assert {recipe.augmentation.flip for recipe in steps} == {flipped}
 
 
-def test_a_dry_run_lists_the_jobs_and_does_none(audit, steps, cache):
-    outcome = audit("gaps", "--source", "digits", "--target", "digits", "--preset", "paper", "--dry-run")
-    assert "68 jobs" in outcome.out
+def test_a_dry_run_lists_the_jobs_and_does_none(audit, steps, cache, monkeypatch):
+    monkeypatch.setattr("mismatch_audit.papers.gaps.estimate.seconds_for", lambda works: 3600 * len(works))
+    monkeypatch.setattr("mismatch_audit.papers.gaps.estimate.ridge_seconds", lambda job: 3600)
+    outcome = audit("gaps", "digits", "digits", "--preset", "paper", "--full-source", "--dry-run")
+    assert "102 trainings: an estimated 4.2 days in all on " in outcome.out
     assert "autoaug_shake_shake_112" in outcome.out
     assert not steps
     assert not any(cache.iterdir())
+
+
+def test_a_dry_run_does_not_count_finished_trainings(few_patches):
+    def own(classes, channels, resolution):
+        return nn.Sequential(nn.Flatten(), nn.Linear(channels * resolution**2, classes))
+
+    options = FAST | {"model": ["linear", "randomfeatures128", own], "epochs": 1}
+
+    def left(target):
+        estimate = audit_gaps(dataset(0), target, dry_run=True, **options).summary["estimate"]
+        return estimate["trainings"], estimate["seconds"] > 0
+
+    assert left(dataset(1)) == (6, True)
+    audit_gaps(dataset(0), dataset(1), **options)
+    assert left(dataset(1)) == (0, False)
+    assert left(dataset(2)) == (3, True)
 
 
 def test_only_new_trainings_run_and_a_damaged_cache_is_rebuilt(steps, cache, few_patches):

@@ -1,6 +1,12 @@
+import math
+
+import numpy as np
+import pandas as pd
 import pytest
+import scipy.stats
 
 from mismatch_audit import audit_gaps
+from mismatch_audit.stats.gaps import mean_interval
 
 HEADER = "model,src_to_src,src_to_tgt,tgt_to_tgt\n"
 GAPS = ("accuracy_gap", "hardness_gap", "difference_gap")
@@ -23,6 +29,54 @@ def test_the_papers_table_gives_its_gaps_and_slopes(audit, real_data):
     assert [round(summary[gap]["mean"], 2) for gap in GAPS] == [14.29, 9.35, 4.94]
     assert [round(summary[gap]["slope"], 3) for gap in GAPS] == [-0.132, -0.151, 0.019]
     assert round(summary["fits"][0]["slope"], 3) == 1.325
+
+
+def test_the_shipped_table_is_the_papers(real_data):
+    ours = audit_gaps(from_table="lu2020").to_frame()
+    theirs = pd.read_csv(real_data / "lu2020.csv").rename(
+        columns=lambda name: name.replace("acc_50k", "full_to")
+    )
+    assert ours[theirs.columns[:7]].equals(theirs[theirs.columns[:7]])
+
+
+def test_a_file_called_lu2020_wins_and_a_folder_does_not(audit, tmp_path, in_a_folder):
+    assert "They are published" in audit("gaps", "--from-table", "lu2020", "-o", "lu2020").out
+    assert "34 models" in audit("gaps", "--from-table", "lu2020").out
+    (tmp_path / "lu2020").rename(tmp_path / "out")
+    (tmp_path / "lu2020").write_text(f"{HEADER}a,80,60,70\n")
+    out = audit("gaps", "--from-table", "lu2020").out
+    assert "1 model from lu2020" in out
+    assert "published" not in out
+
+
+def test_a_small_mean_among_scattered_models_is_not_called_harder(table):
+    hardness = [1.5, -1.0, 0.6, -0.3]
+    rows = "".join(f"m{k},{80 + k},{60 + 2 * k},{80 + k - gap}\n" for k, gap in enumerate(hardness))
+    summary = audit_gaps(from_table=table(HEADER + rows), alpha=0.05).summary
+    expected = scipy.stats.ttest_1samp(hardness, 0).confidence_interval(0.95)
+    assert summary["hardness_gap"]["mean_ci"] == pytest.approx(list(expected))
+    assert "not measurably harder or easier" in summary["conclusion"]
+
+
+def test_two_models_get_the_cauchy_interval_and_one_gets_none(audit, table, tmp_path):
+    two = table(f"{HEADER}a,80,60,70\nb,90,69,79\n")
+    reach = 0.5 * math.tan(math.pi * 0.475)
+    found = audit_gaps(from_table=two, alpha=0.05).summary["hardness_gap"]["mean_ci"]
+    assert found == pytest.approx([10.5 - reach, 10.5 + reach])
+    assert (
+        "scatter of the models" in audit("gaps", "--from-table", two, "--verbose", "-o", tmp_path / "out").out
+    )
+    for rows in ("a,80,60,79.8\n", "a,80,60,79.8\nb,90,70,89.8\n"):
+        summary = audit_gaps(from_table=table(HEADER + rows)).summary
+        assert summary["hardness_gap"]["mean_ci"] is None
+        assert summary["conclusion"].endswith("no interval, so a small gap may be chance.")
+
+
+@pytest.mark.parametrize("models", [2, 5, 34])
+def test_the_interval_over_models_covers_at_its_level(models):
+    draws = np.random.default_rng(0).normal(0.2, 1.5, (2000, models))
+    low, high = np.array([mean_interval(gaps, 0.1) for gaps in draws]).T
+    assert np.mean((low < 0.2) & (high > 0.2)) == pytest.approx(0.9, abs=0.02)
 
 
 @pytest.mark.parametrize(
