@@ -67,7 +67,9 @@ def test_bpd_and_classifier_stand_beside_figure_2(audit, tmp_path):
         ["1.59", "1.6"],
     )
     assert len(table) == 5
-    assert "Unlike the paper: --preset quick, not paper; --epochs 1; --resolution 8." in out
+    assert (
+        "Unlike the paper: --preset quick, not paper; --epochs 1; --resolution 8; a remix drawn here" in out
+    )
     assert "convnet_16, not resnet18" in audit("classifier", "svhn", "--seeds", 1, *small).out
     assert "Xiao" not in audit("classifier", "cifar10", "--seeds", 1, *small).out
 

@@ -49,7 +49,7 @@ def beside_gaps(result: Result[GapsEntry, GapsSummary]) -> list[Block]:
             measured.append(number(fit["slope"], ".2f"))
             published.append(slope)
     differences = [
-        None if theirs is ours else "other models",
+        "networks and recipes as docs/gaps.md rebuilds them" if theirs is ours else "other models",
         differs(options["size"], TRAINING_SIZE, "training sets of {}"),
         *training_differences(options),
         None if options["flips"] else "no flips",

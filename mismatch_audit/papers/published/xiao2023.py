@@ -1,7 +1,7 @@
 """The published figures of the SVHN paper (Xiao, Zenn and Bamler 2023), beside `fid`, `bpd` and `classifier`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mismatch_audit.checks.mismatch.keys import FidEntry
 from mismatch_audit.core.blocks import Block, mean_sd, number
@@ -36,6 +36,7 @@ FIGURE_2_BPD = {
     "vae": {"svhn": (4.67, 4.69), "svhn-remix": (4.65, 4.74)},
 }
 FIGURE_2_LOSS = {"svhn": (0.0, 0.23), "svhn-remix": (0.0, 0.23)}
+_OWN_DRAW = "a remix drawn here, not the authors' files"
 
 
 def beside_fid(entries: Sequence[FidEntry], provenance: Provenance) -> list[Block]:
@@ -45,14 +46,15 @@ def beside_fid(entries: Sequence[FidEntry], provenance: Provenance) -> list[Bloc
             continue
         measured = (entry["fid_within"], entry["fid_across"], entry["is_train"], entry["is_test"])
         published = [f"{mean:.3f} ± {sd:.3f}" for mean, sd in TABLE_1[name]]
-        compared.append(Compared(short_name(entry["dataset"]), list(map(mean_sd, measured)), published))
+        compared.append(Compared(short_name(entry["dataset"]), list(map(mean_sd, measured)), published, name))
         differences += [
             differs(entry["metric"], "FID"),
             None if provenance["official_weights"] else "your own weights",
             differs(entry["size"], SUBSET_SIZE, "subsets of {}"),
             differs(len(entry["fid_within"]), SPLITS, "--splits {}"),
             differs(entry["is_model"], IS_MODELS[name], "IS by {}") if entry["is_train"] else None,
-            _own_draw(entry),
+            "subsets that keep groups apart" if provenance["options"].get("groups") else None,
+            _OWN_DRAW if name == "svhn-remix" else None,
         ]
     if compared and provenance["options"]["extractor"] == "inception":
         differences.append(differs(provenance.get("resolution") or 299, 299, "--resolution {}"))
@@ -69,7 +71,7 @@ def beside_bpd(result: "Result[BpdEntry, VariantSummary]") -> list[Block]:
         if published and entry["curve"][-1]["images_seen"]:  # a file of the user's scores may be called vdm
             measured = (entry["train_bpd"], entry["test_bpd"])
             compared.append(_train_and_test(f"{entry['model']}, {entry['variant']}", measured, published))
-    differences = training_differences(options)
+    differences = _differences(result)
     if any(each.subject.startswith("vae") for each in compared):
         differences.append("the VAEs' widths and optimiser are ours, as it gives none")
     if options.get("learn_schedule"):
@@ -78,7 +80,7 @@ def beside_bpd(result: "Result[BpdEntry, VariantSummary]") -> list[Block]:
 
 
 def beside_classifier(result: "Result[ClassifierEntry, VariantSummary]") -> list[Block]:
-    compared, differences = [], training_differences(result.provenance["options"])
+    compared, differences = [], _differences(result)
     for entry in result.results:
         if published := FIGURE_2_LOSS.get(_variant_in_paper(result.summary, entry["variant"])):
             measured = (entry["train_loss"], entry["test_loss"])
@@ -102,8 +104,10 @@ def _variant_in_paper(pair: PairKeys, variant: str) -> str:
     return f"{name}-remix" if variant == "remix" and name == "svhn" else name
 
 
-def _own_draw(pair: PairKeys) -> str | None:
-    return "a remix drawn here, not the authors' files" if pair.get("drawn_by") == "remix" else None
+def _differences(result: "Result[Any, VariantSummary]") -> list[str | None]:
+    """Of `bpd` and `classifier`."""
+    names = {_variant_in_paper(result.summary, entry["variant"]) for entry in result.results}
+    return [*training_differences(result.provenance["options"]), _OWN_DRAW if "svhn-remix" in names else None]
 
 
 def _train_and_test(

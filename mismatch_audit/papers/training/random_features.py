@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from mismatch_audit.papers.training.identity import digest
 from mismatch_audit.papers.training.loop import Run
 from mismatch_audit.papers.training.seeds import stream_seed
 from mismatch_audit.papers.training.timing import seconds_of
-from mismatch_audit.runtime.devices import falls_back_to_cpu, without_tf32
+from mismatch_audit.runtime.devices import Compute, falls_back_to_cpu, without_tf32
 from mismatch_audit.runtime.progress import say, track
 from mismatch_audit.stats.ridge import PENALTIES, fit_ridge
 
@@ -42,17 +42,22 @@ def is_fitted(job: RidgeJob) -> bool:
     return cached_path(_identity(job)).exists()
 
 
-def ridge_seconds(job: RidgeJob) -> float:
-    """An estimate, from one timed block of features and one timed matrix product."""
-    compute, rows, width = job.run.compute, len(job.train.labels), job.filters * patches.FEATURES_PER_FILTER
-    channels, images = job.train.images.shape[3], min(rows, IMAGES_AT_ONCE[compute.device.type])
+@cache
+def _rates(compute: Compute, channels: int) -> tuple[float, float]:
+    """Seconds for one image and one block of filters, and for a FLOP of a float64 matrix product."""
+    images, side = IMAGES_AT_ONCE[compute.device.type], 2048 if compute.device.type == "cuda" else 512
     pixels = torch.ones(images, channels, patches.SIDE, patches.SIDE, device=compute.device)
     filters = torch.ones(FILTERS_AT_ONCE, channels, patches.PATCH, patches.PATCH, device=compute.device)
-    side = min(rows, width, 2048 if compute.device.type == "cuda" else 512)
     matrix = torch.ones(side, side, dtype=torch.float64, device=compute.statistics_device)
     with without_tf32():
-        a_block = seconds_of(lambda: patches.patch_features(pixels, filters).sum().item()) / images
-    a_flop = seconds_of(lambda: (matrix @ matrix).sum().item()) / (2 * side**3)
+        a_batch = seconds_of(lambda: patches.patch_features(pixels, filters).sum().item())
+    return a_batch / images, seconds_of(lambda: (matrix @ matrix).sum().item()) / (2 * side**3)
+
+
+def ridge_seconds(job: RidgeJob) -> float:
+    """An estimate of the fit and the scoring."""
+    rows, width = len(job.train.labels), job.filters * patches.FEATURES_PER_FILTER
+    a_block, a_flop = _rates(job.run.compute, job.train.images.shape[3])
     passes = rows * (1 if width <= rows else 2) + sum(map(len, job.predict.values()))
     order = min(rows, width)  # of the system, which is solved once for each penalty and once more
     flops = 2 * order * rows * width + (len(PENALTIES) + 1) * order**3 / 3
