@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from mismatch_audit.papers.training.checkpoints import remembered
 from mismatch_audit.papers.training.identity import digest
 from mismatch_audit.papers.training.loop import Run, Task, train
 from mismatch_audit.papers.training.recipe import Recipe
+from mismatch_audit.papers.training.timing import SAMPLE_ROWS, Work, work_left
 from mismatch_audit.runtime.devices import Compute
 from mismatch_audit.runtime.errors import AuditError, first_line
 
@@ -102,16 +103,19 @@ def channel_statistics(images: np.ndarray, per_image_std: bool) -> tuple[Tensor,
     return means.mean(0), std.clamp(min=1)
 
 
-def _predictor(mean: Tensor, std: Tensor, compute: Compute) -> Callable[[Any, np.ndarray], Tensor]:
+def _predictor(
+    mean: Tensor, std: Tensor, classes: int, compute: Compute
+) -> Callable[[Any, np.ndarray], Tensor]:
     @torch.no_grad()
     def predict(model: Classifier, images: np.ndarray) -> Tensor:
         size = max(1, PIXELS_PER_SCORING_PASS // (images.shape[1] * images.shape[2]))
-        parts = []
+        # In one block: small results between the network's freed buffers would keep those from being used again.
+        logits = torch.empty(len(images), classes, device=compute.device)
         for start in range(0, len(images), size):
             part = torch.tensor(images[start : start + size], device=compute.device)
             with compute.autocast():
-                parts.append(model.logits(normalise(part, mean, std)))
-        return torch.cat(parts).cpu()
+                logits[start : start + size] = model.logits(normalise(part, mean, std))
+        return logits.cpu()
 
     return predict
 
@@ -123,7 +127,7 @@ def classifier_task(job: ClassifierJob) -> tuple[Task, Callable[[Any, np.ndarray
     labels = torch.tensor(job.train.labels, dtype=torch.long, device=device)
     statistics = channel_statistics(job.train.images, augmentation.per_image_std)
     mean, std = (value.to(device) for value in statistics)
-    predict = _predictor(mean, std, job.run.compute)
+    predict = _predictor(mean, std, job.classes, job.run.compute)
     _, height, _, channels = images.shape
 
     def score(model: nn.Module) -> dict[str, float]:
@@ -134,7 +138,6 @@ def classifier_task(job: ClassifierJob) -> tuple[Task, Callable[[Any, np.ndarray
             scores[f"{name}_accuracy"] = (logits.argmax(1) == truth).double().mean().item()
         return scores
 
-    monitored = [part for n, data in job.monitor.items() for part in (n, data.images, data.labels)]
     build = partial(build_classifier, job.model) if isinstance(job.model, str) else job.model
     task = Task(
         label=job.label,
@@ -143,10 +146,26 @@ def classifier_task(job: ClassifierJob) -> tuple[Task, Callable[[Any, np.ndarray
         batch=lambda rows: (augment(images[rows], augmentation, mean, std), labels[rows]),
         score=score,
         points=job.points,
-        data=digest(job.train.images, job.train.labels, *monitored),
+        data=data_digest(job),
         model=job.model if isinstance(job.model, str) else None,
     )
     return task, predict
+
+
+def data_digest(job: ClassifierJob) -> str:
+    monitored = [part for name, data in job.monitor.items() for part in (name, data.images, data.labels)]
+    return digest(job.train.images, job.train.labels, *monitored)
+
+
+def classifier_work(network: str, job: ClassifierJob, data: str) -> Work:
+    """What is left of the job. `data` is its `data_digest`, which many jobs share."""
+    few = Labelled(job.train.images[:SAMPLE_ROWS].copy(), job.train.labels[:SAMPLE_ROWS])
+    sample, _ = classifier_task(replace(job, train=few, predict={}, monitor={}))
+    scored = job.points * sum(len(each.labels) for each in job.monitor.values())
+    scored += sum(map(len, job.predict.values()))
+    return work_left(
+        network, sample, job.recipe, job.run, rows=len(job.train.labels), data=data, scored=scored
+    )
 
 
 def train_classifier(job: ClassifierJob) -> Classified:
