@@ -3,6 +3,8 @@
 The index has regions around k-means centres, and each region has cells in the same way. A descriptor is filed,
 mirrored or not, as it lies nearest to a cell's centre. It is looked up in two (cell, mirror) pairs of each of its two
 nearest regions. Cells have a fixed size, so a search's time grows about as the number of keypoints does.
+
+It is our own because faiss would bring a second OpenMP runtime, and a mirrored match would need a second lookup.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""Which classes are rarer among generated samples than in train, by their labels or by predictions."""
+"""Which classes are rarer among generated samples than in train, by their labels or by predictions.
+
+Undoing a probe's confusions assumes that the samples of a class look like its real images.
+"""
 
 from dataclasses import dataclass
 from functools import reduce

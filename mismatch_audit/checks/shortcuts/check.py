@@ -1,4 +1,7 @@
-"""The run of `shortcuts`, its findings and its evidence."""
+"""The run of `shortcuts`, its findings and its evidence.
+
+It is measured on train, from which a model learns, or on all images where there is no train.
+"""
 
 from collections.abc import Iterator
 from typing import TypedDict

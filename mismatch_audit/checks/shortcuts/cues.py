@@ -1,4 +1,7 @@
-"""The cues that should be irrelevant to an image's class, and how each is put in words."""
+"""The cues that should be irrelevant to an image's class, and how each is put in words.
+
+Colour and texture are never cues, since they may be the subject. A column that only restates the class is none either.
+"""
 
 import re
 from collections.abc import Callable, Iterator

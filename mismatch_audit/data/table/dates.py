@@ -1,4 +1,7 @@
-"""Dates and times of day, in the spellings that cameras, databases and spreadsheets write."""
+"""Dates and times of day, in the spellings that cameras, databases and spreadsheets write.
+
+Such as `2024-05-31 14:30:00`, `20240531_143000`, `31.05.24` or `May 31, 2024 2:30 PM`. A zone is an offset or `UTC`.
+"""
 
 import re
 from collections.abc import Sequence

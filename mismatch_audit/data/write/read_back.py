@@ -1,4 +1,8 @@
-"""Before a written dataset gets its name, it is opened as a user would open it, and compared with its source."""
+"""Before a written dataset gets its name, it is opened as a user would open it, and compared with its source.
+
+Arrays that are not one entry an image, and the order of a list's rows, are not compared. Our reader could share a
+mistake with our writer, so the tests also open the output with the usual readers of its layout.
+"""
 
 import csv
 import gc

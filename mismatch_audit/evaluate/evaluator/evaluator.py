@@ -27,7 +27,9 @@ class Evaluator:
     or anything that `update` takes. `metrics` are of fid, kid, precision, recall, density, coverage and
     inception_score. `value_range` is (black, white) of images that are not uint8. `protocol` sets the sizes and k of
     precision and recall. With `gather=False`, a rank of torch.distributed evaluates alone. The other options are
-    those of `audit_samples`. See docs/evaluator.md.
+    those of `audit_samples`. See docs/generative.md.
+
+    The caller's autocast and gradient mode do not reach the extractor, and the global random generators are not used.
     """
 
     def __init__(

@@ -91,10 +91,10 @@ class HeldOutCopy(TypedDict):
 
 
 class Memorisation(TypedDict):
-    copied_share: float | None
+    copied_share: float | None  # of the samples, those that are copies of a train image
     copied_share_floor: float | None  # that of test; without one, of train images among the rest of train
     copied_p_value: float | None
-    exact_copies: NotRequired[int | None]
+    exact_copies: NotRequired[int | None]  # samples with the very pixels of a train image
     exact_share_floor: NotRequired[float | None]
     exact_p_value: NotRequired[float | None]
     memorised: (
@@ -151,7 +151,7 @@ class PropertyKeys(TypedDict):
 
 class Faults(ClassKeys, total=False):
     distance_p_value: float | None
-    differs: bool
+    differs: bool  # whether a permutation test of the energy distance tells the samples from train
     outliers: OutlierKeys | None
     worst: list[ShownImage | NamedImage]
     unreached: list[ShownImage | NamedImage]

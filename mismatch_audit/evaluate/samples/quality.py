@@ -1,4 +1,7 @@
-"""Samples against train and against test, each figure beside what real train images get."""
+"""Samples against train and against test, each figure beside what real train images get.
+
+Where the subsets take every sample, their spread leaves out the samples' own noise. The tests of comparing.py do not.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -31,13 +31,13 @@ class ScoreEntry(Contents):
     accuracy_leaked_ci: Interval
     accuracy_clean: float | None
     accuracy_clean_ci: Interval
-    inflation: float | None
+    inflation: float | None  # the accuracy on all images less that on clean ones
     inflation_ci: Interval
-    inflation_within_classes: float | None
+    inflation_within_classes: float | None  # with each class's clean images standing for all of it
     inflation_within_classes_ci: Interval
-    accuracy_train_proportions: float | None
+    accuracy_train_proportions: float | None  # with the classes weighed as in train
     accuracy_train_proportions_ci: Interval
-    accuracy_outliers: float | None
+    accuracy_outliers: float | None  # on the images that are unlike anything in train
     accuracy_outliers_ci: Interval
     classes: list[PartScore]
     columns: list[ColumnScore]

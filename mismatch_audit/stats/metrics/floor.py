@@ -18,7 +18,8 @@ def frechet_floor(
 ) -> float | None:
     """The distance of `count` real images from all these `features`, or None if those are too few to tell.
 
-    It is measured between `count` of the rows, or half of them, and the rest. `groups` are by row.
+    It is measured between `count` of the rows, or half of them, and the rest, and scaled to the asked sizes by
+    1 / samples + 1 / reference. `groups` are by row.
     """
     total, width = features.shape
     taken = min(count, total // 2)
