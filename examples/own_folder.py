@@ -2,7 +2,7 @@
 
     python examples/own_folder.py photos/ photos_remix/
 
-The folder holds train/CLASS/*.jpg and test/CLASS/*.jpg, or any other layout of docs/layouts.md.
+The folder holds train/CLASS/*.jpg and test/CLASS/*.jpg, or any other layout of docs/data.md.
 """
 
 import sys

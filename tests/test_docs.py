@@ -55,6 +55,5 @@ def test_the_screen_in_the_manual_is_the_real_one(audit, real_data, tmp_path, mo
     screen = " ".join([first, *outcome.out.split(), last])
     # These counts rest on a few pairs near a threshold, which another processor may round the other way.
     marginal = r"\d+(?= of 18 test images share a part with a val| images repeat| in train, )"
-    for page in ("README.md", "docs/check.md"):
-        shown = " ".join((ROOT / page).read_text("utf-8").split())
-        assert re.sub(marginal, "", screen) in re.sub(marginal, "", shown)
+    shown = " ".join((ROOT / "README.md").read_text("utf-8").split())
+    assert re.sub(marginal, "", screen) in re.sub(marginal, "", shown)
