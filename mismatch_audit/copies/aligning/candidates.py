@@ -36,6 +36,12 @@ class Candidates:
         order = np.argsort(-self.score, kind="stable")
         return order[np.unique(self.keys()[order], return_index=True)[1]]
 
+    def are_leading(self, count: int) -> np.ndarray:
+        """Whether each pair is among the best `count` of its `a` or of its `b`."""
+        ends, pairs = np.concatenate([self.a, self.b]), np.tile(np.arange(len(self)), 2)
+        order = np.lexsort((-self.score[pairs], ends))
+        return np.isin(np.arange(len(self)), pairs[order][ranks(ends[order]) < count])
+
     def best(self, count: int) -> "Candidates":
         """The best `count` of each `a`."""
         order = np.lexsort((-self.score, self.a))

@@ -41,7 +41,8 @@ def compare(a: torch.Tensor, b: torch.Tensor, warps: torch.Tensor) -> tuple[torc
     energy = _on_grid((x * x + y * y).sum(dim=1))
     regional = blurred(error, 1.5)
     cut = regional.flatten(1).topk(int(_FORGIVEN * _GRID**2), sorted=False).values.amin(dim=1)
-    kept = functional.interpolate((regional <= cut[:, None, None]).float()[:, None], side)
+    kept = (regional <= cut[:, None, None]).float()[:, None]
+    kept = kept if cell == 1 else functional.interpolate(kept, side)
     across, down = correlation(x, y, kept).unbind(dim=1)
     similarity = ((across + down) / 2).clamp(max=1)
     in_centre, differing = _regions(error, energy)

@@ -21,6 +21,7 @@ from mismatch_audit.runtime.progress import track
 
 LARGEST_COMPLETED = 64  # in a cluster of up to this many images, every pair is compared
 _LEAST_SKETCH_SCORE = 0.68
+_CLOSE_LOOKS = 3
 _LEAST_WHEN_SHRUNK = 0.94  # the similarity needed of a layer that has lost the detail that tells scans apart
 _QUERIES_A_JOB, _SKETCHES_A_JOB, _DETAILS_A_JOB = 2048, 4096, 1024
 _MOST_INDEX_JOBS = 64  # for a cluster, where each carries the whole index
@@ -142,11 +143,18 @@ class _Search:
         return self._promising(pairs)
 
     def verify(self, pairs: Candidates) -> None:
-        """Compare promising pairs closely, and add those that are copies to `found`."""
+        """Compare promising pairs closely, and add those that are copies to `found`.
+
+        All of a simple image's look-alikes are promising. Only its best are compared, until it has a copy.
+        """
         pairs = pairs[pairs.best_of_each_pair()]
-        first = (self.catalogue.depths[pairs.a] == 0) & (self.catalogue.depths[pairs.b] == 0)
-        self._compare(pairs[first])
-        self._compare(self._new(pairs[~first]))
+        due = pairs.are_leading(_CLOSE_LOOKS)
+        while due.any():
+            first = (self.catalogue.depths[pairs.a] == 0) & (self.catalogue.depths[pairs.b] == 0)
+            self._compare(self._new(pairs[due & first]))
+            self._compare(self._new(pairs[due & ~first]))
+            pairs, found = pairs[~due], self.catalogue.by_row(self.found)
+            due = np.isin(self.catalogue.rows[[pairs.a, pairs.b]], [found.a, found.b]).any(axis=0)
 
     def _compare(self, pairs: Candidates) -> None:
         copies = np.zeros(len(pairs), bool)

@@ -75,11 +75,12 @@ def _projections(device: torch.device) -> torch.Tensor:
     """The linear map from a sketch's pixels to each view's descriptor, of shape (views, frequencies, pixels)."""
     pixels = positions(SKETCH_SIDE, torch.device("cpu"))
     seen = (torch.linalg.inv(torch.tensor(VIEWS)) @ pixels)[:, :2].permute(1, 2, 0)[..., None] / _WINDOW
-    frequencies = torch.tensor(_FREQUENCIES).T[:, None, None]
+    across, down = torch.tensor(_FREQUENCIES).T
+    frequencies = torch.arange(int(across.max()) + 1)
     taper = torch.cos(seen.clamp(-1, 1) * torch.pi / 2).clamp(min=0).sqrt()
     waves = taper * torch.cos(frequencies * (seen + 1) * torch.pi / 2)
-    scale = torch.where(frequencies == 0, 0.5**0.5, 1.0)
-    return quantised((waves * scale).prod(dim=0).permute(1, 2, 0)).contiguous().to(device)
+    along_x, along_y = (waves * torch.where(frequencies == 0, 0.5**0.5, 1.0)).permute(0, 2, 3, 1).contiguous()
+    return quantised(along_x[:, across].mul_(along_y[:, down])).contiguous().to(device)
 
 
 def describe(sketches: np.ndarray, device: torch.device, views: int = len(VIEWS)) -> torch.Tensor:
