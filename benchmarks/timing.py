@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 from unittest import mock
 
@@ -49,12 +50,12 @@ def spread(values: Collection[float]) -> dict[str, float]:
     return {"median": median(values), "least": min(values), "most": max(values)}
 
 
-def python_cost(*arguments: object) -> Cost:
+def python_cost(*arguments: object, checkout: Path | None = None) -> Cost:
     """The cost of `python ARGUMENTS`, from its start to its exit, with an empty cache."""
     with empty_cache():
         start = time.perf_counter()
         command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=checkout, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(done.stderr)
         return Cost(time.perf_counter() - start, int(done.stdout) / 1e9)

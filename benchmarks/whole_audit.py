@@ -12,7 +12,6 @@ from benchmarks.weights import save_random_inception
 from mismatch_audit.runtime.devices import resolve_compute
 
 SVHN = (73_257, 26_032, 10_000)  # train, test, and the size of a subset
-ROUNDS = 3
 
 
 def write_sample(dataset: str, folder: Path, n_train: int, n_test: int) -> None:
@@ -26,7 +25,7 @@ def write_sample(dataset: str, folder: Path, n_train: int, n_test: int) -> None:
         np.savez(folder / f"{side}.npz", images=images[part], labels=labels[part])
 
 
-def measure(dataset: str, device: str) -> dict[str, Any]:
+def measure(dataset: str, device: str, rounds: int = 3) -> dict[str, Any]:
     """On a CPU, at a fiftieth of SVHN's size. The contenders take turns, so that a slow spell falls on all."""
     fastest = resolve_compute(device)
     n_train, n_test, size = (count // (50 if fastest.device.type == "cpu" else 1) for count in SVHN)
@@ -37,7 +36,7 @@ def measure(dataset: str, device: str) -> dict[str, Any]:
         write_sample(dataset, folder, n_train, n_test)
         peer = ("-m", "benchmarks.fidelity_script", folder, weights, size, fastest.device)
         ours = ("fid", "--dataset", folder, "--weights", weights, "--size", size, "--splits", 5)
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             costs["torch_fidelity"].append(python_cost(*peer))
             for precision in precisions:
                 costs[precision].append(audit_cost(*ours, "--device", device, "--precision", precision))
@@ -49,6 +48,6 @@ def measure(dataset: str, device: str) -> dict[str, Any]:
             "peak_gb": max(run.peak_gb for run in runs),
         }
     for precision in precisions:
-        rounds = zip(costs["torch_fidelity"], costs[precision], strict=True)
-        figures[precision]["speedup"] = spread([theirs.seconds / own.seconds for theirs, own in rounds])
+        turns = zip(costs["torch_fidelity"], costs[precision], strict=True)
+        figures[precision]["speedup"] = spread([theirs.seconds / own.seconds for theirs, own in turns])
     return figures

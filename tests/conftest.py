@@ -49,6 +49,7 @@ def built_once():
 def no_times_said(monkeypatch):
     """What a command prints must not depend on how slow this machine is."""
     monkeypatch.setattr("mismatch_audit.cli.progress.ANNOUNCED_SECONDS", float("inf"))
+    monkeypatch.setattr("mismatch_audit.papers.fid.run._LONG_SECONDS", float("inf"))
 
 
 @pytest.fixture(autouse=True)

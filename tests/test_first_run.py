@@ -13,10 +13,12 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks import official_files, rehearsal
 from mismatch_audit import torch_dataset
 from mismatch_audit.core import suggest as commands
 from mismatch_audit.data.named import NAMED
 from mismatch_audit.measure import extractors
+from mismatch_audit.runtime.files import file_hash
 from tests.processes import command, on_two_ranks, start, status_of
 from tests.samples import FAST, save_folders, splits
 
@@ -92,3 +94,13 @@ def test_a_suggested_command_is_quoted_for_the_windows_shell(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     line = commands.suggest("leaks", "C:\\my data\\", {"groups": "^(a|b)_"}, ["groups"], "-o", "D:\\out").text
     assert line == 'audit leaks "C:\\my data\\\\" --groups "^(a|b)_" -o D:\\out'
+
+
+def test_the_rehearsal_serves_files_that_are_read_as_the_official_ones(cifar, tmp_path):
+    official_files.write_svhn(tmp_path, cifar, None, shrink=500)
+    checksums = {file.name: file_hash(file) for file in tmp_path.iterdir()}
+    (tmp_path / "checksums.json").write_text(json.dumps(checksums))
+    with rehearsal.serving(tmp_path) as url:
+        cost, _ = rehearsal.run(url, rehearsal.COMMANDS["remix"].split(), tmp_path)
+    assert cost.keys() == {"seconds", "seconds_to_the_answer", "peak_gb"}
+    assert len(torch_dataset(tmp_path / "svhn_remix", "test")) == 26_032 // 500

@@ -34,6 +34,7 @@ class Terminal(Listener):
         self.started = time.monotonic()
         self.announced = 0.0  # the seconds that the user was told to expect
         self.planned = False  # whether that covers the whole run
+        self.later_steps: dict[str, int] = {}  # by label
         self.said: set[str] = set()
 
     def has_said(self, text: str) -> bool:
@@ -49,6 +50,14 @@ class Terminal(Listener):
         if total > ANNOUNCED_SECONDS:
             self.planned = True
             self._announce(total, "in all, by a few timed steps", faster)
+
+    @contextmanager
+    def followed_by(self, label: str, steps: int) -> Iterator[None]:
+        self.later_steps[label] = steps
+        try:
+            yield
+        finally:
+            del self.later_steps[label]
 
     def finish(self) -> None:
         if self._elapsed() > ANNOUNCED_SECONDS:
@@ -79,9 +88,9 @@ class Terminal(Listener):
                 started, first_done, due = now, done, now + _SETTLED_SECONDS
             elif now >= due and first_done < done < total:
                 due = now + _LOG_SECONDS
-                self._estimate(
-                    label, done / total, (total - done) * (now - started) / (done - first_done), faster
-                )
+                steps = total + self.later_steps.get(label, 0)
+                left = (steps - done) * (now - started) / (done - first_done)
+                self._estimate(label, done / steps, left, faster)
 
         try:
             yield advance

@@ -30,6 +30,7 @@ from mismatch_audit.runtime.errors import AuditError, forgiving
 from mismatch_audit.runtime.progress import track
 
 _NO_ROWS = np.empty(0, np.int64)
+EXTRACTING = "Extracting features"  # the label of its progress
 _FASTER = "add --size 2000 --splits 3, or --extractor resnet18 --resolution 64"
 
 
@@ -311,7 +312,7 @@ class Measurements:
             facts = self._facts[row] if self._known[row] else facts_of(picture)
             return _Decoded(facts, thumbnails, views, network_input)
 
-        label, faster = ("Extracting features", _FASTER) if for_features else ("Reading images", None)
+        label, faster = (EXTRACTING, _FASTER) if for_features else ("Reading images", None)
         with track(label, len(rows), faster=faster) as advance:
             for chunk in self.images.take(rows).scan_rows(lambda place, item: decode(int(rows[place]), item)):
                 decoded = {int(rows[place]): each for place, each in chunk if each is not None}

@@ -17,6 +17,9 @@ class Listener:
     def expect(self, seconds: Callable[[], float], faster: str | None) -> None:
         pass
 
+    def followed_by(self, label: str, steps: int) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def finish(self) -> None:
         pass
 
@@ -53,6 +56,11 @@ def track(label: str, total: int, *, faster: str | None = None) -> AbstractConte
 def expect(seconds: Callable[[], float], *, faster: str | None = None) -> None:
     """Announce how long all the rest of the run will take. `seconds` is called only if somebody listens."""
     _listener.get().expect(seconds, faster)
+
+
+def followed_by(label: str, steps: int) -> AbstractContextManager[None]:
+    """While this lasts, an estimate for work of that label counts these further steps, which come later."""
+    return _listener.get().followed_by(label, steps)
 
 
 def finish() -> None:

@@ -61,3 +61,11 @@ def test_the_whole_runs_estimate_stands_for_its_parts(clock, capsys):
     assert times_said(capsys) == [
         "This will take about 2.5 hours in all, by a few timed steps. Ctrl-C keeps finished work. Faster: --less"
     ]
+
+
+def test_an_estimate_counts_the_steps_that_come_later(clock, capsys):
+    terminal = Terminal()
+    with terminal.followed_by("Work", 200):
+        worked(terminal, clock, 40)
+    worked(terminal, clock, 200)
+    assert times_said(capsys) == ['This will take about 4 minutes up to the end of "Work".']

@@ -41,6 +41,32 @@ def test_digits_are_a_mismatch_and_the_files_reproduce_the_table(audit, tmp_path
     assert (tmp_path / "fid.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.parametrize(
+    ("dimmed", "said"), [(1, "No mismatch was found"), (2, "A mismatch: test images differ")]
+)
+def test_a_long_run_gives_its_verdict_from_the_images_of_one_split(
+    monkeypatch, distinct_images, dimmed, said
+):
+    extracted, extracted_before, run = [], {}, Runner.run
+
+    def counting(self, inputs, **options):
+        for keys, features in run(self, inputs, **options):
+            extracted.extend(keys)
+            yield keys, features
+
+    monkeypatch.setattr(Runner, "run", counting)
+    monkeypatch.setattr("mismatch_audit.papers.fid.run._LONG_SECONDS", 0)
+    monkeypatch.setattr(
+        "mismatch_audit.papers.fid.run.say", lambda text: extracted_before.update({text: len(extracted)})
+    )
+    train, test = np.split(pictures(600), [400])
+    [entry] = audit_fid((train, test // dimmed), extractor="pixels", size=50, permutations=199).results
+    [verdict, _] = extracted_before
+    assert verdict.startswith(said)
+    assert entry["mismatch"] == (dimmed == 2)
+    assert extracted_before[verdict] == 150 < len(extracted) == len(set(extracted))
+
+
 def test_the_verdict_depends_on_the_seed_and_not_on_splits_or_the_cache(exact_copies):
     data = splits(2000, 200, side=8)
     few, many = (

@@ -9,6 +9,7 @@ from torch_fidelity.metric_kid import kid_features_to_metric
 from torch_fidelity.metric_prc import prc_features_to_metric
 
 from mismatch_audit.stats import neighbours
+from mismatch_audit.stats.linear import row_products
 from mismatch_audit.stats.metrics import METRICS, floor, frechet, noise, sets
 from mismatch_audit.stats.metrics.sets import FeatureSet
 
@@ -79,3 +80,9 @@ def test_the_floor_is_what_further_real_rows_get(count):
     table = floor.floor_table(real, None, 0, CPU)
     assert floor.interpolated_floor(table, count, 1000, 60) == pytest.approx(expected, rel=0.15)
     assert (floor.frechet_floor(real[:100], count, None, 0, CPU) is None) == (count > 50)
+
+
+def test_large_products_of_rows_equal_those_in_float64():
+    a, b = torch.randn(2, 700, 600, generator=torch.Generator().manual_seed(0))
+    a, b = a[:, ::2], b.T[:, :300]  # neither is contiguous
+    assert torch.allclose(row_products(a, b).double(), a.double() @ b.double().T, atol=1e-3)

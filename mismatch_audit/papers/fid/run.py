@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from mismatch_audit.checks.commands.verdicts import conclusion, judge_verdicts
@@ -17,6 +18,7 @@ from mismatch_audit.core.draws import (
     feature_provenance,
     require_subsets,
     wanted_by,
+    wanted_for_verdicts,
 )
 from mismatch_audit.core.keys import NoSummary
 from mismatch_audit.core.naming import dataset_titles, features_note, modes_note, opening_lines, pairs_of
@@ -25,11 +27,12 @@ from mismatch_audit.core.options.papers import FidOptions
 from mismatch_audit.core.result import Result
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.measure.extract import FeatureSource
+from mismatch_audit.measure.measurements import EXTRACTING
 from mismatch_audit.papers.fid import table
 from mismatch_audit.papers.fid.entry import fid_entry, split_indices
 from mismatch_audit.papers.fid.inception_scores import choose_model
 from mismatch_audit.runtime.options import takes
-from mismatch_audit.runtime.progress import say
+from mismatch_audit.runtime.progress import followed_by, say
 
 _LONG_SECONDS = 20
 
@@ -47,7 +50,9 @@ def audit_fid(options: FidOptions) -> Result[FidEntry, NoSummary]:
     entries, hashes, indices = [], dict[str, str](), {}
     while waiting:
         audit = waiting.pop(0)  # and so each dataset's features are freed in turn
-        entries.append(fid_entry(_verdicts_said_early(audit, options), options.is_model, options.seed))
+        entries.append(
+            fid_entry(_verdicts_said_early(audit, waiting, options), options.is_model, options.seed)
+        )
         for pair, judged in zip(pairs_of(entries[-1]), audit.verdicts, strict=True):
             pair["wrong_labels"] = wrong_labels(judged, audit)
         hashes |= drawn_hashes(audit.draws, audit.measurements)
@@ -58,10 +63,12 @@ def audit_fid(options: FidOptions) -> Result[FidEntry, NoSummary]:
     return Result("fid", made, entries, {}, indices)
 
 
-def _verdicts_said_early(audit: Audit, options: FidOptions) -> list[Judged]:
+def _verdicts_said_early(audit: Audit, waiting: Sequence[Audit], options: FidOptions) -> list[Judged]:
     """They need the images of one split of the table, so in a long run they are known well before the rest."""
+    images = sum(len(wanted_by(each.draws).features) for each in (audit, *waiting))
     started = time.monotonic()
-    verdicts = audit.verdicts
+    with followed_by(EXTRACTING, images - len(wanted_for_verdicts(audit.draws).features)):
+        verdicts = audit.verdicts
     if time.monotonic() - started >= _LONG_SECONDS:
         for judged in verdicts:
             say(early_text(verdict_keys(judged), vars(options)))
