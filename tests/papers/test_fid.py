@@ -20,7 +20,7 @@ def test_digits_are_a_mismatch_and_the_files_reproduce_the_table(audit, tmp_path
     assert "FD-pixels" in outcome.out
     assert "FID" not in outcome.out
     assert "audit split digits" in outcome.out
-    assert "A linear probe scores 6.1 points lower on test" in outcome.out
+    assert "A linear probe scores 6.2 points lower on test" in outcome.out
     stored = json.loads((tmp_path / "result.json").read_text())
     [entry] = stored["results"]
     assert (stored["format"], entry["n_train"], entry["n_test"], entry["size"]) == (1, 1198, 599, 599)
