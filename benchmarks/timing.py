@@ -17,7 +17,8 @@ import torch
 # A child starts from its parent's peak, so it is started by a small process. Linux counts in KiB.
 _LAUNCHER = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+if subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode not in (0, 3):  # 3 is for a finding
+    sys.exit(1)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 """
 

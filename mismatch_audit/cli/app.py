@@ -132,6 +132,8 @@ def main() -> None:
     # Redirected on Windows, they would be cp1252, which lacks most letters.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # NumPy's and SciPy's idle threads would spin after each product, on the cores that torch needs next.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Searching the libraries' million objects for garbage, as they load and again at exit, costs a second.
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     status = run(sys.argv[1:])

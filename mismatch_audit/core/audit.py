@@ -1,9 +1,10 @@
 """One run on one dataset, with all that its checks share. Each part is made once, when it is first asked for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -38,6 +39,8 @@ from mismatch_audit.stats.balance import FEWEST_GROUPS
 from mismatch_audit.stats.numbering import codes
 from mismatch_audit.stats.verdict.sample import Sample
 
+Kept = TypeVar("Kept")
+
 
 @dataclass(eq=False)
 class Audit:
@@ -47,6 +50,13 @@ class Audit:
     checks: frozenset[str] = frozenset()  # those that the command runs or must satisfy, less any --ignore
     against: Mapping[str, "Audit"] = field(default_factory=dict)  # other datasets, by name
     unreadable: Sequence[FileFault] = ()  # the images that were left out of `dataset`
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def once(self, compute: Callable[["Audit", Draw], Kept], draw: Draw) -> Kept:
+        """`compute(self, draw)`, kept for the next check that asks."""
+        if (compute, draw) not in self._kept:
+            self._kept[compute, draw] = compute(self, draw)
+        return self._kept[compute, draw]
 
     # Which images are related.
 

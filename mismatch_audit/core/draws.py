@@ -26,7 +26,7 @@ from mismatch_audit.stats.verdict.usable import draw_usable, is_enough
 USED_WHOLE_UNDER = 2_000  # images
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Draw:
     """The rows of one pair of splits that are looked at."""
 

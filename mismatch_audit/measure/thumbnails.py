@@ -41,11 +41,6 @@ def overview_of(image: np.ndarray) -> np.ndarray:
     return shrink(image, min(image.shape[0], OVERVIEW_SIDE), min(image.shape[1], OVERVIEW_SIDE))
 
 
-def _stored_detail(image: np.ndarray) -> np.ndarray:
-    """Nothing for a small image, whose overview is the image itself."""
-    return np.empty(0, np.uint8) if max(image.shape[:2]) <= OVERVIEW_SIDE else detail(image)
-
-
 def _picture(image: np.ndarray) -> np.ndarray:
     """The bytes of a JPEG that a reader can judge. Nothing for a small image, whose overview is the image itself."""
     buffer = io.BytesIO()
@@ -62,7 +57,7 @@ def _picture(image: np.ndarray) -> np.ndarray:
 THUMBNAILS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "print": print_of,
     "overview": overview_of,
-    "detail": _stored_detail,
+    "detail": detail,  # release 0.2.0 stored an empty one for a small image
     "picture": _picture,
 }
 

@@ -117,6 +117,10 @@ def _are_wrong(audit: Audit, rows: np.ndarray, pairs: list[AgreementKeys]) -> np
 
 def agreement_of(audit: Audit, draw: Draw) -> AgreementKeys | None:
     """None where the classes are too small, or cannot be told apart. It raises Skipped where there are none."""
+    return audit.once(_agreement_of, draw)
+
+
+def _agreement_of(audit: Audit, draw: Draw) -> AgreementKeys | None:
     dataset, pair, (labels, names) = audit.dataset, draw.pair, single_classes(audit.dataset)
     train = in_large_classes(
         np.intersect1d(draw.for_verdict, pair.reference_rows), labels, FEWEST, _MOST_CLASSES
