@@ -1,4 +1,4 @@
-"""On a machine with a GPU: the papers' three commands, the GPU tests, and speed beside torch-fidelity.
+"""On a machine with a CUDA GPU: the papers' three commands, the GPU tests, and speed beside torch-fidelity.
 
 It prints the figures as a table for docs/measurements.md. Needs the extras `test` and `bench`.
 """
@@ -44,9 +44,9 @@ def main() -> None:
     rehearsal.add_data_arguments(parser)
     arguments = parser.parse_args()
     device = resolve_compute().device
-    if device.type == "cpu":
-        sys.exit("torch finds no GPU. On a CPU, run benchmarks.rehearsal.")
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else str(device)
+    if device.type != "cuda":
+        sys.exit("torch finds no CUDA GPU, and torch-fidelity runs on no other. Run benchmarks.rehearsal.")
+    name = torch.cuda.get_device_name(device)
     print(f"| on {name}, with torch {torch.__version__} | measured |\n|---|--:|")
     for label, figure in rows(arguments):
         print(f"| {label} | {figure} |", flush=True)

@@ -1,6 +1,6 @@
 """How often is each planted shift caught, by our verdict and by its peers on the same features and draws?
 
-The peers are dataeval's detectors and our earlier releases. Their rates are kept in power_peer.json with a digest of
+The peers are dataeval's detectors. Their rates are kept in power_peer.json with a digest of
 the images that they saw, and are shown only if this run's draws have that digest.
 """
 

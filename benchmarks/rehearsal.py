@@ -35,7 +35,7 @@ COMMANDS = {
     "gaps": "gaps --source cifar10 --target cifar10.2",
 }
 # How the line begins that gives a command's answer before its end.
-_ANSWERS = ("A mismatch", "No mismatch", "svhn_remix is complete")
+_ANSWERS = ("Verdict on", "svhn_remix is complete")
 _ROOT = Path(__file__).parents[1]
 
 

@@ -45,7 +45,9 @@ def test_fid_of_svhn(audit, bad_line, inception_weights, monkeypatch):
 
 
 def test_remix_of_svhn(audit, bad_line):
-    assert audit("remix", "svhn", "-o", "svhn_remix/").status == 0
+    outcome = audit("remix", "svhn", "-o", "svhn_remix/")
+    assert outcome.status == 0
+    assert "No copy was found on both sides." in outcome.out
     assert {"train_32x32.mat", "test_32x32.mat", "LOADING.md"} < set(os.listdir("svhn_remix"))  # noqa: PTH208
     assert sorted(torch_dataset("svhn_remix", "test").targets) == sorted([*range(10)] * 2)
 

@@ -14,7 +14,7 @@ from mismatch_audit.runtime.words import duration, wrapped
 
 ANNOUNCED_SECONDS = 60  # a longer run says its time, beforehand and at its end
 LONG_SECONDS = 600  # and a longer one how to be faster
-_SETTLED_SECONDS = 5  # of work, before an estimate is worth printing
+_SETTLED_SECONDS = 15  # of work, before an estimate is worth printing
 _LOG_SECONDS = 60
 _CORRECTED_AT = 3  # times what was announced
 

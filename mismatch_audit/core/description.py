@@ -103,6 +103,7 @@ def _named_source(remix: Dataset) -> str | None:
     """The named dataset that a remix was written from, if single images were drawn at the original class counts."""
     stored = _our_manifest(remix)
     as_in_paper = stored.get("counts") == "original" and stored.get("n_groups") is None
+    as_in_paper &= stored.get("split_sizes") == remix.split_sizes  # --exclude may have left some out
     return stored["dataset"].lower() if as_in_paper and stored.get("layout") == "a named dataset" else None
 
 

@@ -42,7 +42,7 @@ def test_digits_are_a_mismatch_and_the_files_reproduce_the_table(audit, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("dimmed", "said"), [(1, "No mismatch was found"), (2, "A mismatch: test images differ")]
+    ("dimmed", "said"), [(1, "No mismatch was found"), (2, "Test images differ")]
 )
 def test_a_long_run_gives_its_verdict_from_the_images_of_one_split(
     monkeypatch, distinct_images, dimmed, said
@@ -61,8 +61,8 @@ def test_a_long_run_gives_its_verdict_from_the_images_of_one_split(
     )
     train, test = np.split(pictures(600), [400])
     [entry] = audit_fid((train, test // dimmed), extractor="pixels", size=50, permutations=199).results
-    [verdict, _] = extracted_before
-    assert verdict.startswith(said)
+    [verdict] = extracted_before
+    assert verdict.startswith("Verdict on ") and f": {said}" in verdict
     assert entry["mismatch"] == (dimmed == 2)
     assert extracted_before[verdict] == 150 < len(extracted) == len(set(extracted))
 

@@ -49,6 +49,12 @@ def test_a_folder_called_svhn_is_not_svhn(audit, tmp_path):
     assert "Xiao" not in audit("fid", "remixed", *FID).out
 
 
+def test_a_part_of_the_remix_is_not_svhn_remix(audit):
+    audit("remix", "svhn", "--format", "folders", "-o", "remixed")
+    assert "Xiao" in audit("fid", "remixed", *FID).out
+    assert "remix_of" not in audit("fid", "remixed", "--exclude", "0", *FID, "--json").json["results"][0]
+
+
 def test_only_the_papers_remix_of_svhn_stands_beside_svhn_remix(audit):
     audit("remix", "svhn", "-o", "remixed")
     assert "3.326 ± 0.015" in audit("fid", "remixed", *FID).out
@@ -70,7 +76,9 @@ def test_bpd_and_classifier_stand_beside_figure_2(audit, tmp_path):
     assert (
         "Unlike the paper: --preset quick, not paper; --epochs 1; --resolution 8; a remix drawn here" in out
     )
-    assert "convnet_16, not resnet18" in audit("classifier", "svhn", "--seeds", 1, *small).out
+    out = " ".join(audit("classifier", "svhn", "--seeds", 1, "--size", 10, *small).out.split())
+    assert "convnet_16, not resnet18" in out
+    assert "scores on 10 images a split; --seeds 1, not 5" in out
     assert "Xiao" not in audit("classifier", "cifar10", "--seeds", 1, *small).out
 
 

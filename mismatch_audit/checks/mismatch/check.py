@@ -77,15 +77,29 @@ def findings(entry: MismatchEntry, options: Given) -> Iterator[Finding | Skipped
         yield Skipped(undecided[0] + more)
 
 
+def verdict_texts(entry: MismatchEntry, options: Given) -> Iterator[str]:
+    """For each pair, its verdict in the words of its finding."""
+    pairs = pairs_of(entry)
+    for pair in pairs:
+        if pair["mismatch"] is None:
+            yield f"{capital(words.why_no_verdict(pair, options))}."
+        elif pair["mismatch"]:
+            yield _mismatch(pair, len(pairs), options["alpha"]).message
+        else:
+            yield words.cleared_text(pair)
+
+
 def _mismatch(pair: MismatchEntry, n_pairs: int, alpha: float) -> Finding:
     splits, count = split_names(pair), pair["n_test"]
     sentences = [f"{capital(cause)}." for cause in words.causes(pair)]
     explained = _explained(pair)
     sentences += headline(explained) if explained else filter(None, [pair.get("wrong_labels")])
     rows = kind_rows(explained) if explained else []
-    if words.may_be_chance(pair, alpha):
-        corrected = words.p_clause(pair["corrected_p_value"])
-        chance = f"Among {n_pairs} pairs of splits that may be chance: corrected, {corrected}."
+    corrected = pair.get("corrected_p_value", 0)
+    if corrected > alpha * (1 + 1e-9):  # so that rounding cannot lose a p-value equal to alpha
+        chance = (
+            f"Among {n_pairs} pairs of splits that may be chance: corrected, {words.p_clause(corrected)}."
+        )
         return Finding("mismatch", "warn", " ".join([*sentences, chance]), count, splits, rows)
     if pair.get("wrong_labels"):
         return Finding("mismatch", "fail", " ".join(sentences), count, splits, by_hand=FIX_BY_HAND)

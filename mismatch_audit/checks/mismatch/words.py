@@ -87,24 +87,6 @@ def cleared_text(entry: VerdictKeys) -> str:
     return f"No mismatch was found between {query} and {reference} ({p})."
 
 
-def early_text(entry: VerdictKeys, options: Mapping[str, Any]) -> str:
-    """The verdict alone, before its impact and its advice are known."""
-    if entry["mismatch"] is None:
-        return f"No verdict: {why_no_verdict(entry, options)}."
-    if not entry["mismatch"]:
-        return cleared_text(entry)
-    if may_be_chance(entry, options["alpha"]):
-        return f"Perhaps a mismatch, or chance among the pairs of splits: {'; '.join(causes(entry))}."
-    return f"A mismatch: {'; '.join(causes(entry))}."
-
-
-def may_be_chance(entry: VerdictKeys, alpha: float) -> bool:
-    """Whether a mismatch is lost once its p-value is corrected for the number of pairs."""
-    return entry.get("corrected_p_value", 0) > alpha * (
-        1 + 1e-9
-    )  # so that rounding cannot lose one equal to alpha
-
-
 def images_were_tested(entry: VerdictKeys) -> bool:
     """Whether finding no difference in them means anything."""
     enough = min(entry.get("n_independent", [FEWEST_TO_CLEAR])) >= FEWEST_TO_CLEAR

@@ -3,13 +3,13 @@
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from mismatch_audit.checks.commands.verdicts import conclusion, judge_verdicts
-from mismatch_audit.checks.mismatch.check import as_entry, tested
+from mismatch_audit.checks.mismatch.check import as_entry, tested, verdict_texts
 from mismatch_audit.checks.mismatch.entry import verdict_keys, wrong_labels
 from mismatch_audit.checks.mismatch.keys import FidEntry
-from mismatch_audit.checks.mismatch.words import early_text
 from mismatch_audit.core.audit import Audit
 from mismatch_audit.core.blocks import Block, Fold, Text
 from mismatch_audit.core.draws import (
@@ -70,9 +70,12 @@ def _verdicts_said_early(audit: Audit, waiting: Sequence[Audit], options: FidOpt
     with followed_by(EXTRACTING, images - len(wanted_for_verdicts(audit.draws).features)):
         verdicts = audit.verdicts
     if time.monotonic() - started >= _LONG_SECONDS:
-        for judged in verdicts:
-            say(early_text(verdict_keys(judged), vars(options)))
-        say("The table follows.")
+        # Without the table's further subsets, whose images would be decoded to count their modes.
+        main, *others = (
+            verdict_keys(replace(each, draw=replace(each.draw, subsets=each.draw.subsets[:1]))) for each in verdicts
+        )
+        texts = verdict_texts(as_entry({**main, "others": others}), vars(options))
+        say(f"Verdict on {audit.dataset.title}: {' '.join(texts)} The table follows.")
     return verdicts
 
 

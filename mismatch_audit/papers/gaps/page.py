@@ -46,14 +46,15 @@ def blocks(result: GapsResult) -> list[Block]:
     if not result.results:
         return [*opening, *cautions, _jobs(summary["jobs"]), *_time(summary)]
     gaps, *across_models = _gaps(result)
+    coverage = Text(_coverage(result), "note")
     return [
         *opening,
         Text(summary["conclusion"]),
         *cautions,
         gaps,
         *beside_gaps(result),
-        Fold(),
-        Text(_coverage(result), "note"),
+        # The intervals of a table leave out the test sets' error, which the reader of its conclusion must know.
+        *((coverage, Fold()) if summary["n_test"] is None else (Fold(), coverage)),
         _accuracies(result.results),
         *accuracies_beside(result),
         *across_models,

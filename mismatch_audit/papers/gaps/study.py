@@ -22,6 +22,7 @@ from mismatch_audit.papers.training.classify import Labelled
 from mismatch_audit.papers.training.testbed import PRESETS
 from mismatch_audit.papers.training.timing import announce
 from mismatch_audit.runtime.devices import Compute, resolve_compute
+from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.runtime.executors import Cluster
 from mismatch_audit.runtime.progress import say, track
 from mismatch_audit.stats.gaps import Marked, resampled_cells
@@ -75,11 +76,11 @@ def run_study(options: GapsOptions) -> Result[GapsEntry, GapsSummary]:
         "notes": list(data.notes),
         "warnings": warnings + gaps_data.class_mix_warnings(data),
     }
-    train, test = _decode(plan)
     if options.dry_run:
-        summary["estimate"] = estimate(_jobs(plan, train, test))
+        _add_estimate(summary, plan, cluster)
         return Result("gaps", provenance(options, None, **resolved), [], summary)
 
+    train, test = _decode(plan)
     where = cluster.scheduler or resolve_compute(options.device, options.precision, training=True)
     say(
         f"{len(plan.trainings)} trainings on {resolved['size']:,} images, preset {options.preset}, on {where}."
@@ -133,6 +134,17 @@ def _plan(data: Aligned, study: Study, per_class: int) -> Plan:
         if study.options.full_source:
             rows["full", seed] = np.arange(len(data.train["src"].labels))
     return Plan(data, study, rows)
+
+
+def _add_estimate(summary: GapsSummary, plan: Plan, cluster: Cluster) -> None:
+    """A dry run lists its jobs even where this machine could not train them."""
+    if cluster.scheduler:
+        summary["notes"].append("The time is not estimated, since the cluster's machines cannot be timed from here.")
+        return
+    try:
+        summary["estimate"] = estimate(_jobs(plan, *_decode(plan)))
+    except AuditError as error:
+        summary["warnings"].append(f"The time is not estimated, and a run here would stop: {error}")
 
 
 def _describe(plan: Plan, training: Training, compute: Compute | None = None) -> JobKeys:

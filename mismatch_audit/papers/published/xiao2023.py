@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from mismatch_audit.papers.variant_keys import BpdEntry, ClassifierEntry, VariantSummary
 
 PAPER = "Xiao et al. 2023"
-SUBSET_SIZE, SPLITS = 10_000, 5
+SUBSET_SIZE, SPLITS, SEEDS = 10_000, 5, 5
 # Mean and sd of FID(train″, train′), FID(train″, test′), IS(train′) and IS(test′).
 TABLE_1 = {
     "svhn": ((3.309, 0.029), (16.687, 0.325), (8.507, 0.114), (8.142, 0.501)),
@@ -107,7 +107,15 @@ def _variant_in_paper(pair: PairKeys, variant: str) -> str:
 def _differences(result: "Result[Any, VariantSummary]") -> list[str | None]:
     """Of `bpd` and `classifier`."""
     names = {_variant_in_paper(result.summary, entry["variant"]) for entry in result.results}
-    return [*training_differences(result.provenance["options"]), _OWN_DRAW if "svhn-remix" in names else None]
+    options = result.provenance["options"]
+    size = options.get("size") or SUBSET_SIZE
+    return [
+        *training_differences(options),
+        f"scores on {size:,} images a split" if size < SUBSET_SIZE else None,
+        differs(options.get("seeds", SEEDS), SEEDS, "--seeds {}"),
+        "splits that keep groups apart" if options.get("groups") else None,
+        _OWN_DRAW if "svhn-remix" in names else None,
+    ]
 
 
 def _train_and_test(

@@ -64,6 +64,10 @@ def _leaks_and_next_step(entry: RemixEntry, options: Mapping[str, Any]) -> list[
             ]
         if after["leaks"] or after["shared_groups"]:
             found.append(Text(crossings_text(before, after), "warning"))
+        elif after["exact_only"]:
+            found.append(Text("No exact copy lies on both sides. Near copies were not looked for."))
+        else:
+            found.append(Text("No copy was found on both sides."))
     if entry["output"] and not entry["before"]:
         found += [Text("Check it:"), suggest_check(entry["output"], options)]
     return found

@@ -248,6 +248,14 @@ def test_a_dry_run_lists_the_jobs_and_does_none(audit, steps, cache, monkeypatch
     assert not any(cache.iterdir())
 
 
+def test_a_dry_run_lists_the_jobs_that_this_machine_cannot_time():
+    elsewhere = audit_gaps(dataset(0), dataset(1), dry_run=True, scheduler="tcp://127.0.0.1:1", device="cuda")
+    here = audit_gaps(dataset(0), dataset(1), dry_run=True, device="cuda:99")
+    for summary in (elsewhere.summary, here.summary):
+        assert summary["jobs"] and "estimate" not in summary
+        assert "The time is not estimated" in " ".join(summary["notes"] + summary["warnings"])
+
+
 def test_a_dry_run_does_not_count_finished_trainings(few_patches):
     def own(classes, channels, resolution):
         return nn.Sequential(nn.Flatten(), nn.Linear(channels * resolution**2, classes))

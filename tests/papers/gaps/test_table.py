@@ -134,3 +134,7 @@ def test_the_conclusion_follows_the_signs(audit, table, row, phrases):
 def test_a_table_and_datasets_exclude_each_other(audit, table):
     assert audit("gaps", "--from-table", table(HEADER), "--source", "digits").refused("--from-table")
     assert audit("gaps", "--source", "digits").refused("--target")
+
+
+def test_the_screen_says_what_the_intervals_leave_out(audit):
+    assert "which all models share" in " ".join(audit("gaps", "--from-table", "lu2020").out.split())
