@@ -41,9 +41,7 @@ def test_digits_are_a_mismatch_and_the_files_reproduce_the_table(audit, tmp_path
     assert (tmp_path / "fid.pdf").read_bytes().startswith(b"%PDF")
 
 
-@pytest.mark.parametrize(
-    ("dimmed", "said"), [(1, "No mismatch was found"), (2, "Test images differ")]
-)
+@pytest.mark.parametrize(("dimmed", "said"), [(1, "No mismatch was found"), (2, "Test images differ")])
 def test_a_long_run_gives_its_verdict_from_the_images_of_one_split(
     monkeypatch, distinct_images, dimmed, said
 ):

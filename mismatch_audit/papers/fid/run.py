@@ -72,7 +72,8 @@ def _verdicts_said_early(audit: Audit, waiting: Sequence[Audit], options: FidOpt
     if time.monotonic() - started >= _LONG_SECONDS:
         # Without the table's further subsets, whose images would be decoded to count their modes.
         main, *others = (
-            verdict_keys(replace(each, draw=replace(each.draw, subsets=each.draw.subsets[:1]))) for each in verdicts
+            verdict_keys(replace(each, draw=replace(each.draw, subsets=each.draw.subsets[:1])))
+            for each in verdicts
         )
         texts = verdict_texts(as_entry({**main, "others": others}), vars(options))
         say(f"Verdict on {audit.dataset.title}: {' '.join(texts)} The table follows.")

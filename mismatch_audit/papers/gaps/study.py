@@ -139,7 +139,9 @@ def _plan(data: Aligned, study: Study, per_class: int) -> Plan:
 def _add_estimate(summary: GapsSummary, plan: Plan, cluster: Cluster) -> None:
     """A dry run lists its jobs even where this machine could not train them."""
     if cluster.scheduler:
-        summary["notes"].append("The time is not estimated, since the cluster's machines cannot be timed from here.")
+        summary["notes"].append(
+            "The time is not estimated, since the cluster's machines cannot be timed from here."
+        )
         return
     try:
         summary["estimate"] = estimate(_jobs(plan, *_decode(plan)))
