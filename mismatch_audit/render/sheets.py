@@ -27,18 +27,31 @@ def contact_sheet(gallery: Gallery) -> dict[str, bytes]:
         files["svg"] = _svg(sheet, lines)
     draw = ImageDraw.Draw(sheet)
     for text, middle, baseline in lines:
-        by_family = groupby(spelled_out(text), lambda character: family_with(character) or USUAL)
-        runs = [("".join(characters), _font(family)) for family, characters in by_family]
-        left = middle - sum(font.getlength(run) for run, font in runs) / 2
+        runs, width = _fitting_runs(text, _CELL_WIDTH * _per_tile(gallery))
+        left = middle - width / 2
         for run, font in runs:
             draw.text((round(left), baseline), run, "black", font, anchor="ls")
             left += font.getlength(run)
     return files | {"png": _png(sheet)}
 
 
+def _per_tile(gallery: Gallery) -> int:
+    return max(len(tile.images) for tile in gallery.tiles)
+
+
+def _fitting_runs(text: str, room: int) -> tuple[list[tuple[str, ImageFont.FreeTypeFont]], float]:
+    """The text in runs of one font, and their width. Wide or spelled-out letters are cut until they fit."""
+    by_family = groupby(spelled_out(text), lambda character: family_with(character) or USUAL)
+    runs = [("".join(characters), _font(family)) for family, characters in by_family]
+    width = sum(font.getlength(run) for run, font in runs)
+    return (
+        (runs, width) if width <= room or len(text) <= 3 else _fitting_runs(_cut(text, len(text) - 1), room)
+    )
+
+
 def _laid_out(gallery: Gallery) -> tuple[Image.Image, list[Line]]:
     """The sheet without its captions, and those."""
-    per_tile = max(len(tile.images) for tile in gallery.tiles)
+    per_tile = _per_tile(gallery)
     columns = max(1, min(len(gallery.tiles), _IMAGES_A_ROW // per_tile))
     size = (_CELL_WIDTH * per_tile * columns, _CELL_HEIGHT * math.ceil(len(gallery.tiles) / columns))
     sheet, lines = Image.new("RGB", size, "white"), list[Line]()

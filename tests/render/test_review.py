@@ -107,10 +107,12 @@ def test_a_contact_sheet_has_its_images_and_keeps_a_name_that_no_font_has_as_tex
     def sheet(caption):
         return sheets.contact_sheet(Gallery("g", "", [Tile([red, red], caption)]))
 
-    drawn = sheet("猫<b>&")
+    drawn, crowded = sheet("猫<b>&"), [Tile([red, red], "猫" * 30), Tile([red, red])]
     assert "".join(ElementTree.fromstring(drawn["svg"]).itertext()) == "猫<b>&"
     assert sheet("U+732B <b>&") == {"png": drawn["png"]} != sheet("")
     pixels = np.asarray(Image.open(io.BytesIO(drawn["png"])))
+    long = np.asarray(Image.open(io.BytesIO(sheets.contact_sheet(Gallery("g", "", crowded))["png"])))
+    assert (long[170:, 340:] == 255).all()  # no caption reaches under the next tile
     assert (pixels == (255, 0, 0)).all(axis=2).sum() == 2 * 154 * 77
 
 

@@ -154,7 +154,8 @@ class _Search:
             self._compare(self._new(pairs[due & first]))
             self._compare(self._new(pairs[due & ~first]))
             pairs, found = pairs[~due], self.catalogue.by_row(self.found)
-            due = np.isin(self.catalogue.rows[[pairs.a, pairs.b]], [found.a, found.b]).any(axis=0)
+            with_copies, rows = np.union1d(found.a, found.b), self.catalogue.by_row(pairs)
+            due = np.isin(rows.a, with_copies) | np.isin(rows.b, with_copies)
 
     def _compare(self, pairs: Candidates) -> None:
         copies = np.zeros(len(pairs), bool)

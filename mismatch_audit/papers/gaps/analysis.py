@@ -9,6 +9,7 @@ from mismatch_audit.papers.gaps.keys import Findings, GapsEntry, Line, Trend
 from mismatch_audit.stats.gaps import fit_line, gaps_of, interval, mean_interval
 
 Cells = Mapping[str, np.ndarray]  # as in stats.gaps
+_FEW_MODELS = 5
 OVER_MODELS = "the choice of models"  # what intervals cover where there are no test images to resample
 
 
@@ -54,6 +55,8 @@ def analyse(
     if covers == OVER_MODELS and any(np.ptp(values) < 1e-9 for values in gaps.values()):
         cause = "One model gives" if len(models) == 1 else "A gap that is equal in all models has"
         findings["conclusion"] += f" {cause} no interval, so a small gap may be chance."
+    elif covers == OVER_MODELS and len(models) < _FEW_MODELS:
+        findings["conclusion"] += " So few models give wide intervals, which can hide a large gap."
     return [_entry(model, k, {**cells, **gaps}, also, alpha) for k, model in enumerate(models)], findings
 
 

@@ -33,8 +33,12 @@ class Accuracy:
 
 def gaps_from_table(path: Path, alpha: float) -> Result[GapsEntry, GapsSummary]:
     """`lu2020` is that paper's table, unless there is a file of that name."""
-    published = path == Path(TABLE_4.stem) and not path.is_file()
+    published = str(path).lower() == TABLE_4.stem and not path.is_file()
     file = TABLE_4 if published else path
+    if not file.exists():
+        raise AuditError(
+            f"Cannot read {path}: it does not exist. For the paper's table, pass --from-table lu2020."
+        )
     sheet = read_spreadsheet(file, REQUIRED, SYNONYMS)
     names = sheet.columns["model"]
     present = [cell for cell in ACCURACIES if cell in sheet.columns]

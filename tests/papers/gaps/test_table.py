@@ -138,3 +138,9 @@ def test_a_table_and_datasets_exclude_each_other(audit, table):
 
 def test_the_screen_says_what_the_intervals_leave_out(audit):
     assert "which all models share" in " ".join(audit("gaps", "--from-table", "lu2020").out.split())
+
+
+def test_two_models_are_no_reassurance_and_a_missing_file_is_named(audit, tmp_path):
+    assert audit("gaps", "--from-table", tmp_path / "t.csv").refused("does not exist", "lu2020")
+    (tmp_path / "t.csv").write_text(HEADER + "a,90,80,89.8\nb,80,71,79.5\n")
+    assert "can hide a large gap" in audit_gaps(from_table=tmp_path / "t.csv").summary["conclusion"]
