@@ -19,18 +19,19 @@ import numpy as np
 from benchmarks.timing import python_cost, spread
 
 HERE = Path(__file__).parents[1]
+ROUNDS = 3
 DIGITS = ("--dataset", "digits", "--extractor", "pixels")
 Contender = tuple[Path, tuple[object, ...]]  # a checkout, and the arguments of `audit`
 
 
-def in_turns(contenders: dict[str, Contender], rounds: int) -> dict[str, Any]:
+def in_turns(contenders: dict[str, Contender]) -> dict[str, Any]:
     """The first is the earlier release's."""
     costs = [
         [
             python_cost("-m", "mismatch_audit", *words, checkout=checkout)
             for checkout, words in contenders.values()
         ]
-        for _ in range(rounds)
+        for _ in range(ROUNDS)
     ]
     seconds = np.array([[cost.seconds for cost in each] for each in costs])
     return {
@@ -50,22 +51,26 @@ def small(earlier: Path, data: Path) -> dict[str, Any]:
         "check": (HERE, ("check", *DIGITS)),
         "check with ResNet-18": (HERE, ("check", "digits")),
     }
-    return in_turns(contenders, 5)
+    return in_turns(contenders)
 
 
 def leaks(earlier: Path, data: Path) -> dict[str, Any]:
     words = ("leaks", "--dataset", data / "cifar10")
-    return in_turns({"earlier leaks": (earlier, words), "leaks": (HERE, words)}, 3)
+    return in_turns({"earlier leaks": (earlier, words), "leaks": (HERE, words)})
 
 
 def blends(earlier: Path, data: Path) -> dict[str, Any]:
     """The search alone, by each release's own `benchmarks.aligning`."""
     figures = {}
-    for size in (30_000, 300_000):
-        for name, checkout in (("earlier", earlier), ("now", HERE)):
-            words = ["-m", "benchmarks.aligning", "--data", data, "--seed", 7, "blends", "--size", size]
-            printed = subprocess.check_output([sys.executable, *map(str, words)], cwd=checkout)
-            figures[f"{name}, {size:,}"] = json.loads(printed)
+    for name, checkout, size in (
+        ("now", HERE, 30_000),
+        ("now", HERE, 300_000),
+        ("earlier", earlier, 300_000),
+    ):
+        words = ["-m", "benchmarks.aligning", "--data", data, "--seed", 7, "blends", "--size", size]
+        printed = subprocess.check_output([sys.executable, *map(str, words)], cwd=checkout)
+        print(name, printed.decode(), file=sys.stderr)
+        figures[f"{name}, {size:,}"] = json.loads(printed)
     return figures
 
 
