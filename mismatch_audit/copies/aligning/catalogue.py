@@ -49,9 +49,13 @@ class Catalogue:
 
 def take_catalogue(count: int, read: Read, device: torch.device) -> Catalogue:
     """Read every row once, in runs."""
-    entries = [np.empty((0, 3), np.int64)]  # hash, depth, row
-    frames = [np.empty((0, 6), np.float32)]
-    sketches = [np.empty((0, SKETCH_SIDE, SKETCH_SIDE), np.int8)]
+    most, filled = (
+        2 * count,
+        0,
+    )  # an image has up to two layers, and the room that stays unused takes no memory
+    entries = np.empty((most, 3), np.int64)  # hash, depth, row
+    frames = np.empty((most, 6), np.float32)
+    sketches = np.empty((most, SKETCH_SIDE, SKETCH_SIDE), np.int8)
     with track("Sketching images", count) as advance:
         for start in range(0, count, _ROWS_A_READ):
             rows = np.arange(start, min(start + _ROWS_A_READ, count))
@@ -62,12 +66,11 @@ def take_catalogue(count: int, read: Read, device: torch.device) -> Catalogue:
                     layers.append(layer)
                     found.append((digest, depth, row))
             if layers:
-                entries.append(np.array(found))
-                frames.append(np.stack([layer.frame for layer in layers]))
-                sketches.append(sketches_of([layer.pixels for layer in layers], device))
+                at = slice(filled, filled + len(layers))
+                entries[at], frames[at] = found, [layer.frame for layer in layers]
+                sketches[at] = sketches_of([layer.pixels for layer in layers], device)
+                filled = at.stop
             advance(len(rows))
-    digests, depths, rows = np.concatenate(entries).T
+    digests, depths, rows = entries[:filled].T
     order = np.lexsort((depths, digests))
-    unordered = np.concatenate(sketches)
-    sketches.clear()
-    return Catalogue(read, rows[order], depths[order], np.concatenate(frames)[order], unordered[order])
+    return Catalogue(read, rows[order], depths[order], frames[order], sketches[order])

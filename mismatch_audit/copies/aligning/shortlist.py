@@ -79,14 +79,15 @@ def _tile_rows(columns: torch.Tensor) -> int:
 def _nearest_cells(vectors: torch.Tensor, centres: torch.Tensor, count: int) -> torch.Tensor:
     """For each vector, the `count` best values of 8 * cell + flip."""
     oriented = unflipped(centres).flatten(0, 1)
-    parts = []
-    for tile in vectors.split(_tile_rows(oriented)):
-        scores, best = products(tile, oriented), []
-        for _ in range(count):
-            best.append(_argmax(scores))
-            scores.scatter_(1, best[-1][:, None], _NO_MATCH)
-        parts.append(torch.stack(best, dim=1))
-    return torch.cat(parts)
+    # Filled in place: small results that outlive each tile's scores would keep gigabytes of heap from being reused.
+    nearest = torch.empty(len(vectors), count, dtype=torch.int64, device=vectors.device)
+    rows = _tile_rows(oriented)
+    for tile, best in zip(vectors.split(rows), nearest.split(rows), strict=True):
+        scores = products(tile, oriented)
+        for rank in range(count):
+            best[:, rank] = _argmax(scores)
+            scores.scatter_(1, best[:, rank, None], _NO_MATCH)
+    return nearest
 
 
 def shortlist(

@@ -85,8 +85,10 @@ def _projections(device: torch.device) -> torch.Tensor:
 
 def describe(sketches: np.ndarray, device: torch.device, views: int = len(VIEWS)) -> torch.Tensor:
     """Quantised unit vectors for the first `views` views of each sketch, of shape (n, views, frequencies)."""
-    projections, parts = _projections(device)[:views], []
-    for tile in torch.tensor(sketches, device=device).flatten(1).split(_DESCRIBED_AT_ONCE // views):
+    projections = _projections(device)[:views]
+    described = torch.empty(len(sketches), *projections.shape[:2], dtype=torch.int8, device=device)
+    pixels, rows = torch.tensor(sketches, device=device).flatten(1), _DESCRIBED_AT_ONCE // views
+    for tile, into in zip(pixels.split(rows), described.split(rows), strict=True):
         descriptors = products(tile, projections.flatten(0, 1)).unflatten(1, projections.shape[:2])
-        parts.append(quantised(functional.normalize(descriptors.float(), dim=2)))
-    return torch.cat(parts)
+        into.copy_(quantised(functional.normalize(descriptors.float(), dim=2)))
+    return described
