@@ -17,7 +17,7 @@ from mismatch_audit.copies.aligning.planes import (
     warped,
 )
 
-_PIXELS_A_BATCH = {"cpu": 2**18, "cuda": 2**24}
+_PIXELS_A_BATCH = {"cpu": 2**17, "cuda": 2**24}
 _LEAST_OVERLAP = 0.45  # of each image
 _MOST_STRETCH = 1.6
 _HOPELESS = 0.65  # a pair less similar than this at 32 px is not compared at a larger size

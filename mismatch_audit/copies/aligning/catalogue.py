@@ -10,7 +10,7 @@ from mismatch_audit.copies.aligning.candidates import Candidates
 from mismatch_audit.copies.aligning.planes import SKETCH_SIDE, Read, layers_of, sketches_of
 from mismatch_audit.runtime.progress import track
 
-_ROWS_A_READ = 2048
+_ROWS_A_READ = 512
 _SHRUNK = 1.5  # a second layer that is this many times smaller than its image has lost detail
 
 

@@ -25,7 +25,7 @@ _CLOSE_LOOKS = 3
 _LEAST_WHEN_SHRUNK = 0.94  # the similarity needed of a layer that has lost the detail that tells scans apart
 _QUERIES_A_JOB, _SKETCHES_A_JOB, _DETAILS_A_JOB = 2048, 4096, 1024
 _MOST_INDEX_JOBS = 64  # for a cluster, where each carries the whole index
-_QUERIES_A_PASS = 2**15  # on one machine, only their shortlists are in memory together
+_QUERIES_A_PASS = 2**14  # on one machine, only their shortlists are in memory together
 
 Job = Callable[[], Any]
 

@@ -44,16 +44,17 @@ def build_index(sketches: np.ndarray, device: torch.device) -> Index:
     """The sketches must be in no meaningful order, since the first ones place the centres."""
     count = 1 if len(sketches) <= _EXHAUSTIVE else round((PROBES * len(sketches) / 8) ** 0.5)
     centres = _centres(describe(sketches[: 100 * count], device, views=1)[:, 0], count)
-    places, descriptors = [], []
+    places = np.empty(len(sketches), np.int64)
+    descriptors = np.empty((len(sketches), centres.shape[1]), np.int8)
     for start in range(0, len(sketches), _QUERIES):
-        plain = describe(sketches[start : start + _QUERIES], device, views=1)[:, 0]
+        at = slice(start, start + _QUERIES)
+        plain = describe(sketches[at], device, views=1)[:, 0]
         nearest = _nearest_cells(plain, centres, 1)[:, 0]
-        places.append(nearest.cpu().numpy())
-        descriptors.append(flipped(plain, nearest % 8).cpu().numpy())
-    cells, flips = np.divmod(np.concatenate(places), 8)
+        places[at], descriptors[at] = nearest.cpu().numpy(), flipped(plain, nearest % 8).cpu().numpy()
+    cells, flips = np.divmod(places, 8)
     order = np.argsort(cells, kind="stable")
     starts = np.searchsorted(cells[order], np.arange(count + 1))
-    return Index(centres.cpu().numpy(), starts, order, flips[order], np.concatenate(descriptors)[order])
+    return Index(centres.cpu().numpy(), starts, order, flips[order], descriptors[order])
 
 
 def _centres(sample: torch.Tensor, count: int) -> torch.Tensor:

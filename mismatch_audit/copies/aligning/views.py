@@ -15,7 +15,7 @@ from mismatch_audit.copies.aligning.integers import products, quantised
 from mismatch_audit.copies.aligning.planes import SKETCH_SIDE, positions
 
 _WINDOW = 0.9  # the share of a side that a descriptor covers
-_DESCRIBED_AT_ONCE = 2**14  # views
+_DESCRIBED_AT_ONCE = 2**12  # views
 _FREQUENCIES = [(u, v) for u, v in product(range(11), repeat=2) if 2 < u * u + v * v <= 104]
 
 
