@@ -314,7 +314,10 @@ class Measurements:
 
         label, faster = (EXTRACTING, _FASTER) if for_features else ("Reading images", None)
         with track(label, len(rows), faster=faster) as advance:
-            for chunk in self.images.take(rows).scan_rows(lambda place, item: decode(int(rows[place]), item)):
+            chunks = self.images.take(rows).scan_rows(
+                lambda place, item: decode(int(rows[place]), item), enlarges=bool(for_features)
+            )
+            for chunk in chunks:
                 decoded = {int(rows[place]): each for place, each in chunk if each is not None}
                 self._store(decoded)
                 for each in decoded.values():

@@ -7,9 +7,11 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import accumulate, islice
 from pathlib import Path
+from threading import Lock
 from typing import TypeVar
 
 import numpy as np
@@ -27,6 +29,14 @@ Rows = np.ndarray | Sequence[int]
 MAX_ARRAY_BYTES = 32 * 2**30
 _THREADS = min(8, os.cpu_count() or 1)
 _CHUNK = 32
+_TINY_BYTES = 4096
+
+
+def _is_tiny(item: Stored) -> bool:
+    """Never a file on disk, since threads also hide the wait for it."""
+    if isinstance(item, Encoded):
+        return isinstance(item.content, bytes) and len(item.content) <= _TINY_BYTES
+    return item.nbytes <= _TINY_BYTES
 
 
 class ImageSet(ABC):
@@ -62,12 +72,18 @@ class ImageSet(ABC):
         return self.scan_rows(lambda _, item: function(item), chunk)
 
     def scan_rows(
-        self, function: Callable[[int, Stored], T], chunk: int = _CHUNK
+        self, function: Callable[[int, Stored], T], chunk: int = _CHUNK, *, enlarges: bool = True
     ) -> Iterator[list[tuple[int, T]]]:
-        """`scan`, for a function that also takes the row."""
+        """`scan`, for a function that also takes the row.
+
+        Unless it `enlarges` them, chunks of tiny images take turns: their threads would only fight for Python's lock.
+        """
+        turn = Lock()
 
         def work(items: list[tuple[int, Stored]]) -> list[tuple[int, T]]:
-            return [(row, function(row, item)) for row, item in items]
+            alone = not enlarges and all(_is_tiny(item) for _, item in items)
+            with turn if alone else nullcontext():
+                return [(row, function(row, item)) for row, item in items]
 
         source = self.stored(np.arange(len(self)))
         pending: deque[Future[list[tuple[int, T]]]] = deque()
