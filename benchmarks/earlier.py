@@ -59,22 +59,19 @@ def leaks(earlier: Path, data: Path) -> dict[str, Any]:
     return in_turns({"earlier leaks": (earlier, words), "leaks": (HERE, words)})
 
 
-def blends(earlier: Path, data: Path) -> dict[str, Any]:
+def search(earlier: Path, data: Path) -> dict[str, Any]:
     """The search alone, by each release's own `benchmarks.aligning`."""
     figures = {}
-    for name, checkout, size in (
-        ("now", HERE, 30_000),
-        ("now", HERE, 300_000),
-        ("earlier", earlier, 300_000),
-    ):
-        words = ["-m", "benchmarks.aligning", "--data", data, "--seed", 7, "blends", "--size", size]
-        printed = subprocess.check_output([sys.executable, *map(str, words)], cwd=checkout)
-        print(name, printed.decode(), file=sys.stderr)
-        figures[f"{name}, {size:,}"] = json.loads(printed)
+    for images in ("cifair", "blends --size 30000", "blends --size 300000"):
+        for name, checkout in (("earlier", earlier), ("now", HERE)):
+            words = ["-m", "benchmarks.aligning", "--data", str(data), "--seed", "7", *images.split()]
+            printed = subprocess.check_output([sys.executable, *words], cwd=checkout)
+            print(name, printed.decode(), file=sys.stderr)
+            figures[f"{name}, {images}"] = json.loads(printed)
     return figures
 
 
-PARTS = {"small": small, "leaks": leaks, "blends": blends}
+PARTS = {"small": small, "leaks": leaks, "search": search}
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ from mismatch_audit.copies.aligning.views import describe, unflipped
 from mismatch_audit.measure.detail import detail
 
 CPU = torch.device("cpu")
-FAISS = {"IVF{cells},SQ8": "nprobe=3", "IVF{cells},PQ46x4fs": "nprobe=3", "HNSW16,SQ8": "efSearch=16"}
+FAISS = {"IVF{cells},SQ8": "nprobe=3", "IVF{cells},PQ45x4fs": "nprobe=3", "HNSW16,SQ8": "efSearch=16"}
 LookUp = Callable[[np.ndarray], Candidates]
 
 
