@@ -122,7 +122,9 @@ def _accuracies(results: Sequence[GapsEntry]) -> Table:
 def _estimate(value: float | None, interval: Sequence[float] | None, digits: int = 1) -> Number | None:
     if value is None:
         return None
-    return Number(value, f"{value:.{digits}f}" + (" [{:.1f}, {:.1f}]".format(*interval) if interval else ""))
+    return Number(
+        value, f"{value:z.{digits}f}" + (" [{:z.1f}, {:z.1f}]".format(*interval) if interval else "")
+    )
 
 
 def _gaps(result: GapsResult) -> list[Block]:
