@@ -3,6 +3,7 @@
 python -m benchmarks.served URL ARGUMENTS, where URL/checksums.json gives the SHA-256 of each file that is served.
 """
 
+import signal
 import sys
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from mismatch_audit.measure import extractors
 
 
 def main() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with Ctrl-C ignored
     url = sys.argv.pop(1)
     checksums = requests.get(f"{url}/checksums.json", timeout=10).json()
 
