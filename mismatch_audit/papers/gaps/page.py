@@ -122,9 +122,8 @@ def _accuracies(results: Sequence[GapsEntry]) -> Table:
 def _estimate(value: float | None, interval: Sequence[float] | None, digits: int = 1) -> Number | None:
     if value is None:
         return None
-    return Number(
-        value, f"{value:z.{digits}f}" + (" [{:z.1f}, {:z.1f}]".format(*interval) if interval else "")
-    )
+    span = f" [{interval[0]:z.1f}, {interval[1]:z.1f}]" if interval else ""
+    return Number(value, f"{value:z.{digits}f}{span}")
 
 
 def _gaps(result: GapsResult) -> list[Block]:
