@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from mismatch_audit.data.table.columns import whole_column
 from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.data.table.groups import numbered_groups
 from mismatch_audit.data.table.times import clock_seconds, exif_seconds, has_exif_times
-from mismatch_audit.data.write.records import read_manifest
+from mismatch_audit.data.write.records import our_manifest
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import AuditError
 from mismatch_audit.stats.numbering import codes, ranks_within
@@ -47,7 +46,7 @@ def suggestions_for(dataset: Dataset, measurements: Measurements) -> list[Sugges
             times=_times(dataset, columns),
             known=[*_versions(dataset, paths), *tile_suggestions(paths, measurements)] if all(paths) else [],
         )
-    if _was_cut(dataset):
+    if our_manifest(dataset).get("in_blocks"):
         found = list(map(_without_cut_wholes, found))
     return _without_joining_most(
         [
@@ -56,14 +55,6 @@ def suggestions_for(dataset: Dataset, measurements: Measurements) -> list[Sugges
             if _adds_to_the_groups(dataset, each.groups) and not _names_the_splits(dataset, each)
         ]
     )
-
-
-def _was_cut(dataset: Dataset) -> bool:
-    """Whether `split` wrote it in blocks, and it is still as written."""
-    if not dataset.origin.paths or dataset.origin.alterations:
-        return False
-    path = Path(dataset.name).expanduser()
-    return bool((read_manifest(path.parent if path.is_file() else path) or {}).get("in_blocks"))
 
 
 def _without_cut_wholes(suggestion: Suggestion) -> Suggestion:

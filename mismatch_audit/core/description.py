@@ -1,8 +1,6 @@
 """What was read, as the keys of a result and as the lines that a command and its page open with."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +10,7 @@ from mismatch_audit.data.names import UNSPLIT
 from mismatch_audit.data.table.comparison import Comparison
 from mismatch_audit.data.table.dataset import Dataset, PassedOver
 from mismatch_audit.data.table.deliberate import why_deliberate
-from mismatch_audit.data.write.records import read_manifest
+from mismatch_audit.data.write.records import our_manifest
 from mismatch_audit.measure.measurements import Measurements
 from mismatch_audit.runtime.errors import listing
 from mismatch_audit.runtime.words import counted, spoken
@@ -101,7 +99,7 @@ def pair_keys(dataset: Dataset, reference: str | None, query: str | None) -> Pai
 
 def _named_source(remix: Dataset) -> str | None:
     """The named dataset that a remix was written from, if single images were drawn at the original class counts."""
-    stored = _our_manifest(remix)
+    stored = our_manifest(remix)
     as_in_paper = stored.get("counts") == "original" and stored.get("n_groups") is None
     as_in_paper &= stored.get("split_sizes") == remix.split_sizes  # --exclude may have left some out
     return stored["dataset"].lower() if as_in_paper and stored.get("layout") == "a named dataset" else None
@@ -113,16 +111,8 @@ def _unlabelled(pair: Comparison) -> str | None:
     return lacking[0] if lacking and any(map(dataset.is_labelled, dataset.split_names)) else None
 
 
-def _our_manifest(dataset: Dataset) -> Mapping[str, Any]:
-    """Empty unless we wrote the dataset, and it is still as we wrote it."""
-    if not dataset.origin.paths or dataset.origin.alterations:
-        return {}
-    path = Path(dataset.name).expanduser()
-    return read_manifest(path.parent if path.is_file() else path) or {}
-
-
 def _split_by_time(dataset: Dataset) -> str | None:
-    if dataset.origin.layout == "a named dataset" or not (column := _our_manifest(dataset).get("by_time")):
+    if dataset.origin.layout == "a named dataset" or not (column := our_manifest(dataset).get("by_time")):
         return None
     return f"they are periods by {column}"
 
@@ -132,7 +122,7 @@ def _drawn_by(pair: Comparison) -> DrawnBy | None:
     dataset, names = pair.dataset, {pair.reference, pair.query}
     if dataset.origin.layout == "a named dataset" and dataset.name.lower() in NAMED:
         return "remix" if NAMED[dataset.name.lower()].remix_of else None
-    stored = _our_manifest(dataset)
+    stored = our_manifest(dataset)
     if (
         stored.get("seed") is None
         or stored.get("by_time")

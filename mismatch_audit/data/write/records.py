@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mismatch_audit.data.table.dataset import Dataset
 from mismatch_audit.runtime.errors import check_format
 
 MANIFEST_FILE = "manifest.json"
@@ -24,6 +25,14 @@ _OURS = re.compile(r"manifest\.json|files\.csv|assignment\.csv|extra\.npz|[^/]+_
 
 def index_file(split: str) -> str:
     return f"{split}_index.npy"
+
+
+def our_manifest(dataset: Dataset) -> dict[str, Any]:
+    """Empty unless we wrote the dataset, and it is still as we wrote it."""
+    if not dataset.origin.paths or dataset.origin.alterations:
+        return {}
+    path = Path(dataset.name).expanduser()
+    return read_manifest(path.parent if path.is_file() else path) or {}
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:
