@@ -49,10 +49,8 @@ class Catalogue:
 
 def take_catalogue(count: int, read: Read, device: torch.device) -> Catalogue:
     """Read every row once, in runs."""
-    most, filled = (
-        2 * count,
-        0,
-    )  # an image has up to two layers, and the room that stays unused takes no memory
+    most = 2 * count  # an image has up to two layers, and the room that stays unused takes no memory
+    filled = 0
     entries = np.empty((most, 3), np.int64)  # hash, depth, row
     frames = np.empty((most, 6), np.float32)
     sketches = np.empty((most, SKETCH_SIDE, SKETCH_SIDE), np.int8)
