@@ -75,7 +75,7 @@ def rates(pool: Measures, kinds: np.ndarray, shift: str, arguments: argparse.Nam
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", required=True)
-    parser.add_argument("--seed", type=int, default=2026, help="the test was tuned on seeds under 100")
+    parser.add_argument("--seed", type=int, default=2027, help="the test was tuned on lower seeds")
     parser.add_argument("--draws", type=int, default=150)
     parser.add_argument("--peer-draws", type=int, default=0, help="run dataeval on this many of them")
     parser.add_argument("--unlabelled", action="store_true", help="hide the classes too")
